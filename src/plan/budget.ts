@@ -1,0 +1,20 @@
+import { LATER_TIERS, type Policy } from "./policy.ts";
+
+/** Time outside the tiers: for the fence before them, and for stragglers, statuses and the report after them. */
+const FULL_RESERVE_MS = 5000;
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/** The delay that the agent asks of logind. */
+export function budgetMs(policy: Policy): number {
+  const groups = policy.priorityGroups.map((group) => group.periodMs);
+  return sum(groups) + sum(LATER_TIERS.map((tier) => policy.tierPeriodsMs[tier])) + FULL_RESERVE_MS;
+}
+
+/** A window that is too short keeps a smaller reserve, so that most of it still goes to the pods. */
+export function reserveMs(policy: Policy, windowMs: number): number {
+  if (windowMs >= budgetMs(policy)) return FULL_RESERVE_MS;
+  return Math.floor(Math.min(FULL_RESERVE_MS, windowMs / 10 + 500, windowMs / 2));
+}
