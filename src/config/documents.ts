@@ -1,0 +1,132 @@
+import {
+  type Document,
+  type ErrorCode,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+} from "yaml";
+import { type ConfigError, errorAt, type KeyPath } from "./errors.ts";
+import { MAX_FILE_BYTES } from "./text.ts";
+
+/** One YAML document as plain data, with the way back from a key to its line. */
+export interface SourceDocument {
+  readonly value: unknown;
+  lineOf(path: KeyPath): number;
+}
+
+export const TEMPLATE = /\{\{|\{%|\$\{|\$\(|<%|^\$[A-Za-z_]/;
+export const TEMPLATE_PROBLEM = "this looks like an unrendered template; render the file, or write the value itself";
+
+const MAX_DEPTH = 64;
+const MAX_ALIASED_NODES = 2000;
+
+/** The parser's own messages can quote the file, and a kubeadm file holds tokens. */
+const SYNTAX_ADVICE: Partial<Record<ErrorCode, string>> = {
+  BAD_INDENT: "check the indentation, and that every [ or { above is closed",
+  BLOCK_AS_IMPLICIT_KEY: "check the indentation, and quote a value that contains ': '",
+  MISSING_CHAR: "a closing quote or bracket, a comma, or the ': ' after a key is missing",
+  MULTILINE_IMPLICIT_KEY: "write each setting as 'key: value', with a space after the colon",
+  BAD_DQ_ESCAPE: "double the backslash, or use single quotes",
+  RESOURCE_EXHAUSTION: "it is nested too deeply",
+};
+
+/** The file's documents that are not empty. JSON is YAML too. */
+export function parseDocuments(text: string, file: string): SourceDocument[] {
+  const lines = new LineCounter();
+  const lineAt = (offset: number): number => lines.linePos(offset).line;
+  const fail = (offset: number, path: KeyPath, problem: string): ConfigError =>
+    errorAt(file, lineAt(offset), path, problem);
+  if (text.includes("\0")) throw errorAt(file, undefined, [], "this is not a text file; check that the path is right");
+
+  const documents = parseAllDocuments(text, { lineCounter: lines, prettyErrors: false, uniqueKeys: false });
+  const toData = dataReader(fail);
+  return documents
+    .map((document): SourceDocument => {
+      const [error] = document.errors;
+      if (error) throw syntaxError(text, file, lineAt(error.pos[0]), error.code);
+      return { value: toData(document), lineOf: (path) => lineAt(offsetOf(document, path)) };
+    })
+    .filter(({ value }) => value !== null);
+}
+
+function syntaxError(text: string, file: string, line: number, code: ErrorCode): ConfigError {
+  const content = text.split("\n")[line - 1] ?? "";
+  const key = /^[\s-]{0,200}"?([A-Za-z_]{1,60})"?:\s/.exec(content)?.[1];
+  const advice = SYNTAX_ADVICE[code] ?? "check the quotes, brackets and indentation here";
+  return errorAt(file, line, key ? [key] : [], TEMPLATE.test(content) ? TEMPLATE_PROBLEM : `not valid YAML; ${advice}`);
+}
+
+/**
+ * Turns documents into data. Aliases and merge keys are followed, but what they add is counted across the file,
+ * so that an expansion or a cycle is refused after a few thousand steps.
+ */
+function dataReader(fail: (offset: number, path: KeyPath, problem: string) => Error): (document: Document) => unknown {
+  const anchors = new Map<string, unknown>();
+  let aliasedNodes = 0;
+  let characters = 0;
+
+  function read(node: unknown, path: KeyPath, aliasOffset?: number): unknown {
+    if (!isNode(node)) return null;
+    const offset = aliasOffset ?? node.range?.[0] ?? 0;
+    if (isScalar(node)) characters += node.source?.length ?? 0;
+    if (aliasOffset === undefined) {
+      if (path.length > MAX_DEPTH) throw fail(offset, [], "it is nested too deeply to be a configuration");
+      if (node.anchor) anchors.set(node.anchor, node);
+    } else if (++aliasedNodes > MAX_ALIASED_NODES || characters > MAX_FILE_BYTES || path.length > MAX_DEPTH) {
+      throw fail(offset, path.slice(0, 1), "the file expands too far through aliases; write the values out");
+    }
+
+    if (isAlias(node)) {
+      if (!anchors.has(node.source))
+        throw fail(offset, path, "this alias has no anchor; quote a value that starts with *");
+      return read(anchors.get(node.source), path, offset);
+    }
+    if (isScalar(node)) return node.value;
+    if (isSeq(node)) return node.items.map((item, index) => read(item, [...path, index], aliasOffset));
+    // YAML reads {{ name }} as a map whose key is a map.
+    if (node.items.some(({ key }) => isCollection(key))) return "{{ }}";
+
+    const own = new Map<string, unknown>();
+    const merged: [string, unknown][] = [];
+    for (const { key, value } of node.items) {
+      const name = String(read(key, path, aliasOffset));
+      const keyOffset = (isNode(key) ? key.range?.[0] : undefined) ?? offset;
+      if (own.has(name)) throw fail(keyOffset, [...path, name], "this key is set twice; keep one");
+      const data = read(value, [...path, name], aliasOffset);
+      if (name === "<<") merged.unshift(...[data].flat().reverse().filter(isRecord).flatMap(Object.entries));
+      else own.set(name, data);
+    }
+    return Object.fromEntries([...merged, ...own]);
+  }
+
+  return (document) => {
+    anchors.clear();
+    return read(document.contents, []);
+  };
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Where the key at `path` is written, or else the nearest thing around it. */
+function offsetOf(document: Document, path: KeyPath): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0] ?? 0;
+  for (const part of path) {
+    let item: unknown;
+    if (isMap(node)) item = node.items.find(({ key }) => isScalar(key) && String(key.value) === String(part));
+    if (isSeq(node)) item = node.items[Number(part)];
+    const marker = isPair(item) ? item.key : item;
+    if (!isNode(marker)) break;
+    offset = marker.range?.[0] ?? offset;
+    node = isPair(item) ? item.value : item;
+  }
+  return offset;
+}

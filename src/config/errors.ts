@@ -1,0 +1,33 @@
+/** Wrong usage or configuration: the program exits 2 with this message. */
+export class ConfigError extends Error {
+  override name = "ConfigError";
+}
+
+export type KeyPath = readonly PropertyKey[];
+
+/** A fault at one key of the configuration. The reader of the file adds the file's name and the line. */
+export class KeyError extends Error {
+  readonly path: KeyPath;
+
+  constructor(path: KeyPath, problem: string) {
+    super(problem);
+    this.path = path;
+  }
+}
+
+/** Text from the file, made fit for a message: one short line without control characters. */
+export function excerpt(text: string): string {
+  const line = JSON.stringify(text.slice(0, 80)).slice(1, -1);
+  return text.length > 80 ? `${line}...` : line;
+}
+
+export function formatPath(path: KeyPath): string {
+  return path
+    .map((part, index) => (typeof part === "number" ? `[${part}]` : `${index > 0 ? "." : ""}${excerpt(String(part))}`))
+    .join("");
+}
+
+export function errorAt(file: string, line: number | undefined, path: KeyPath, problem: string): ConfigError {
+  const place = line === undefined ? file : `${file}:${line}`;
+  return new ConfigError([place, formatPath(path), problem].filter(Boolean).join(": "));
+}

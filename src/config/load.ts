@@ -1,0 +1,62 @@
+import { lstatSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseDocuments } from "./documents.ts";
+import { ConfigError, errorAt, KeyError } from "./errors.ts";
+import { readField } from "./fields.ts";
+import { fileSchema, nodeName } from "./schema.ts";
+import { selectSettings } from "./select.ts";
+import { type Settings, toSettings } from "./settings.ts";
+import { decodeText, readConfigBytes } from "./text.ts";
+
+export const DEFAULT_CONFIG_FILE = "/etc/kubelet-shutdown-agent/config.yaml";
+
+/** From flags or the environment; they outrank the file. An empty one counts as not given. */
+export interface Overrides {
+  readonly config?: string | undefined;
+  readonly kubeconfig?: string | undefined;
+  readonly nodeName?: string | undefined;
+}
+
+export interface LoadedSettings {
+  readonly settings: Settings;
+  /** Undefined when there is no file and the defaults apply. */
+  readonly file: string | undefined;
+}
+
+/** Throws a ConfigError that names the file, the line and the key, and says what to write. */
+export function parseSettings(bytes: Buffer, file: string): Settings {
+  const document = selectSettings(parseDocuments(decodeText(bytes), file), file);
+  try {
+    return toSettings(readField(fileSchema, document.value));
+  } catch (error) {
+    throw error instanceof KeyError ? errorAt(file, document.lineOf(error.path), error.path, error.message) : error;
+  }
+}
+
+/** A file that is named must exist. The default one may be absent, but not unreadable or a dangling link. */
+export function loadSettings(overrides: Overrides): LoadedSettings {
+  const file = overrides.config || (isAbsent(DEFAULT_CONFIG_FILE) ? undefined : DEFAULT_CONFIG_FILE);
+  const settings = file === undefined ? toSettings({}) : parseSettings(readConfigBytes(file), file);
+  const host = {
+    ...settings.host,
+    ...(overrides.kubeconfig && { kubeconfig: resolve(overrides.kubeconfig) }),
+    ...(overrides.nodeName && { nodeName: checkedNodeName(overrides.nodeName) }),
+  };
+  return { settings: { ...settings, host }, file };
+}
+
+function isAbsent(file: string): boolean {
+  try {
+    return lstatSync(file, { throwIfNoEntry: false }) === undefined;
+  } catch {
+    return false;
+  }
+}
+
+function checkedNodeName(name: string): string {
+  try {
+    return readField(nodeName, name);
+  } catch (cause) {
+    throw new ConfigError(`--node-name: ${(cause as KeyError).message}`, { cause });
+  }
+}

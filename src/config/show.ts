@@ -1,0 +1,51 @@
+import { formatTaint } from "../kube/taints.ts";
+import { LATER_TIERS } from "../plan/policy.ts";
+import { formatSelector } from "../plan/selector.ts";
+import { formatDuration } from "./duration.ts";
+import type { Settings } from "./settings.ts";
+
+/** The settings under the file's own keys. Read again, the result gives the same settings. Null stands for "detect". */
+export function toFileForm(settings: Settings): Record<string, unknown> {
+  const { periods, listen, host } = settings;
+  return {
+    shutdownGracePeriod: formatDuration(periods?.totalMs ?? 0),
+    shutdownGracePeriodCriticalPods: formatDuration(periods?.criticalMs ?? 0),
+    shutdownGracePeriodByPodPriority: periods ? [] : priorityList(settings),
+    tierGracePeriods: Object.fromEntries(
+      LATER_TIERS.map((tier) => [tier, formatDuration(settings.tierPeriodsMs[tier])]),
+    ),
+    rules: settings.rules.map(({ namespace, selector, tier }) => ({
+      ...(namespace !== undefined && { namespace }),
+      ...(selector.length > 0 && { selector: formatSelector(selector) }),
+      tier,
+    })),
+    keepTerminatedPods: settings.keepTerminatedPods,
+    messages: settings.messages,
+    taints: settings.taints.map(formatTaint),
+    taintsOnReturn: settings.taintsOnReturn.map(formatTaint),
+    observeOnly: settings.observeOnly,
+    listen: listen ? `${listen.host.includes(":") ? `[${listen.host}]` : listen.host}:${listen.port}` : "",
+    manageLogindLimit: settings.manageLogindLimit,
+    nodeName: host.nodeName ?? null,
+    kubeconfig: host.kubeconfig ?? null,
+    kubeletUnit: host.kubeletUnit ?? null,
+    kubeletRootDir: host.kubeletRootDir ?? null,
+    runtimeEndpoint: host.runtimeEndpoint ?? null,
+  };
+}
+
+function priorityList(settings: Settings): object[] {
+  return settings.priorityGroups.map(({ priority, periodMs }) => ({
+    priority,
+    shutdownGracePeriodSeconds: periodMs / 1000,
+  }));
+}
+
+/** The keys that give the kubelet's built-in feature the same timing. */
+export function toKubeletForm(settings: Settings): Record<string, unknown> {
+  const { shutdownGracePeriod, shutdownGracePeriodCriticalPods, shutdownGracePeriodByPodPriority } =
+    toFileForm(settings);
+  return settings.periods
+    ? { shutdownGracePeriod, shutdownGracePeriodCriticalPods }
+    : { shutdownGracePeriodByPodPriority };
+}
