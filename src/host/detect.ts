@@ -1,0 +1,91 @@
+import { existsSync } from "node:fs";
+import { hostname } from "node:os";
+import { stringify } from "yaml";
+import { ConfigError } from "../config/errors.ts";
+import type { Settings } from "../config/settings.ts";
+import { toKubeletForm } from "../config/show.ts";
+import { nodeNameInCertificate } from "../kube/credentials.ts";
+import { readKubeletSetup } from "./kubelet-setup.ts";
+import type { Systemd } from "./systemd.ts";
+
+const KUBELET_UNITS = ["kubelet.service", "snap.kubelet.daemon.service"];
+
+/** Units in which the kubelet shares a process, or a fate, with the runtime or the control plane. */
+const EMBEDDING_UNITS = [
+  ...["k3s", "k3s-agent", "rke2-server", "rke2-agent", "k0sworker", "k0scontroller"],
+  ...["snap.microk8s.daemon-kubelite"],
+].map((name) => `${name}.service`);
+
+export interface HostFacts {
+  readonly nodeName: string;
+  readonly kubeconfig: string;
+  readonly kubeletUnit: string;
+  readonly kubeletRootDir: string;
+  readonly runtimeEndpoint: string;
+}
+
+type Units = Pick<Systemd, "property" | "exists" | "isDown">;
+
+/**
+ * Fills in what the settings leave open from the kubelet's own set-up. Throws a ConfigError if the agent must not
+ * run here, and another error if it may be able to later, as on a node that has not joined yet.
+ */
+export async function detectHost(systemd: Units, settings: Settings): Promise<HostFacts> {
+  const { host } = settings;
+  const kubeletUnit = await findKubeletUnit(systemd, settings);
+  const setup = await readKubeletSetup(systemd, kubeletUnit);
+  const kubeletKubeconfig = setup.kubeconfig ?? "/etc/kubernetes/kubelet.conf";
+  const kubeconfig = host.kubeconfig ?? kubeletKubeconfig;
+  if (!existsSync(kubeconfig)) {
+    if (kubeconfig !== kubeletKubeconfig)
+      throw new ConfigError(`kubeconfig: there is no ${kubeconfig}; correct the path`);
+    throw new Error(`waiting for the node to join a cluster: there is no ${kubeconfig} yet`);
+  }
+
+  // With wider credentials, a wrong name would cordon another node and reject its pods.
+  const certifiedName = await nodeNameInCertificate(kubeletKubeconfig);
+  if (host.nodeName !== undefined && certifiedName !== undefined && host.nodeName !== certifiedName) {
+    throw new ConfigError(
+      `nodeName is ${host.nodeName}, but this host's kubelet is ${certifiedName}; remove the setting`,
+    );
+  }
+  return {
+    nodeName: host.nodeName ?? certifiedName ?? (setup.hostnameOverride ?? hostname()).trim().toLowerCase(),
+    kubeconfig,
+    kubeletUnit,
+    kubeletRootDir: host.kubeletRootDir ?? setup.rootDir ?? "/var/lib/kubelet",
+    runtimeEndpoint: host.runtimeEndpoint ?? setup.runtimeEndpoint ?? "unix:///run/containerd/containerd.sock",
+  };
+}
+
+async function findKubeletUnit(systemd: Units, settings: Settings): Promise<string> {
+  const configured = settings.host.kubeletUnit;
+  const unit = await first(configured === undefined ? KUBELET_UNITS : [configured], (name) => systemd.exists(name));
+
+  // A kubelet.service that is left over beside k3s would be "confirmed stopped" while the real kubelet runs.
+  const inUse = async (name: string): Promise<boolean> =>
+    name === configured ||
+    (unit === undefined ? systemd.exists(name) : !(await systemd.isDown(name)) || (await isEnabled(systemd, name)));
+  const embedding = await first(EMBEDDING_UNITS, inUse);
+  if (embedding !== undefined) {
+    throw new ConfigError(
+      `the kubelet runs inside ${embedding} and cannot be stopped alone, so the agent will not arm. ` +
+        `Use the kubelet's built-in graceful shutdown, with this in its KubeletConfiguration:\n` +
+        stringify(toKubeletForm(settings)).trimEnd(),
+    );
+  }
+  if (unit !== undefined) return unit;
+  if (configured !== undefined) throw new ConfigError(`kubeletUnit: systemd has no ${configured}; correct the name`);
+  throw new Error(
+    "waiting for kubelet.service to be installed; if the kubelet's unit has another name, set kubeletUnit",
+  );
+}
+
+async function isEnabled(systemd: Units, unit: string): Promise<boolean> {
+  return (await systemd.property(unit, "UnitFileState")) === "enabled";
+}
+
+async function first(names: readonly string[], holds: (name: string) => Promise<boolean>): Promise<string | undefined> {
+  const results = await Promise.all(names.map(holds));
+  return names[results.indexOf(true)];
+}

@@ -1,0 +1,84 @@
+import type { Clock } from "../shutdown/clock.ts";
+import type { Kubelet, KubeletState } from "../shutdown/ports.ts";
+import { LOGIND } from "./logind.ts";
+import { poll } from "./poll.ts";
+import { AGENT_UNIT, shellService, SIGKILL, type Systemd } from "./systemd.ts";
+
+const RECOVERY = "kubelet-shutdown-agent-recover";
+const RECOVERY_INTERVAL_US = 10_000_000;
+const STOP_PATIENCE_MS = 2000;
+
+export class KubeletUnit implements Kubelet {
+  readonly #systemd: Systemd;
+  readonly #unit: string;
+  readonly #clock: Clock;
+  #reading: Promise<KubeletState> | undefined;
+
+  constructor(systemd: Systemd, unit: string, clock: Clock) {
+    this.#systemd = systemd;
+    this.#unit = unit;
+    this.#clock = clock;
+  }
+
+  /** Callers share a reading that is under way: a full node asks a hundred times at once, and the bus limits open calls. */
+  state(): Promise<KubeletState> {
+    return (this.#reading ??= this.#read().finally(() => (this.#reading = undefined)));
+  }
+
+  async #read(): Promise<KubeletState> {
+    // The job is asked for first, so that a start cannot slip between the two answers.
+    const [hasJob, isDown, lastStartUs] = await Promise.all([
+      this.#systemd.hasJob(this.#unit),
+      this.#systemd.isDown(this.#unit),
+      this.#systemd.property(this.#unit, "InactiveExitTimestampMonotonic").then(Number),
+    ]);
+    return {
+      stopped: isDown && (!hasJob || (await this.#waitsForAgent())),
+      startQueued: isDown && hasJob,
+      lastStartMs: lastStartUs > 0 ? lastStartUs / 1000 : undefined,
+    };
+  }
+
+  async #waitsForAgent(): Promise<boolean> {
+    const after = (await this.#systemd.property(this.#unit, "After")) as string[];
+    return after.includes(AGENT_UNIT) && (await this.#systemd.property(AGENT_UNIT, "ActiveState")) === "activating";
+  }
+
+  async stop(): Promise<void> {
+    const stopsInTime = (): Promise<boolean> =>
+      poll(this.#clock, STOP_PATIENCE_MS, async () => (await this.state()).stopped);
+    await this.#systemd.stop(this.#unit);
+    if (await stopsInTime()) return;
+    // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods.
+    await this.#systemd.kill(this.#unit, SIGKILL).catch(() => undefined);
+    if (!(await stopsInTime())) throw new Error(`${this.#unit} is still not stopped after SIGKILL`);
+  }
+
+  start(): Promise<void> {
+    return this.#systemd.start(this.#unit);
+  }
+
+  /** The timer repeats, because another program's lock can keep the shutdown waiting long after the agent's deadline. */
+  async scheduleRecovery(afterMs: number): Promise<void> {
+    const preparing = `busctl get-property ${LOGIND.destination} ${LOGIND.path} ${LOGIND.interface} PreparingForShutdown`;
+    const script = `${preparing} | grep -q true || { systemctl start --no-block ${this.#unit} && systemctl stop ${RECOVERY}.timer; }`;
+    const description = `Start ${this.#unit} again if the host stays up`;
+    const timers = [
+      ["OnActiveSec", Math.round(afterMs * 1000)],
+      ["OnUnitInactiveSec", RECOVERY_INTERVAL_US],
+    ];
+    await this.#systemd.startTransient(
+      `${RECOVERY}.timer`,
+      { Description: ["s", description], TimersMonotonic: ["a(st)", timers], AccuracyUSec: ["t", 1_000_000] },
+      { [`${RECOVERY}.service`]: shellService(description, script) },
+    );
+  }
+
+  async isRecoveryScheduled(): Promise<boolean> {
+    return !(await this.#systemd.isDown(`${RECOVERY}.timer`));
+  }
+
+  cancelRecovery(): Promise<void> {
+    return this.#systemd.stop(`${RECOVERY}.timer`);
+  }
+}

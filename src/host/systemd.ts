@@ -1,0 +1,91 @@
+import dbus from "dbus-next";
+import { busErrorName, type BusObject, type SystemBus } from "./bus.ts";
+
+const DESTINATION = "org.freedesktop.systemd1";
+const MANAGER: BusObject = {
+  destination: DESTINATION,
+  path: "/org/freedesktop/systemd1",
+  interface: `${DESTINATION}.Manager`,
+};
+
+export const AGENT_UNIT = "kubelet-shutdown-agent.service";
+export const SIGHUP = 1;
+export const SIGKILL = 9;
+
+/** Property name → D-Bus signature and value. */
+export type UnitProperties = Readonly<Record<string, readonly [string, unknown]>>;
+
+/** Runs on the host with the host's PATH. systemd expands `$`, so the script must have none. */
+export function shellService(description: string, script: string): UnitProperties {
+  return {
+    Description: ["s", description],
+    ExecStart: ["a(sasb)", [["/bin/sh", ["/bin/sh", "-c", script], false]]],
+    CollectMode: ["s", "inactive-or-failed"],
+  };
+}
+
+function marshal(properties: UnitProperties): unknown[] {
+  return Object.entries(properties).map(([name, [signature, value]]) => [name, new dbus.Variant(signature, value)]);
+}
+
+export class Systemd {
+  readonly #bus: SystemBus;
+
+  constructor(bus: SystemBus) {
+    this.#bus = bus;
+  }
+
+  /** Works for any name: a unit that does not exist reads as not-found and inactive. */
+  property(unit: string, name: string, kind: "Unit" | "Service" = "Unit"): Promise<unknown> {
+    const escaped = unit.replace(/[^A-Za-z0-9]|^\d/g, (character) => `_${character.charCodeAt(0).toString(16)}`);
+    const object = {
+      destination: DESTINATION,
+      path: `${MANAGER.path}/unit/${escaped}`,
+      interface: `${DESTINATION}.${kind}`,
+    };
+    return this.#bus.property(object, name);
+  }
+
+  async exists(unit: string): Promise<boolean> {
+    return (await this.property(unit, "LoadState")) === "loaded";
+  }
+
+  async isDown(unit: string): Promise<boolean> {
+    const state = await this.property(unit, "ActiveState");
+    return state === "inactive" || state === "failed";
+  }
+
+  async hasJob(unit: string): Promise<boolean> {
+    const [id] = (await this.property(unit, "Job")) as [number, string];
+    return id !== 0;
+  }
+
+  /** Like `stop` and `startTransient`, this only queues the job. */
+  async start(unit: string): Promise<void> {
+    await this.#bus.call(MANAGER, "StartUnit", "ss", [unit, "replace"]);
+  }
+
+  async stop(unit: string): Promise<void> {
+    await this.#bus.call(MANAGER, "StopUnit", "ss", [unit, "replace"]).catch((error: unknown) => {
+      if (busErrorName(error) !== `${DESTINATION}.NoSuchUnit`) throw error;
+    });
+  }
+
+  async kill(unit: string, signal: number): Promise<void> {
+    await this.#bus.call(MANAGER, "KillUnit", "ssi", [unit, "main", signal]);
+  }
+
+  /** A unit of that name that is already there is left as it is. */
+  async startTransient(
+    unit: string,
+    properties: UnitProperties,
+    companions: Readonly<Record<string, UnitProperties>> = {},
+  ): Promise<void> {
+    const others = Object.entries(companions).map(([name, companion]) => [name, marshal(companion)]);
+    await this.#bus
+      .call(MANAGER, "StartTransientUnit", "ssa(sv)a(sa(sv))", [unit, "fail", marshal(properties), others])
+      .catch((error: unknown) => {
+        if (busErrorName(error) !== `${DESTINATION}.UnitExists`) throw error;
+      });
+  }
+}

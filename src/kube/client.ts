@@ -1,0 +1,164 @@
+import { once } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { isDeepStrictEqual } from "node:util";
+import type { Clock } from "../shutdown/clock.ts";
+import { Refusal } from "../shutdown/errors.ts";
+import { type Credentials, readCredentials } from "./credentials.ts";
+import { fieldsOf, textOf } from "./loose.ts";
+
+export const FIELD_MANAGER = "kubelet-shutdown-agent";
+
+const REQUEST_TIMEOUT_MS = 5000;
+const CREDENTIALS_MAX_AGE_MS = 60_000;
+const CREDENTIALS_MIN_AGE_MS = 1000;
+const MAX_CONNECTIONS = 16;
+const FINAL_CODES = [400, 403, 404, 405, 413, 415, 422];
+
+export interface ApiRequest {
+  readonly method: "GET" | "POST" | "PATCH" | "DELETE";
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string>>;
+  /** A PATCH is a strategic merge patch, the one kind that merges a conditions list. */
+  readonly body?: object;
+  readonly signal: AbortSignal;
+  /** The longest silence on the connection. */
+  readonly timeoutMs?: number;
+}
+
+export type ApiError = Error & { readonly statusCode: number };
+
+export function statusCodeOf(error: unknown): number | undefined {
+  return (error as Partial<ApiError> | undefined)?.statusCode;
+}
+
+export interface Api {
+  /** Throws an ApiError for any status but 2xx; it is a Refusal too if a retry cannot help. */
+  request(request: ApiRequest): Promise<unknown>;
+  stream(request: ApiRequest): Promise<NodeJS.ReadableStream>;
+}
+
+interface Connection {
+  readonly credentials: Credentials;
+  readonly agent: http.Agent;
+}
+
+/** Requests over kept-alive connections, each with a timeout. */
+export class ApiClient implements Api {
+  readonly #kubeconfig: string;
+  readonly #userAgent: string;
+  readonly #clock: Clock;
+  #current: Connection | undefined;
+  #reading: Promise<Connection> | undefined;
+  #readAtMs = -Infinity;
+  #suspect = false;
+
+  constructor(kubeconfig: string, userAgent: string, clock: Clock) {
+    this.#kubeconfig = kubeconfig;
+    this.#userAgent = userAgent;
+    this.#clock = clock;
+  }
+
+  async request(request: ApiRequest): Promise<unknown> {
+    return JSON.parse(await text(await this.stream(request)));
+  }
+
+  async stream(request: ApiRequest): Promise<http.IncomingMessage> {
+    const response = await this.#send(request).catch((cause: unknown) => {
+      this.#suspect = true;
+      throw new Error(`${request.method} ${request.path}`, { cause });
+    });
+    const { statusCode = 0 } = response;
+    if (statusCode >= 200 && statusCode < 300) return response;
+
+    this.#suspect ||= statusCode === 401;
+    const reason = await text(response).then(messageOf, () => undefined);
+    const message = `${request.method} ${request.path}: ${statusCode} ${reason ?? response.statusMessage}`;
+    throw Object.assign(FINAL_CODES.includes(statusCode) ? new Refusal(message) : new Error(message), { statusCode });
+  }
+
+  async #send({
+    method,
+    path,
+    query,
+    body,
+    signal,
+    timeoutMs = REQUEST_TIMEOUT_MS,
+  }: ApiRequest): Promise<http.IncomingMessage> {
+    const { credentials, agent } = await this.#connection();
+    const url = new URL(credentials.server.replace(/\/+$/, "") + path);
+    url.search = new URLSearchParams({
+      ...query,
+      ...(method === "PATCH" && { fieldManager: FIELD_MANAGER }),
+    }).toString();
+    const payload = body && Buffer.from(JSON.stringify(body));
+    const type = method === "PATCH" ? "application/strategic-merge-patch+json" : "application/json";
+    const headers = {
+      ...credentials.headers,
+      accept: "application/json",
+      "user-agent": this.#userAgent,
+      ...(payload && { "content-type": type, "content-length": payload.length }),
+    };
+
+    signal.throwIfAborted();
+    const transport = url.protocol === "http:" ? http : https;
+    const request = transport.request(url, {
+      method,
+      headers,
+      signal,
+      timeout: timeoutMs,
+      agent: credentials.proxyAgent ?? agent,
+    });
+    request.on("timeout", () => request.destroy(new Error(`no answer for ${timeoutMs / 1000}s`)));
+    // After the headers, a failure reaches the reader through the response.
+    request.on("error", () => undefined);
+    const [response] = (await once(request.end(payload), "response")) as [http.IncomingMessage];
+    return response;
+  }
+
+  /** The credentials are read again every minute, and sooner after a failure that a rotation could explain. */
+  #connection(): Promise<Connection> {
+    const ageMs = this.#clock.nowMs() - this.#readAtMs;
+    if (!this.#reading || ageMs > (this.#suspect ? CREDENTIALS_MIN_AGE_MS : CREDENTIALS_MAX_AGE_MS)) {
+      this.#readAtMs = this.#clock.nowMs();
+      this.#suspect = false;
+      this.#reading = this.#reconnect();
+    }
+    return this.#reading;
+  }
+
+  async #reconnect(): Promise<Connection> {
+    const previous = this.#current;
+    // A file may be absent for a moment while it rotates, and the old credentials outlast that.
+    const credentials = await readCredentials(this.#kubeconfig).catch((error: unknown) => {
+      if (previous) return previous.credentials;
+      throw error;
+    });
+    const same =
+      previous?.credentials.server === credentials.server &&
+      isDeepStrictEqual(previous.credentials.tls, credentials.tls);
+    if (previous && !same) retire(previous.agent);
+    const { Agent } = credentials.server.startsWith("http:") ? http : https;
+    const agent = same
+      ? previous.agent
+      : new Agent({ ...credentials.tls, keepAlive: true, maxSockets: MAX_CONNECTIONS });
+    return (this.#current = { credentials, agent });
+  }
+}
+
+/** Closes an agent's connections as they fall idle, and cuts no request short. */
+function retire(agent: http.Agent): void {
+  agent.maxFreeSockets = 0;
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}
+
+function messageOf(body: string): string | undefined {
+  try {
+    return textOf(fieldsOf(JSON.parse(body))["message"])
+      ?.split("\n")[0]
+      ?.slice(0, 400);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,124 @@
+import { randomBytes } from "node:crypto";
+import type { Clock } from "../shutdown/clock.ts";
+import type { ClusterEvent, NodeApi } from "../shutdown/ports.ts";
+import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
+import { apiTime } from "./conditions.ts";
+import { fieldsOf, textOf } from "./loose.ts";
+import {
+  addTaintsPatch,
+  clearShutdownConditionPatch,
+  conditionPatch,
+  cordonPatch,
+  type NodePatch,
+  NOT_READY,
+  removeOwnTaintsPatch,
+  shutdownConditionPatch,
+  uncordonPatch,
+} from "./node-patches.ts";
+import type { Taint, TaintChange } from "./taints.ts";
+
+const PROBE_TAINT: Taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" };
+const QUICK_CONFLICT_RETRIES = 3;
+
+export class KubeNodeApi implements NodeApi {
+  readonly #api: Api;
+  readonly #name: string;
+  readonly #clock: Clock;
+
+  constructor(api: Api, nodeName: string, clock: Clock) {
+    this.#api = api;
+    this.#name = nodeName;
+    this.#clock = clock;
+  }
+
+  cordon(signal: AbortSignal): Promise<void> {
+    return this.#update(cordonPatch, signal);
+  }
+
+  uncordon(signal: AbortSignal): Promise<void> {
+    return this.#update(uncordonPatch, signal);
+  }
+
+  setShutdownCondition(signal: AbortSignal): Promise<void> {
+    return this.#update(shutdownConditionPatch, signal);
+  }
+
+  clearShutdownCondition(signal: AbortSignal): Promise<void> {
+    return this.#update(clearShutdownConditionPatch, signal);
+  }
+
+  setNotReady(signal: AbortSignal): Promise<void> {
+    return this.#update((node, now) => conditionPatch(node, NOT_READY, now), signal);
+  }
+
+  /** A dry run, because it is admission that forbids a kubelet to taint, and an access review does not ask that. */
+  probeTainting(signal: AbortSignal): Promise<void> {
+    return this.#update((node, now) => addTaintsPatch(node, [PROBE_TAINT], now), signal, { dryRun: "All" });
+  }
+
+  addTaints(taints: readonly Taint[], signal: AbortSignal): Promise<void> {
+    return this.#update((node, now) => addTaintsPatch(node, taints, now), signal);
+  }
+
+  removeOwnTaints(then: readonly TaintChange[], signal: AbortSignal): Promise<void> {
+    return this.#update((node, now) => removeOwnTaintsPatch(node, then, now), signal);
+  }
+
+  async renewLease(signal: AbortSignal): Promise<void> {
+    const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${this.#name}`;
+    const renewTime = this.#clock.wallTime().toISOString().replace("Z", "000Z");
+    await this.#api.request({ method: "PATCH", path, body: { spec: { renewTime } }, signal });
+  }
+
+  async emit({ pod, type, reason, message }: ClusterEvent, signal: AbortSignal): Promise<void> {
+    // kubectl describe finds a node's events by a UID that is the node's name.
+    const involvedObject = pod
+      ? { apiVersion: "v1", kind: "Pod", namespace: pod.namespace, name: pod.name, uid: pod.uid }
+      : { kind: "Node", name: this.#name, uid: this.#name };
+    const namespace = pod?.namespace ?? "default";
+    const now = apiTime(this.#clock.wallTime());
+    const body = {
+      apiVersion: "v1",
+      kind: "Event",
+      metadata: {
+        namespace,
+        name: `${involvedObject.name.slice(0, 230).replace(/[.-]+$/, "")}.${randomBytes(8).toString("hex")}`,
+      },
+      involvedObject,
+      type,
+      reason,
+      message,
+      source: { component: FIELD_MANAGER, host: this.#name },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    await this.#api.request({ method: "POST", path: `/api/v1/namespaces/${namespace}/events`, body, signal });
+  }
+
+  /** Reads, then writes on condition that nothing changed between: the API replaces the list of taints whole. */
+  async #update(
+    change: (node: unknown, now: Date) => NodePatch | undefined,
+    signal: AbortSignal,
+    query: Record<string, string> = {},
+  ): Promise<void> {
+    const path = `/api/v1/nodes/${this.#name}`;
+    for (let conflicts = 0; ; conflicts++) {
+      const node = await this.#api.request({ method: "GET", path, signal }).catch((cause: unknown) => {
+        // Not a refusal for good: on a first boot the kubelet registers the node only after the agent has started.
+        throw statusCodeOf(cause) === 404 ? new Error(`node ${this.#name} is not registered`, { cause }) : cause;
+      });
+      const patch = change(node, this.#clock.wallTime());
+      if (!patch) return;
+      const resourceVersion = textOf(fieldsOf(node, "metadata")["resourceVersion"]);
+      if (resourceVersion === undefined) throw new Error("the API answered with a node that has no resourceVersion");
+      const body = { ...patch, metadata: { ...patch.metadata, resourceVersion } };
+      try {
+        await this.#api.request({ method: "PATCH", path: patch.status ? `${path}/status` : path, query, body, signal });
+        return;
+      } catch (error) {
+        if (statusCodeOf(error) !== 409 || conflicts >= QUICK_CONFLICT_RETRIES) throw error;
+      }
+    }
+  }
+}

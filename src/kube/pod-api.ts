@@ -1,0 +1,109 @@
+import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
+import type { Clock } from "../shutdown/clock.ts";
+import { PodGone } from "../shutdown/errors.ts";
+import type { PodEnd } from "../shutdown/pod-end.ts";
+import type { PodApi } from "../shutdown/ports.ts";
+import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
+import { fieldsOf, textOf } from "./loose.ts";
+import { disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
+import { isTerminal, readPod, readPodList } from "./read-pod.ts";
+
+/** A kubelet's credentials may list pods only through this selector. */
+export function podsOfNode(nodeName: string, signal: AbortSignal, query: Record<string, string> = {}): ApiRequest {
+  return {
+    method: "GET",
+    path: "/api/v1/pods",
+    query: { fieldSelector: `spec.nodeName=${nodeName}`, ...query },
+    signal,
+  };
+}
+
+function pathOf({ namespace, name }: PodRef): string {
+  return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`;
+}
+
+/** Every write here names the pod's UID. */
+export class KubePodApi implements PodApi {
+  readonly #api: Api;
+  readonly #nodeName: string;
+  readonly #clock: Clock;
+
+  constructor(api: Api, nodeName: string, clock: Clock) {
+    this.#api = api;
+    this.#nodeName = nodeName;
+    this.#clock = clock;
+  }
+
+  async list(signal: AbortSignal): Promise<Pod[]> {
+    return readPodList(await this.#api.request({ ...podsOfNode(this.#nodeName, signal), timeoutMs: 30_000 }));
+  }
+
+  async markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void> {
+    await this.#patchStatus(pod, disruptionPatch(mark, message, this.#clock.wallTime()), undefined, signal);
+  }
+
+  async unmark(pod: PodRef, signal: AbortSignal): Promise<void> {
+    const stored = await this.#read(pod, signal);
+    await this.#patchStatus(pod, unmarkPatch(stored), stored, signal);
+  }
+
+  /** Guarded by resourceVersion: a request that a slow server applies after the kubelet has written again fails. */
+  async recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod> {
+    let stored = await this.#read(pod, signal);
+    if (!isTerminal(stored))
+      stored = await this.#patchStatus(pod, finalPatch(stored, end, this.#clock.wallTime()), stored, signal);
+    const result = readPod(stored);
+    if (!result?.terminal) throw new Error("the API answered with a pod that is not terminal");
+    return result;
+  }
+
+  /** A grace of zero would remove the object at once, while its containers still run. */
+  deleteGracefully(pod: PodRef, graceMs: number, signal: AbortSignal): Promise<void> {
+    return this.#delete(pod, Math.max(1, Math.ceil(graceMs / 1000)), signal);
+  }
+
+  deleteNow(pod: PodRef, signal: AbortSignal): Promise<void> {
+    return this.#delete(pod, 0, signal);
+  }
+
+  async #delete(pod: PodRef, gracePeriodSeconds: number, signal: AbortSignal): Promise<void> {
+    const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds, preconditions: { uid: pod.uid } };
+    await this.#write(pod, { method: "DELETE", path: pathOf(pod), body, signal });
+  }
+
+  #patchStatus(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): Promise<unknown> {
+    const resourceVersion = textOf(fieldsOf(basis, "metadata")["resourceVersion"]);
+    const body = { ...patch, metadata: { ...patch.metadata, uid: pod.uid, resourceVersion } };
+    return this.#write(pod, { method: "PATCH", path: `${pathOf(pod)}/status`, body, signal });
+  }
+
+  async #write(pod: PodRef, request: ApiRequest): Promise<unknown> {
+    try {
+      return await this.#api.request(request);
+    } catch (error) {
+      // The API has several ways to say that the name is gone or belongs to another pod. A read tells for sure.
+      if ([403, 404, 409, 422].includes(statusCodeOf(error) ?? 0)) await this.#read(pod, request.signal);
+      throw error;
+    }
+  }
+
+  async #read(pod: PodRef, signal: AbortSignal): Promise<unknown> {
+    const stored = await this.#api
+      .request({ method: "GET", path: pathOf(pod), signal })
+      .catch(async (error: unknown) => {
+        // To a kubelet's credentials a pod that is no longer on the node is forbidden, rather than not found.
+        const code = statusCodeOf(error);
+        if (code === 404 || (code === 403 && !(await this.#isListed(pod, signal)))) throw new PodGone();
+        if (code === 403) throw new Error("the pod is on this node, but may not be read yet", { cause: error });
+        throw error;
+      });
+    if (fieldsOf(stored, "metadata")["uid"] !== pod.uid) throw new PodGone();
+    return stored;
+  }
+
+  async #isListed(pod: PodRef, signal: AbortSignal): Promise<boolean> {
+    const fieldSelector = `spec.nodeName=${this.#nodeName},metadata.name=${pod.name}`;
+    const list = await this.#api.request(podsOfNode(this.#nodeName, signal, { fieldSelector }));
+    return readPodList(list).some(({ uid }) => uid === pod.uid);
+  }
+}

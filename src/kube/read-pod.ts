@@ -1,0 +1,103 @@
+import { type ContainerSpec, KEEP_ANNOTATION, type Pod, type RestartPolicy, TIER_ANNOTATION } from "../plan/pod.ts";
+import { conditionOf } from "./conditions.ts";
+import { type Fields, fieldsOf, listOf, numberOf, objectsOf, stringsOf, textOf } from "./loose.ts";
+
+export const MARK_ANNOTATION = "kubelet-shutdown-agent/mark";
+
+/** Every other kind of volume, known today or not, is taken to reach beyond the node. */
+const NODE_LOCAL_VOLUMES = [
+  "emptyDir",
+  "configMap",
+  "secret",
+  "projected",
+  "downwardAPI",
+  "image",
+  "gitRepo",
+  "hostPath",
+];
+
+export const STATUS_LISTS = {
+  initContainerStatuses: "initContainers",
+  containerStatuses: "containers",
+  ephemeralContainerStatuses: "ephemeralContainers",
+} as const;
+
+/** Undefined only for an object without a name or UID; if such a pod runs, the runtime's inventory still finds it. */
+export function readPod(object: unknown): Pod | undefined {
+  const [metadata, spec, status] = [fieldsOf(object, "metadata"), fieldsOf(object, "spec"), fieldsOf(object, "status")];
+  const [name, uid] = [textOf(metadata["name"]), textOf(metadata["uid"])];
+  if (name === undefined || uid === undefined) return undefined;
+
+  const annotations = stringsOf(metadata["annotations"]);
+  const staticUid = textOf(annotations["kubernetes.io/config.mirror"]);
+  const owner = objectsOf(metadata["ownerReferences"]).find(({ controller }) => controller === true);
+  const volumes = objectsOf(spec["volumes"]);
+  const ownGraceSeconds = numberOf(spec["terminationGracePeriodSeconds"]);
+  const graceSeconds = numberOf(metadata["deletionGracePeriodSeconds"]) || ownGraceSeconds;
+  return {
+    namespace: textOf(metadata["namespace"]) ?? "default",
+    name,
+    uid,
+    runtimeUid: staticUid ?? uid,
+    source: staticUid === undefined ? "api" : "mirror",
+    labels: stringsOf(metadata["labels"]),
+    owner: owner && { kind: textOf(owner["kind"]) ?? "", uid: textOf(owner["uid"]) ?? uid },
+    priority: numberOf(spec["priority"]) ?? 0,
+    graceMs: graceSeconds === undefined ? undefined : Math.max(0, graceSeconds) * 1000,
+    hostNetwork: spec["hostNetwork"] === true,
+    hostPaths: volumes
+      .filter(({ hostPath }) => hostPath)
+      .map((volume) => textOf(fieldsOf(volume, "hostPath")["path"]) ?? "/"),
+    externalStorage: volumes.some(isExternal),
+    containers: readContainers(spec),
+    tierAnnotation: annotations[TIER_ANNOTATION],
+    keep: KEEP_ANNOTATION in annotations && annotations[KEEP_ANNOTATION]?.toLowerCase() !== "false",
+    ip: textOf(status["podIP"]),
+    started:
+      Object.keys(STATUS_LISTS).some((list) => objectsOf(status[list]).some(hasRun)) || status["phase"] === "Running",
+    ready: conditionOf(object, "Ready")?.["status"] === "True",
+    terminal: isTerminal(object),
+    deleting: textOf(metadata["deletionTimestamp"]) !== undefined,
+    mark: (["stopped", "deleted", "rejected"] as const).find((mark) => mark === annotations[MARK_ANNOTATION]),
+  };
+}
+
+export function readPodList(list: unknown): Pod[] {
+  return listOf(fieldsOf(list)["items"]).flatMap((item) => readPod(item) ?? []);
+}
+
+export function isTerminal(object: unknown): boolean {
+  const { phase } = fieldsOf(object, "status");
+  return phase === "Succeeded" || phase === "Failed";
+}
+
+function isExternal(volume: Fields): boolean {
+  return Object.entries(volume).some(
+    ([kind, source]) => kind !== "name" && source && !NODE_LOCAL_VOLUMES.includes(kind),
+  );
+}
+
+function hasRun(containerStatus: Fields): boolean {
+  const { running, terminated } = fieldsOf(containerStatus, "state");
+  return Boolean(running ?? terminated ?? textOf(containerStatus["containerID"]));
+}
+
+function readContainers(spec: Fields): ContainerSpec[] {
+  const podPolicy = restartPolicyOf(spec) ?? "Always";
+  const read = (container: Fields, role: ContainerSpec["role"]): ContainerSpec => {
+    const policy = restartPolicyOf(container) ?? podPolicy;
+    // Restart rules can bring a failed container back, so its failure is not final.
+    const mayRestart = policy === "Never" && listOf(container["restartPolicyRules"]).length > 0;
+    return { name: textOf(container["name"]) ?? "", role, restartPolicy: mayRestart ? "OnFailure" : policy };
+  };
+  return [
+    ...objectsOf(spec["initContainers"]).map((item) =>
+      read(item, restartPolicyOf(item) === "Always" ? "sidecar" : "init"),
+    ),
+    ...objectsOf(spec["containers"]).map((item) => read(item, "main")),
+  ];
+}
+
+function restartPolicyOf({ restartPolicy }: Fields): RestartPolicy | undefined {
+  return (["Always", "OnFailure", "Never"] as const).find((policy) => policy === restartPolicy);
+}

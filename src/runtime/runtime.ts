@@ -1,0 +1,115 @@
+import { TIER_ANNOTATION } from "../plan/pod.ts";
+import { type Clock, endsWithin } from "../shutdown/clock.ts";
+import type { Container, Exit, Hook, Runtime, Sandbox } from "../shutdown/ports.ts";
+import { CriClient, type WireContainer, type WireSandbox } from "./cri-client.ts";
+import { preStopOf } from "./hook-annotation.ts";
+import { callHttpHook } from "./http-hook.ts";
+
+const POD_UID = "io.kubernetes.pod.uid";
+const QUERY = { timeoutMs: 10_000 };
+const STOP = { timeoutMs: 30_000 };
+/** A hook is cut off through its signal; no grace is longer than this. */
+const HOOK_TIMEOUT_MS = 48 * 3600 * 1000;
+const NODE_NAMESPACE = 2;
+
+export class CriRuntime implements Runtime {
+  readonly #cri: CriClient;
+  readonly #clock: Clock;
+
+  constructor(endpoint: string, clock: Clock) {
+    this.#cri = new CriClient(endpoint);
+    this.#clock = clock;
+  }
+
+  async containers(runtimeUid?: string): Promise<Container[]> {
+    const { items } = await this.#cri.call("ListContainers", filterFor(runtimeUid), QUERY);
+    return items.filter(isKubelets).map(toContainer);
+  }
+
+  async sandboxes(runtimeUid?: string): Promise<Sandbox[]> {
+    const { items } = await this.#cri.call("ListPodSandbox", filterFor(runtimeUid), QUERY);
+    return items.filter(isKubelets).map(toSandbox);
+  }
+
+  async usesHostNetwork(id: string): Promise<boolean> {
+    const { status } = await this.#cri.call("PodSandboxStatus", { id }, QUERY);
+    return status?.linux?.namespaces?.modes?.network === NODE_NAMESPACE;
+  }
+
+  async exitOf({ id, name }: Container): Promise<Exit> {
+    const { status } = await this.#cri.call("ContainerStatus", { id }, QUERY);
+    if (!status) throw new Error(`the runtime has no status for container ${name}`);
+    const time = (ns: number): string | undefined => (ns > 0 ? new Date(ns / 1e6).toISOString() : undefined);
+    return {
+      code: status.exitCode,
+      reason: status.reason,
+      startedAt: time(status.startedAtNs),
+      finishedAt: time(status.finishedAtNs),
+    };
+  }
+
+  async runHook(
+    container: Container,
+    hook: Hook & { kind: "exec" | "http" },
+    fallbackIp: string | undefined,
+    signal: AbortSignal,
+  ): Promise<void> {
+    if (hook.kind === "http") {
+      return callHttpHook(hook, hook.host ?? (await this.#addressOf(container)) ?? fallbackIp ?? "127.0.0.1", signal);
+    }
+    const request = { id: container.id, command: hook.command };
+    const { exitCode } = await this.#cri.call("ExecSync", request, { timeoutMs: HOOK_TIMEOUT_MS, signal });
+    if (exitCode !== 0) throw new Error(`the command exited with ${exitCode}`);
+  }
+
+  async #addressOf({ sandboxId }: Container): Promise<string | undefined> {
+    const { status } = await this.#cri.call("PodSandboxStatus", { id: sandboxId }, QUERY);
+    return status?.network?.ip || undefined;
+  }
+
+  /** CRI counts whole seconds. So the first call is given too much, and a second one kills on time. */
+  async stopContainer({ id }: Container, graceMs: number): Promise<void> {
+    const timeoutSeconds = Math.max(1, Math.ceil(graceMs / 1000));
+    const stopped = this.#cri.call("StopContainer", { id, timeoutSeconds }, { timeoutMs: graceMs + STOP.timeoutMs });
+    if (await endsWithin(this.#clock, graceMs, stopped)) return;
+    await Promise.any([stopped, this.#cri.call("StopContainer", { id, timeoutSeconds: 0 }, STOP)]).catch(() => stopped);
+  }
+
+  async stopSandbox(id: string): Promise<void> {
+    await this.#cri.call("StopPodSandbox", { id }, STOP);
+  }
+}
+
+function filterFor(runtimeUid: string | undefined): object {
+  return runtimeUid === undefined ? {} : { filter: { labels: { [POD_UID]: runtimeUid } } };
+}
+
+/** What someone started by hand with crictl is not a pod of this node. */
+function isKubelets({ labels }: WireContainer | WireSandbox): boolean {
+  return Boolean(labels[POD_UID]);
+}
+
+function toContainer({ id, sandboxId, metadata, state, labels, annotations }: WireContainer): Container {
+  const graceSeconds = Number(annotations["io.kubernetes.pod.terminationGracePeriod"]);
+  return {
+    id,
+    sandboxId,
+    podUid: labels[POD_UID] ?? "",
+    name: metadata?.name ?? id,
+    attempt: metadata?.attempt ?? 0,
+    state: state === 0 ? "created" : state === 2 ? "exited" : "running",
+    graceMs: graceSeconds >= 0 ? graceSeconds * 1000 : undefined,
+    preStop: preStopOf(annotations),
+  };
+}
+
+function toSandbox({ id, metadata, state, labels, annotations }: WireSandbox): Sandbox {
+  return {
+    id,
+    pod: { namespace: metadata?.namespace ?? "", name: metadata?.name ?? "", uid: labels[POD_UID] ?? "" },
+    ready: state === 0,
+    isStatic: (annotations["kubernetes.io/config.source"] ?? "api") !== "api",
+    labels,
+    tierAnnotation: annotations[TIER_ANNOTATION],
+  };
+}

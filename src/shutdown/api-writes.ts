@@ -1,0 +1,92 @@
+import { backoffMs, type Clock, endsBy, endsWithin } from "./clock.ts";
+import { describeError, PodGone, Refusal } from "./errors.ts";
+import { scopeOf } from "./scope.ts";
+
+/** The longest that stopping a pod waits for the API. */
+export const SHORT_CAP_MS = 1000;
+/** An API that has acknowledged nothing for this long is not worth holding the host for. */
+const GIVE_UP_MS = 5000;
+
+export type Delivery =
+  | { readonly result: "acknowledged" | "gone" }
+  | { readonly result: "refused" | "unconfirmed"; readonly problem: string };
+
+/** Retries API writes in the background, so that the sequence chooses how long it waits for each. */
+export class ApiWrites {
+  readonly #clock: Clock;
+  readonly #scope: AbortController;
+  readonly #pending = new Set<Promise<unknown>>();
+  #answers = 0;
+  #stalled = false;
+
+  constructor(clock: Clock, ...until: readonly AbortSignal[]) {
+    this.#clock = clock;
+    this.#scope = scopeOf(...until);
+  }
+
+  /** Never rejects. Tries until the API answers for good, `superseded` fires, or this is closed. */
+  send(attempt: (signal: AbortSignal) => Promise<unknown>, superseded?: AbortSignal): Promise<Delivery> {
+    return this.track(this.#deliver(attempt, superseded));
+  }
+
+  /** Makes `drain` wait for `work` too: for a chain of writes, which must not look finished between two links. */
+  track<T>(work: Promise<T>): Promise<T> {
+    const settled: Promise<unknown> = Promise.allSettled([work]).then(() => this.#pending.delete(settled));
+    this.#pending.add(settled);
+    return work;
+  }
+
+  async #deliver(attempt: (signal: AbortSignal) => Promise<unknown>, superseded?: AbortSignal): Promise<Delivery> {
+    const { signal } = this.#scope;
+    let problem = "the API did not answer in time";
+    for (let failures = 0; !signal.aborted && !superseded?.aborted; failures++) {
+      try {
+        await attempt(signal);
+        return this.#answered({ result: "acknowledged" });
+      } catch (error) {
+        if (error instanceof PodGone) return this.#answered({ result: "gone" });
+        if (error instanceof Refusal) return this.#answered({ result: "refused", problem: describeError(error) });
+        if (!signal.aborted) problem = describeError(error);
+      }
+      await this.#clock.sleep(backoffMs(failures, 100, failures < 20 ? 2000 : 30_000), signal);
+    }
+    return { result: "unconfirmed", problem };
+  }
+
+  #answered(delivery: Delivery): Delivery {
+    this.#answers++;
+    this.#stalled = false;
+    return delivery;
+  }
+
+  /** Waits for `work` under the short cap. Once the API has let a whole cap pass in silence, does not wait at all. */
+  async briefly(work: Promise<unknown>): Promise<void> {
+    if (this.#stalled) return;
+    const answersBefore = this.#answers;
+    const inTime = await endsWithin(this.#clock, SHORT_CAP_MS, work);
+    if (!inTime && this.#answers === answersBefore) this.#stalled = true;
+  }
+
+  /** Waits until nothing is pending, for as long as the API keeps answering and at most until `untilMs`. */
+  async drain(untilMs: number): Promise<void> {
+    while (this.#pending.size > 0 && this.#clock.nowMs() < untilMs) {
+      const answersBefore = this.#answers;
+      const patienceMs = this.#stalled ? SHORT_CAP_MS : GIVE_UP_MS;
+      const inTime = await endsBy(
+        this.#clock,
+        Math.min(untilMs, this.#clock.nowMs() + patienceMs),
+        Promise.all(this.#pending),
+      );
+      if (!inTime && this.#answers === answersBefore) {
+        this.#stalled = true;
+        return;
+      }
+    }
+  }
+
+  /** Cuts every write off. Must come before the kubelet's start: a late status can kill a healthy pod. */
+  async close(): Promise<void> {
+    this.#scope.abort();
+    await endsWithin(this.#clock, 100, Promise.all(this.#pending));
+  }
+}

@@ -1,0 +1,45 @@
+export interface Clock {
+  /** Monotonic, and the same for every process of one boot, so a deadline survives a restart of the agent. */
+  nowMs(): number;
+  wallTime(): Date;
+  /** Never rejects: an abort ends the sleep early. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+}
+
+export const systemClock: Clock = {
+  nowMs: () => Number(process.hrtime.bigint() / 1000n) / 1000,
+  wallTime: () => new Date(),
+  sleep: (ms, signal) =>
+    new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(Math.max(0, ms), 2 ** 31 - 1));
+      if (signal?.aborted) wake();
+      else signal?.addEventListener("abort", wake);
+    }),
+};
+
+/** Waits for `work` until `untilMs`, and says whether it ended in time. The work itself goes on either way. */
+export async function endsBy(clock: Clock, untilMs: number, work: Promise<unknown>): Promise<boolean> {
+  const timer = new AbortController();
+  try {
+    return await Promise.race([
+      work.then(() => true),
+      clock.sleep(untilMs - clock.nowMs(), timer.signal).then(() => false),
+    ]);
+  } finally {
+    timer.abort();
+  }
+}
+
+export function endsWithin(clock: Clock, ms: number, work: Promise<unknown>): Promise<boolean> {
+  return endsBy(clock, clock.nowMs() + ms, work);
+}
+
+/** Doubles from `firstMs` up to `maxMs`, with jitter so that a cluster's agents do not retry in step. */
+export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
+  return Math.min(maxMs, firstMs * 2 ** failures) * (0.75 + Math.random() / 4);
+}

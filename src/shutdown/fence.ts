@@ -1,0 +1,50 @@
+import type { Taint } from "../kube/taints.ts";
+import { describeError } from "./errors.ts";
+import type { Run } from "./run.ts";
+
+const LEASE_INTERVAL_MS = 10_000;
+/** How long after the deadline systemd starts to look whether the host has stayed up. */
+const RECOVERY_DELAY_MS = 10_000;
+
+/** Stops the kubelet, with systemd standing by to start it again. Throws if it will not stop. */
+export async function stopKubelet({ world, recorder }: Run, deadlineMs: number): Promise<void> {
+  const { kubelet, clock } = world;
+  await Promise.all([
+    kubelet.stop(),
+    kubelet
+      .scheduleRecovery(Math.max(0, deadlineMs - clock.nowMs()) + RECOVERY_DELAY_MS)
+      .catch((error: unknown) => recorder.problem("recovery timer", describeError(error))),
+  ]);
+}
+
+/** Tells the cluster. Waits briefly for the cordon, so that replacements are not scheduled back onto this node. */
+export async function closeNode(run: Run): Promise<void> {
+  const { nodeApi, settings } = run.world;
+  const cordoned = run.write("cordon", (signal) => nodeApi.cordon(signal));
+  // One after the other: each of these writes would void the resourceVersion of the cordon.
+  const marked = cordoned.then(async () => {
+    await addTaints(
+      run,
+      settings.taints.filter(({ effect }) => effect !== "NoExecute"),
+    );
+    await run.write("node condition", (signal) => nodeApi.setShutdownCondition(signal));
+  });
+  void run.writes.track(marked);
+  void keepLease(run);
+  run.emit({ type: "Normal", reason: "Shutdown", message: "Shutdown manager detected shutdown event" });
+  await run.writes.briefly(cordoned);
+}
+
+export async function addTaints(run: Run, taints: readonly Taint[]): Promise<void> {
+  if (taints.length > 0) await run.write("taints", (signal) => run.world.nodeApi.addTaints(taints, signal));
+}
+
+/** Without a heartbeat the controller would declare the node unreachable while its pods are still stopping. */
+async function keepLease({ world, ended }: Run): Promise<void> {
+  while (!ended.aborted) {
+    await world.nodeApi.renewLease(ended).catch((error: unknown) => {
+      if (!ended.aborted) world.log.warn({ error: describeError(error) }, "The node's lease was not renewed");
+    });
+    await world.clock.sleep(LEASE_INTERVAL_MS, ended);
+  }
+}

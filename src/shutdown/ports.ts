@@ -1,0 +1,178 @@
+/** The outside world as the shutdown logic sees it. Every call ends by itself, at the latest with a timeout. */
+import type { Settings } from "../config/settings.ts";
+import type { Taint, TaintChange } from "../kube/taints.ts";
+import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
+import type { Site } from "../plan/policy.ts";
+import type { Report } from "../report/report.ts";
+import type { ShutdownRecord } from "../state/formats.ts";
+import type { Clock } from "./clock.ts";
+import type { PodEnd } from "./pod-end.ts";
+
+export type Log = Record<"info" | "warn" | "error", (fields: object, message: string) => void>;
+
+export interface Logind {
+  /** Calls back with whether a shutdown is under way: on logind's signal, and on every `refresh`. */
+  onPreparing(listener: (preparing: boolean) => void): void;
+  /** Subscribes if need be, and asks logind directly, in case a signal was missed. */
+  refresh(): Promise<void>;
+  limitMs(): Promise<number>;
+  /** Never lowers the limit. Returns the one in force afterwards. */
+  raiseLimit(wantedMs: number): Promise<number>;
+  /** Idempotent. The lock outlives this process until `unlock`. */
+  lock(): Promise<void>;
+  unlock(): Promise<void>;
+}
+
+export interface KubeletState {
+  /** It does not run, and is not about to. A start that waits for the agent's own unit is no exception. */
+  readonly stopped: boolean;
+  readonly startQueued: boolean;
+  /** On the monotonic clock. Undefined if it has not started in this boot. */
+  readonly lastStartMs: number | undefined;
+}
+
+export interface Kubelet {
+  state(): Promise<KubeletState>;
+  /** Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. */
+  stop(): Promise<void>;
+  /** Queues the start without waiting for it. */
+  start(): Promise<void>;
+  /** Has systemd start the kubelet from then on, once no shutdown is under way, should the agent be dead. */
+  scheduleRecovery(afterMs: number): Promise<void>;
+  isRecoveryScheduled(): Promise<boolean>;
+  cancelRecovery(): Promise<void>;
+}
+
+export type Hook =
+  | { readonly kind: "exec"; readonly command: readonly string[] }
+  | { readonly kind: "sleep"; readonly ms: number }
+  | { readonly kind: "invalid"; readonly problem: string }
+  | HttpHook;
+
+export interface HttpHook {
+  readonly kind: "http";
+  readonly secure: boolean;
+  readonly host: string | undefined;
+  readonly port: number;
+  readonly path: string;
+  readonly headers: readonly (readonly [string, string])[];
+}
+
+export interface Container {
+  readonly id: string;
+  readonly sandboxId: string;
+  readonly podUid: string;
+  readonly name: string;
+  readonly attempt: number;
+  /** A container in an unknown state counts as running. */
+  readonly state: "created" | "running" | "exited";
+  readonly graceMs: number | undefined;
+  readonly preStop: Hook | undefined;
+}
+
+export interface Sandbox {
+  readonly id: string;
+  readonly pod: PodRef;
+  readonly ready: boolean;
+  readonly isStatic: boolean;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly tierAnnotation: string | undefined;
+}
+
+export interface Exit {
+  readonly code: number;
+  readonly reason: string;
+  readonly startedAt?: string | undefined;
+  readonly finishedAt?: string | undefined;
+}
+
+export interface Runtime {
+  /** Of one pod, or of all. Exited ones are listed too. */
+  containers(runtimeUid?: string): Promise<Container[]>;
+  sandboxes(runtimeUid?: string): Promise<Sandbox[]>;
+  usesHostNetwork(sandboxId: string): Promise<boolean>;
+  exitOf(container: Container): Promise<Exit>;
+  /** Throws if the hook fails. `fallbackIp` serves for a pod whose sandbox has no address of its own. */
+  runHook(
+    container: Container,
+    hook: Hook & { kind: "exec" | "http" },
+    fallbackIp: string | undefined,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** The stop signal, then SIGKILL after `graceMs`. Resolves when the container has exited. */
+  stopContainer(container: Container, graceMs: number): Promise<void>;
+  stopSandbox(sandboxId: string): Promise<void>;
+}
+
+/** The node's pods as last seen, from the API or, until that answers, from disk. */
+export interface PodSource {
+  all(): Pod[];
+  get(uid: string): Pod | undefined;
+  /** Returns the way to unsubscribe. */
+  onChange(listener: (pod: Pod) => void): () => void;
+}
+
+export interface ClusterEvent {
+  /** Undefined for an event of the node. */
+  readonly pod?: PodRef;
+  readonly type: "Normal" | "Warning";
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** One attempt each, and idempotent. They throw PodGone, a Refusal, or anything else for a fault that may pass. */
+export interface PodApi {
+  list(signal: AbortSignal): Promise<Pod[]>;
+  /** Adds DisruptionTarget and the mark. Unless the mark is "deleted", also sets Ready=False. */
+  markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void>;
+  unmark(pod: PodRef, signal: AbortSignal): Promise<void>;
+  /** The only call that writes a terminal phase. One that the pod already has stays. Returns the pod as stored. */
+  recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod>;
+  /** Never removes the object of a pod that is not terminal. */
+  deleteGracefully(pod: PodRef, graceMs: number, signal: AbortSignal): Promise<void>;
+  /** Only for a pod that is terminal. */
+  deleteNow(pod: PodRef, signal: AbortSignal): Promise<void>;
+}
+
+/** As PodApi. The calls that undo something leave alone what others put there. */
+export interface NodeApi {
+  cordon(signal: AbortSignal): Promise<void>;
+  uncordon(signal: AbortSignal): Promise<void>;
+  setShutdownCondition(signal: AbortSignal): Promise<void>;
+  clearShutdownCondition(signal: AbortSignal): Promise<void>;
+  setNotReady(signal: AbortSignal): Promise<void>;
+  /** Changes nothing; throws a Refusal if these credentials may not taint. */
+  probeTainting(signal: AbortSignal): Promise<void>;
+  addTaints(taints: readonly Taint[], signal: AbortSignal): Promise<void>;
+  /** Removes the taints that the agent added, and applies `then` in the same write. */
+  removeOwnTaints(then: readonly TaintChange[], signal: AbortSignal): Promise<void>;
+  renewLease(signal: AbortSignal): Promise<void>;
+  emit(event: ClusterEvent, signal: AbortSignal): Promise<void>;
+}
+
+export interface Volumes {
+  /** Mount points of pod volumes whose storage other nodes can reach too. */
+  stillMounted(): Promise<string[]>;
+}
+
+export interface Store {
+  readShutdown(): Promise<ShutdownRecord | undefined>;
+  writeShutdown(record: ShutdownRecord): Promise<void>;
+  clearShutdown(): Promise<void>;
+  writeReport(report: Report): Promise<void>;
+}
+
+export interface World {
+  readonly settings: Settings;
+  readonly site: Site & { readonly nodeName: string; readonly bootId: string; readonly agentVersion: string };
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly logind: Logind;
+  readonly kubelet: Kubelet;
+  readonly runtime: Runtime;
+  readonly pods: PodSource;
+  readonly podApi: PodApi;
+  readonly nodeApi: NodeApi;
+  readonly volumes: Volumes;
+  readonly store: Store;
+}

@@ -1,0 +1,86 @@
+import { isDeletedByOthers, type Pod } from "../plan/pod.ts";
+import { MESSAGES, REASONS } from "./pod-end.ts";
+import type { Run } from "./run.ts";
+import { scopeOf } from "./scope.ts";
+
+const FIRST_PAUSE_MS = 1000;
+
+export async function rejectPod(run: Run, pod: Pod, earlier?: Promise<unknown>): Promise<void> {
+  const wording = MESSAGES[run.world.settings.messages];
+  run.recorder.podEnded(pod, "rejected", []);
+  const recorded = run.recordEnd(pod, { kind: "rejected", message: wording.rejected }, earlier);
+  run.tearDown(pod, run.writes.briefly(recorded));
+  if ((await recorded).result !== "acknowledged") return;
+  run.emit({ pod, type: "Warning", reason: REASONS.rejected, message: wording.rejectedEvent });
+}
+
+interface Owner {
+  readonly waiting: Pod[];
+  rounds: number;
+  pausing: boolean;
+}
+
+/**
+ * Rejects the pods that have no container. A controller replaces a rejected pod at once, and a replacement that is
+ * pinned to this node comes straight back, so each owner's rounds are 1, 2, 4, 8... seconds apart.
+ */
+export class Rejector {
+  readonly #run: Run;
+  readonly #seen: Set<string>;
+  readonly #owners = new Map<string, Owner>();
+  readonly #scope: AbortController;
+
+  /** `handledElsewhere`: the UIDs of pods that are not this one's business. */
+  constructor(run: Run, handledElsewhere: Iterable<string>) {
+    this.#run = run;
+    this.#seen = new Set(handledElsewhere);
+    this.#scope = scopeOf(run.ended);
+  }
+
+  /** Takes the pods that are bound already, and every one that arrives until `close`. */
+  start(unstarted: readonly Pod[]): void {
+    const { pods } = this.#run.world;
+    const unsubscribe = pods.onChange((pod) => this.#consider(pod));
+    this.#scope.signal.addEventListener("abort", unsubscribe);
+    for (const pod of [...unstarted, ...pods.all()]) this.#consider(pod);
+  }
+
+  #consider(pod: Pod): void {
+    if (this.#scope.signal.aborted || this.#seen.has(pod.uid) || pod.source !== "api" || pod.terminal || pod.started)
+      return;
+    // Each failure doubles the DaemonSet controller's back-off, which would keep the pod away after the boot.
+    if (pod.owner?.kind === "DaemonSet" && !isDeletedByOthers(pod))
+      return void this.#run.recorder.updatePod(pod, { result: "left" });
+    this.#seen.add(pod.uid);
+
+    const key = pod.owner?.uid ?? pod.uid;
+    const owner = this.#owners.get(key) ?? { waiting: [], rounds: 0, pausing: false };
+    this.#owners.set(key, owner);
+    owner.waiting.push(pod);
+    if (!owner.pausing) void this.#rejectInRounds(owner);
+  }
+
+  async #rejectInRounds(owner: Owner): Promise<void> {
+    owner.pausing = true;
+    // Lets the owner's other pods that are known by now join the first round.
+    await Promise.resolve();
+    while (owner.waiting.length > 0 && !this.#scope.signal.aborted) {
+      this.#rejectWaiting(owner);
+      await this.#run.world.clock.sleep(FIRST_PAUSE_MS * 2 ** owner.rounds++, this.#scope.signal);
+    }
+    owner.pausing = false;
+  }
+
+  #rejectWaiting(owner: Owner): void {
+    for (const pod of owner.waiting.splice(0)) void rejectPod(this.#run, pod);
+  }
+
+  /** Rejects the pods that are waiting for their round. */
+  flush(): void {
+    for (const owner of this.#owners.values()) this.#rejectWaiting(owner);
+  }
+
+  close(): void {
+    this.#scope.abort();
+  }
+}

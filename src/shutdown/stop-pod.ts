@@ -1,0 +1,172 @@
+import type { PlannedPod } from "../plan/plan.ts";
+import type { Pod } from "../plan/pod.ts";
+import { describeError } from "./errors.ts";
+import {
+  type ContainerEnd,
+  lastAttempts,
+  MESSAGES,
+  type NaturalPhase,
+  naturalPhase,
+  type PodEnd,
+  REASONS,
+  runsToCompletion,
+} from "./pod-end.ts";
+import type { Container, World } from "./ports.ts";
+import { rejectPod } from "./rejector.ts";
+import type { Run } from "./run.ts";
+import { type ContainerStop, stopContainers } from "./stop-containers.ts";
+
+/** Time for the EndpointSlice controller to act before the stop signal. It is not taken from the pod's grace. */
+const ENDPOINT_LEAD_MS = 200;
+const SIGKILL_EXIT_CODE = 137;
+
+export interface Turn {
+  readonly stageEndMs: number;
+  readonly lastKillMs: number;
+}
+
+/**
+ * One pod's turn. Resolves when its containers have exited; its status and teardown go on in the background.
+ * Never rejects: a failure is recorded, and the pod then gets no terminal phase.
+ */
+export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {
+  const pod = run.world.pods.get(planned.pod.uid) ?? planned.pod;
+  try {
+    await takeTurn(run, { ...planned, pod }, turn);
+  } catch (error) {
+    run.recorder.problem("stop", describeError(error), pod);
+  }
+}
+
+async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {
+  const { world, recorder } = run;
+  const { clock, runtime } = world;
+  const { pod } = planned;
+  const found = await runtime.containers(pod.runtimeUid);
+  if (found.length === 0 && (await runtime.sandboxes(pod.runtimeUid)).length === 0) {
+    throw new Error(
+      "the runtime does not know this pod, so it cannot confirm that it has stopped; check runtimeEndpoint",
+    );
+  }
+
+  // A mark means that an earlier run, cut short, may have signalled the pod already.
+  const endedByItself = (containers: readonly Container[]): Promise<NaturalPhase | undefined> =>
+    pod.mark ? Promise.resolve(undefined) : phaseReached(world, pod, containers);
+  let phase = await endedByItself(found);
+  const hasStatus = pod.source !== "unmirrored" && !pod.terminal;
+  const withdrawal = hasStatus && !phase ? withdraw(run, planned, turn) : undefined;
+  if (withdrawal) await run.writes.briefly(withdrawal.sent);
+  if (run.ended.aborted) return;
+
+  // What counts is whether the pod had ended before the first thing that it could notice. In doubt, it had not.
+  let lastLook: Promise<unknown> | undefined;
+  const lookAgain = async (): Promise<void> => {
+    if (runsToCompletion(pod)) phase ??= await endedByItself(await runtime.containers(pod.runtimeUid));
+  };
+
+  const graceMs = Math.max(0, Math.min(pod.graceMs ?? Infinity, turn.stageEndMs - clock.nowMs()));
+  const leadMs = withdrawal && pod.ready ? ENDPOINT_LEAD_MS : 0;
+  recorder.podStopping(pod, graceMs);
+  const stops = await stopContainers(world, {
+    pod,
+    running: found.filter(({ state }) => state === "running"),
+    graceEndMs: clock.nowMs() + leadMs + graceMs,
+    lastKillMs: turn.lastKillMs,
+    outOfTraffic: clock.sleep(leadMs),
+    beforeSignal: () => (lastLook ??= lookAgain().catch(() => undefined)),
+  });
+  reportHooks(run, pod, stops);
+
+  const containers = await confirmExits(run, pod, stops);
+  withdrawal?.supersede();
+  if (containers.length === 0 && !pod.started && hasStatus) return void rejectPod(run, pod, withdrawal?.sent);
+
+  const message = MESSAGES[world.settings.messages].terminated;
+  const end: PodEnd = phase ? { kind: "finished", phase, containers } : { kind: "terminated", message, containers };
+  recorder.podEnded(
+    pod,
+    end.kind,
+    containers.map(({ id, name, code, stoppedByAgent }) => ({
+      name,
+      exitCode: code,
+      killed: stoppedByAgent && code === SIGKILL_EXIT_CODE,
+      hook: stops.find(({ container }) => container.id === id)?.hook,
+    })),
+  );
+
+  const recorded = pod.source === "unmirrored" ? Promise.resolve(undefined) : run.recordEnd(pod, end, withdrawal?.sent);
+  void recorded.then((delivery) => {
+    if (delivery?.result !== "acknowledged" || end.kind !== "terminated" || !hasStatus) return;
+    run.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
+  });
+  run.tearDown(pod, run.writes.briefly(recorded));
+}
+
+/** Marks the pod and takes it out of traffic. Retries stop at `supersede`, as the final status then says it all. */
+function withdraw(
+  run: Run,
+  { pod, withdrawal }: PlannedPod,
+  turn: Turn,
+): { sent: Promise<unknown>; supersede(): void } {
+  const { podApi, settings, clock } = run.world;
+  const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
+  const retries = new AbortController();
+  const sent = run.writes.send(async (signal) => {
+    await podApi.markDisrupted(pod, deletes ? "deleted" : "stopped", MESSAGES[settings.messages].terminated, signal);
+    if (deletes) await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
+  }, retries.signal);
+  void sent.then((delivery) => {
+    if ("problem" in delivery) run.recorder.problem("withdraw", `${delivery.result}: ${delivery.problem}`, pod);
+  });
+  return { sent, supersede: () => retries.abort() };
+}
+
+async function phaseReached(
+  { runtime }: World,
+  pod: Pod,
+  containers: readonly Container[],
+): Promise<NaturalPhase | undefined> {
+  if (!runsToCompletion(pod)) return undefined;
+  const exited = lastAttempts(containers).filter(({ state }) => state === "exited");
+  const codes = await Promise.all(
+    exited.map(async (container) => [container.name, (await runtime.exitOf(container)).code] as const),
+  );
+  return naturalPhase(pod, new Map(codes));
+}
+
+function reportHooks(run: Run, pod: Pod, stops: readonly ContainerStop[]): void {
+  for (const { container, hookProblem } of stops) {
+    if (hookProblem === undefined) continue;
+    run.recorder.problem("preStop", `container ${container.name}: ${hookProblem}`, pod);
+    if (pod.source !== "unmirrored")
+      run.emit({ pod, type: "Warning", reason: "FailedPreStopHook", message: "PreStopHook failed" });
+  }
+}
+
+/** Throws unless the runtime confirms that nothing of the pod runs or is about to. */
+async function confirmExits(run: Run, pod: Pod, stops: readonly ContainerStop[]): Promise<ContainerEnd[]> {
+  const { runtime } = run.world;
+  let containers = await runtime.containers(pod.runtimeUid);
+
+  // The runtime may still be carrying out the kubelet's last start. A stopped sandbox puts an end to that.
+  const unsettled = new Set(containers.filter(({ state }) => state !== "exited").map(({ sandboxId }) => sandboxId));
+  if (unsettled.size > 0 && !run.ended.aborted && stops.every(({ stopProblem }) => stopProblem === undefined)) {
+    await Promise.all([...unsettled].map((id) => runtime.stopSandbox(id)));
+    containers = await runtime.containers(pod.runtimeUid);
+  }
+
+  const running = containers.find(({ state }) => state === "running");
+  if (running) {
+    const cause = stops.find(({ container }) => container.id === running.id)?.stopProblem;
+    throw new Error(`container ${running.name} still runs`, { cause });
+  }
+  return Promise.all(
+    lastAttempts(containers.filter(({ state }) => state === "exited")).map(async (container) => ({
+      id: container.id,
+      name: container.name,
+      attempt: container.attempt,
+      stoppedByAgent: stops.some((stop) => stop.container.id === container.id),
+      ...(await runtime.exitOf(container)),
+    })),
+  );
+}

@@ -1,0 +1,60 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Pod } from "../plan/pod.ts";
+import type { Clock } from "../shutdown/clock.ts";
+import type { PodSource } from "../shutdown/ports.ts";
+
+const SAVE_DELAY_MS = 2000;
+
+/** The node's pods in memory, saved shortly after each change so that a start without the API can still plan. */
+export class PodCache implements PodSource {
+  readonly #pods: Map<string, Pod>;
+  readonly #listeners = new Set<(pod: Pod) => void>();
+  readonly #clock: Clock;
+  readonly #save: (pods: Pod[]) => void;
+  #savePending = false;
+
+  constructor(saved: readonly Pod[], clock: Clock, save: (pods: Pod[]) => void) {
+    this.#pods = new Map(saved.map((pod) => [pod.uid, pod]));
+    this.#clock = clock;
+    this.#save = save;
+  }
+
+  all(): Pod[] {
+    return [...this.#pods.values()];
+  }
+
+  get(uid: string): Pod | undefined {
+    return this.#pods.get(uid);
+  }
+
+  onChange(listener: (pod: Pod) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  replaceAll(pods: readonly Pod[]): void {
+    const listed = new Set(pods.map(({ uid }) => uid));
+    for (const uid of this.#pods.keys()) if (!listed.has(uid)) this.remove(uid);
+    for (const pod of pods) this.put(pod);
+  }
+
+  put(pod: Pod): void {
+    if (isDeepStrictEqual(this.#pods.get(pod.uid), pod)) return;
+    this.#pods.set(pod.uid, pod);
+    this.#saveSoon();
+    for (const listener of this.#listeners) listener(pod);
+  }
+
+  remove(uid: string): void {
+    if (this.#pods.delete(uid)) this.#saveSoon();
+  }
+
+  #saveSoon(): void {
+    if (this.#savePending) return;
+    this.#savePending = true;
+    void this.#clock.sleep(SAVE_DELAY_MS).then(() => {
+      this.#savePending = false;
+      this.#save(this.all());
+    });
+  }
+}
