@@ -1,0 +1,35 @@
+import { chmodSync, copyFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+
+/** Builds the program and its libraries into `outDir`, as files that need nothing but Node. Returns the files read. */
+export async function bundle(outDir: string): Promise<string[]> {
+  rmSync(outDir, { recursive: true, force: true });
+  const { metafile } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: ["src/cli/main.ts"],
+    outdir: outDir,
+    outExtension: { ".js": ".mjs" },
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    minifyWhitespace: true,
+    minifySyntax: true,
+    metafile: true,
+    // dbus-next asks for these on paths that the agent never takes.
+    external: ["usocket", "x11"],
+    // The CommonJS libraries in the bundle expect these two names.
+    banner: {
+      js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url),__dirname=import.meta.dirname;',
+    },
+    logLevel: "warning",
+  });
+  copyFileSync(join(ROOT, "src/runtime/cri.proto"), join(outDir, "cri.proto"));
+  chmodSync(join(outDir, "main.mjs"), 0o755);
+  return Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
+}
