@@ -1,0 +1,86 @@
+#!/bin/bash
+# Boots ROOT with systemd as PID 1 of fresh namespaces, and returns once it has powered off.
+# usage: boot-node.sh ROOT [CGROUP_DIR...]   (run inside the node's network namespace)
+set -euo pipefail
+
+if [[ $$ != 1 ]]; then
+  for group in "${@:2}"; do echo $$ >"$group/cgroup.procs"; done
+  exec unshare --pid --fork --kill-child --mount --propagation private --uts --ipc --cgroup bash "$0" "$1"
+fi
+
+root=$1
+
+mount_kernel_files() {
+  mount -t proc proc "$root/proc"
+  echo 1 >"$root/proc/sys/net/ipv4/ip_forward"
+  # Only net/ belongs to this node. Every other kernel setting is the host's, so it must not be writable.
+  mount --bind "$root/proc/sys" "$root/proc/sys"
+  mount --bind "$root/proc/sys/net" "$root/proc/sys/net"
+  mount -o remount,bind,ro "$root/proc/sys"
+  if [[ -e $root/proc/sysrq-trigger ]]; then mount --bind /dev/null "$root/proc/sysrq-trigger"; fi
+  mount -t sysfs -o ro sysfs "$root/sys"
+}
+
+mount_cgroups() {
+  local top=$root/sys/fs/cgroup controllers alias
+  if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+    mount -t cgroup2 cgroup2 "$top"
+    return
+  fi
+  mount -t tmpfs -o mode=755 tmpfs "$top"
+  while IFS=: read -r _ controllers _; do
+    local folder=${controllers#name=}
+    folder=${folder:-unified}
+    [[ -d /sys/fs/cgroup/$folder ]] || continue
+    mkdir "$top/$folder"
+    case $controllers in
+      "") mount -t cgroup2 cgroup2 "$top/$folder" ;;
+      name=*) mount -t cgroup -o "none,$controllers" cgroup "$top/$folder" ;;
+      *) mount -t cgroup -o "$controllers" cgroup "$top/$folder" ;;
+    esac
+    if [[ $folder == *,* ]]; then
+      for alias in ${folder//,/ }; do ln -s "$folder" "$top/$alias"; done
+    fi
+  done <"$root/proc/self/cgroup"
+}
+
+mount_devices() {
+  local name
+  mount -t tmpfs -o mode=755 tmpfs "$root/dev"
+  for name in null zero full random urandom tty; do cp -a "/dev/$name" "$root/dev/$name"; done
+  # The host's log and console stay out of reach; systemd and the kubelet are content with null devices.
+  for name in kmsg console; do cp -a /dev/null "$root/dev/$name"; done
+  mkdir "$root/dev/pts" "$root/dev/shm"
+  mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
+  ln -s pts/ptmx "$root/dev/ptmx"
+}
+
+# Lays a plain file over a kernel setting, so that the node reads VALUE while the host keeps its own.
+pretend_setting() {
+  local file=$root/run/lab-settings/${1//\//-}
+  echo "$2" >"$file"
+  mount --bind "$file" "$root/proc/sys/$1"
+}
+
+mount --bind "$root" "$root"
+mount_kernel_files
+mount_cgroups
+mount_devices
+mount -t tmpfs -o mode=755 tmpfs "$root/run"
+mkdir "$root/run/lab-settings"
+pretend_setting kernel/random/boot_id "$(</proc/sys/kernel/random/uuid)"
+# The kubelet exits unless these hold the values that it would otherwise write.
+pretend_setting kernel/panic 10
+pretend_setting kernel/panic_on_oops 1
+pretend_setting kernel/keys/root_maxkeys 1000000
+pretend_setting kernel/keys/root_maxbytes 25000000
+pretend_setting vm/overcommit_memory 1
+pretend_setting vm/panic_on_oom 0
+
+mkdir -p "$root/.host"
+cd "$root"
+pivot_root . .host
+hash -r
+umount --lazy /.host
+mount --make-rshared /
+exec env -i container=lab /lib/systemd/systemd

@@ -1,0 +1,195 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { freshCgroups } from "./cgroups.ts";
+import { connectNode } from "./network.ts";
+import { provision, writeInto } from "./provision.ts";
+import { attempt, run, waitFor } from "./shell.ts";
+
+const BOOT_SCRIPT = fileURLToPath(new URL("boot-node.sh", import.meta.url));
+const NODE_ENV = { PATH: "/usr/sbin:/usr/bin:/sbin:/bin", DEBIAN_FRONTEND: "noninteractive", SYSTEMD_COLORS: "0" };
+const LOGIND = "org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager";
+
+/** A machine with real systemd, logind, containerd and kubelet. */
+export class LabNode {
+  #boot;
+  #initPid;
+
+  static async create({ name, index, lab, controlPlane, timeline }) {
+    const network = await connectNode(lab.dir, index);
+    const root = join(lab.dir, name);
+    await provision({ root, name, network, controlPlane, lab });
+    return Object.assign(new LabNode(), { name, root, network, lab, controlPlane, timeline });
+  }
+
+  get isUp() {
+    return this.#boot !== undefined;
+  }
+
+  /** Resolves when systemd has finished booting. The kubelet may not have reported yet. */
+  async boot() {
+    const cgroups = await waitFor("the last boot's cgroups to empty", () =>
+      freshCgroups(`ksa-lab-${this.lab.id}-${this.name}`),
+    );
+    const child = spawn("nsenter", [`--net=${this.network.namespace}`, "bash", BOOT_SCRIPT, this.root, ...cgroups], {
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    let errors = "";
+    child.stderr.on("data", (chunk) => (errors += chunk));
+    this.timeline.add({ kind: "host", node: this.name, what: "BOOT" });
+    this.#boot = once(child, "exit").then(() => {
+      this.#boot = this.#initPid = undefined;
+      this.timeline.add({ kind: "host", node: this.name, what: "OFF" });
+    });
+    await waitFor(
+      `${this.name} to boot`,
+      async () => {
+        if (!this.isUp) return true;
+        this.#initPid ??= findSystemdBelow(child.pid);
+        return /running|degraded/.test((await this.trySh("systemctl is-system-running --wait")).stdout);
+      },
+      120_000,
+    );
+    if (!this.isUp) throw new Error(`${this.name} did not boot:\n${errors}`);
+    await this.#followLogind();
+  }
+
+  /** The only way to run something in the node. It refuses unless the target is a live node's systemd. */
+  #enter(script) {
+    const inside = this.#initPid && readlinkSync(`/proc/${this.#initPid}/ns/mnt`) !== readlinkSync("/proc/self/ns/mnt");
+    if (!inside) throw new Error(`${this.name} is not running`);
+    return ["--target", this.#initPid, "--all", "--root", "--wd", "sh", "-ec", script];
+  }
+
+  async sh(script) {
+    return (await run("nsenter", this.#enter(script), { env: NODE_ENV })).trim();
+  }
+
+  trySh(script) {
+    return attempt("nsenter", this.#enter(script), { env: NODE_ENV });
+  }
+
+  /** Puts logind's shutdown signal, and the moment its last delay lock goes, on the timeline. */
+  async #followLogind() {
+    const monitor = `exec busctl monitor --json=short --match "type=signal,path=/org/freedesktop/login1"`;
+    const child = spawn("nsenter", this.#enter(monitor), { env: NODE_ENV, stdio: ["ignore", "pipe", "pipe"] });
+    const add = (what) => this.timeline.add({ kind: "host", node: this.name, what });
+    createInterface({ input: child.stdout }).on("line", (line) => {
+      const { member, payload } = JSON.parse(line);
+      if (member === "PrepareForShutdown") add(payload.data[0] ? "SHUTDOWN" : "CANCEL");
+      if (member === "PropertiesChanged" && payload.data[1].DelayInhibited?.data === "") add("UNLOCKED");
+    });
+    await Promise.race([once(child.stderr, "data"), once(child, "exit")]);
+  }
+
+  /** Resolves once logind has accepted the request; `waitUntilOff` is the other half. */
+  async powerOff() {
+    // Its status says nothing: with no lock held, the node can be gone before the command returns.
+    await this.trySh("systemctl poweroff");
+  }
+
+  waitUntilOff(timeoutMs = 150_000) {
+    return waitFor(`${this.name} to power off`, () => !this.isUp, timeoutMs);
+  }
+
+  async waitUntilReady() {
+    const bootId = await this.sh("cat /proc/sys/kernel/random/boot_id");
+    await waitFor(
+      `${this.name} to be Ready`,
+      async () => {
+        const { spec, status } = await this.object();
+        return (
+          (await this.lease()) &&
+          status.nodeInfo.bootID === bootId &&
+          status.conditions.some(({ type, status }) => type === "Ready" && status === "True") &&
+          !spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key))
+        );
+      },
+      120_000,
+    );
+  }
+
+  object() {
+    return this.controlPlane.get(`/api/v1/nodes/${this.name}`);
+  }
+
+  /** Lasts through reboots. Containers still reach the timeline. */
+  cutOffApi() {
+    return run("nsenter", this.#apiRule("add"));
+  }
+
+  reconnectApi() {
+    return attempt("nsenter", this.#apiRule("delete"));
+  }
+
+  #apiRule(verb) {
+    const { hostname, port } = new URL(this.controlPlane.server);
+    return [
+      `--net=${this.network.namespace}`,
+      "ip",
+      "rule",
+      verb,
+      "to",
+      hostname,
+      "ipproto",
+      "tcp",
+      "dport",
+      port,
+      "prohibit",
+    ];
+  }
+
+  lease() {
+    return this.controlPlane.get(`/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${this.name}`);
+  }
+
+  async locks() {
+    const [locks] = JSON.parse(await this.sh(`busctl --json=short call ${LOGIND} ListInhibitors`)).data;
+    return locks.map(([what, who, , mode]) => ({ what, who, mode }));
+  }
+
+  async logindLimitSeconds() {
+    return JSON.parse(await this.sh(`busctl --json=short get-property ${LOGIND} InhibitDelayMaxUSec`)).data / 1e6;
+  }
+
+  /** A unit's log of its last boot. Works while the node is off, too. */
+  journal(unit) {
+    const args = ["--directory=/var/log/journal", "--boot=0", "--no-pager", "--output=short-precise", `--unit=${unit}`];
+    return run(
+      "unshare",
+      ["--mount", "--pid", "--fork", `--root=${this.root}`, "--mount-proc", "journalctl", ...args],
+      { env: NODE_ENV },
+    );
+  }
+
+  write(path, content) {
+    writeInto(this.root, path, content);
+  }
+
+  read(path) {
+    return readFileSync(join(this.root, path), "utf8");
+  }
+
+  list(path) {
+    return readdirSync(join(this.root, path)).sort();
+  }
+
+  remove(path) {
+    rmSync(join(this.root, path), { force: true });
+  }
+}
+
+function findSystemdBelow(parentPid) {
+  return readdirSync("/proc")
+    .filter((entry) => /^\d+$/.test(entry))
+    .find((pid) => {
+      try {
+        return new RegExp(`^${pid} \\(systemd\\) \\S ${parentPid} `).test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+      } catch {
+        return false;
+      }
+    });
+}

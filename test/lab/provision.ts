@@ -1,0 +1,89 @@
+import { randomUUID } from "node:crypto";
+import { copyFileSync, cpSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { kubeconfigText } from "./pki.ts";
+import { run } from "./shell.ts";
+
+/** Units that would reach for the host's kernel or hardware, or wake up in the middle of a test. */
+const MASKED_UNITS = [
+  ...["sysctl", "modules-load", "binfmt", "remount-fs", "pstore", "random-seed"].map(
+    (name) => `systemd-${name}.service`,
+  ),
+  ...["getty.target", "console-getty.service", "modprobe@.service", "proc-sys-fs-binfmt_misc.automount"],
+  ...["sys-kernel-config", "sys-kernel-debug", "sys-kernel-tracing", "sys-fs-fuse-connections"].map(
+    (name) => `${name}.mount`,
+  ),
+  ...["dev-hugepages.mount", "systemd-journald-audit.socket"],
+  ...["apt-daily", "apt-daily-upgrade", "dpkg-db-backup", "e2scrub_all", "fstrim"].map((name) => `${name}.timer`),
+  "e2scrub_reap.service",
+];
+
+export const KUBELET_CLIENT_PEM = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+
+const KUBELET_CONFIG = {
+  apiVersion: "kubelet.config.k8s.io/v1beta1",
+  kind: "KubeletConfiguration",
+  cgroupDriver: "systemd",
+  containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
+  staticPodPath: "/etc/kubernetes/manifests",
+  maxPods: 250,
+  failSwapOn: false,
+  makeIPTablesUtilChains: false,
+  localStorageCapacityIsolation: false,
+  evictionHard: { "memory.available": "1Mi" },
+  imageGCHighThresholdPercent: 100,
+  resolvConf: "",
+};
+
+function cniConfig(subnet) {
+  const ipam = { type: "host-local", dataDir: "/run/cni-ipam", ranges: [[{ subnet }]] };
+  return {
+    cniVersion: "0.4.0",
+    name: "lab",
+    plugins: [{ type: "bridge", bridge: "cni0", isDefaultGateway: true, ipam }],
+  };
+}
+
+export function writeInto(root, path, content) {
+  mkdirSync(dirname(join(root, path)), { recursive: true });
+  writeFileSync(join(root, path), typeof content === "string" ? content : JSON.stringify(content));
+}
+
+/** Gives the kubelet a new certificate the way its rotation does: one PEM with the key, behind a symlink. */
+export async function issueKubeletCertificate(root, name, controlPlane) {
+  const { cert, key } = await controlPlane.ca.issue(name, `/O=system:nodes/CN=system:node:${name}`);
+  const pem = `/var/lib/kubelet/pki/kubelet-client-${randomUUID()}.pem`;
+  writeInto(root, pem, cert + key);
+  rmSync(join(root, KUBELET_CLIENT_PEM), { force: true });
+  symlinkSync(pem, join(root, KUBELET_CLIENT_PEM));
+}
+
+/** Fills `root` with a node laid out as kubeadm leaves one. The agent is not installed. */
+export async function provision({ root, name, network, controlPlane, lab }) {
+  await run("cp", ["-a", "--reflink=auto", lab.rootfs, root]);
+  cpSync(fileURLToPath(new URL("node-files", import.meta.url)), root, { recursive: true });
+  copyFileSync(lab.binaries.kubelet, join(root, "usr/bin/kubelet"));
+  copyFileSync(lab.images, join(root, "opt/lab-images.tar"));
+  copyFileSync(lab.deb, join(root, "opt/agent.deb"));
+
+  const units = join(root, "etc/systemd/system");
+  for (const unit of MASKED_UNITS) symlinkSync("/dev/null", join(units, unit));
+  symlinkSync("/usr/lib/systemd/system/kubelet.service", join(units, "multi-user.target.wants/kubelet.service"));
+
+  await issueKubeletCertificate(root, name, controlPlane);
+  const user = { "client-certificate": KUBELET_CLIENT_PEM, "client-key": KUBELET_CLIENT_PEM };
+  const files = {
+    // Unlike the node's name, so that an agent that merely takes the host name fails.
+    "/etc/hostname": `host-of-${name}\n`,
+    "/etc/machine-id": `${randomUUID().replaceAll("-", "")}\n`,
+    "/etc/hosts": "127.0.0.1 localhost\n",
+    "/etc/resolv.conf": "",
+    "/etc/cni/net.d/10-lab.conflist": cniConfig(network.podCidr),
+    "/etc/kubernetes/kubelet.conf": kubeconfigText(controlPlane.server, controlPlane.ca, user),
+    "/etc/kubernetes/manifests/.keep": "",
+    "/var/lib/kubelet/config.yaml": KUBELET_CONFIG,
+    "/var/lib/kubelet/kubeadm-flags.env": `KUBELET_KUBEADM_ARGS="--hostname-override=${name} --node-ip=${network.address}"\n`,
+  };
+  for (const [path, content] of Object.entries(files)) writeInto(root, path, content);
+}

@@ -1,0 +1,33 @@
+#!/bin/sh
+# PID 1 of every lab container. Standard output is a TCP connection to the timeline, so each line is an
+# entry, and the connection's end marks the container's real death, SIGKILL included.
+#   ON_TERM       seconds from SIGTERM to exit, or "ignore"
+#   EXIT_CODE     exit status after SIGTERM
+#   SERVE_HTTP    if set, /cgi-bin/prestop on port 8080 reports PRESTOP
+# SIGUSR1 stands for the work being done: the container exits 0 by itself.
+echo "$POD_NAMESPACE $POD_NAME $POD_UID $NODE_NAME $CONTAINER"
+
+on_term() {
+  echo SIGTERM
+  [ "$ON_TERM" = ignore ] && return
+  sleep "${ON_TERM:-0}"
+  echo EXIT
+  exit "${EXIT_CODE:-0}"
+}
+on_finish() {
+  echo FINISHED
+  exit 0
+}
+trap on_term TERM
+trap on_finish USR1
+
+# Hooks run outside this shell and reach the timeline through the pipe.
+mkfifo /tmp/report
+cat <>/tmp/report &
+if [ -n "$SERVE_HTTP" ]; then httpd -p 8080 -h /www; fi
+
+echo START
+while :; do
+  sleep 3600 &
+  wait $!
+done
