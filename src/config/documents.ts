@@ -57,7 +57,7 @@ export function parseDocuments(text: string, file: string): SourceDocument[] {
 
 function syntaxError(text: string, file: string, line: number, code: ErrorCode): ConfigError {
   const content = text.split("\n")[line - 1] ?? "";
-  const key = /^[\s-]{0,200}"?([A-Za-z_]{1,60})"?:\s/.exec(content)?.[1];
+  const key = /^[\s-]{0,200}"?([A-Za-z_]{1,60})"? *:\s/.exec(content)?.[1];
   const advice = SYNTAX_ADVICE[code] ?? "check the quotes, brackets and indentation here";
   return errorAt(file, line, key ? [key] : [], TEMPLATE.test(content) ? TEMPLATE_PROBLEM : `not valid YAML; ${advice}`);
 }

@@ -39,6 +39,7 @@ export function readField<T>(field: Field<T>, value: unknown): T {
 export function shown(value: unknown): string {
   if (value === undefined || value === null) return "an empty value";
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a map";
+  if (typeof value === "string" && value.includes("\n")) return "text of several lines";
   if (typeof value === "string") return `"${excerpt(value.replace(/(?<=\S)\s[^]*/, " ..."))}"`;
   return JSON.stringify(value);
 }

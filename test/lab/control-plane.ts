@@ -107,12 +107,20 @@ export class ControlPlane {
 
   /** Calls `onChange(type, object)` for every change from now on. */
   async watch(path, onChange) {
-    const { resourceVersion } = (await this.get(path)).metadata;
-    const response = await this.#open("GET", `${path}?watch=1&timeoutSeconds=86400&resourceVersion=${resourceVersion}`);
-    createInterface({ input: response }).on("line", (line) => {
-      const { type, object } = JSON.parse(line);
-      onChange(type, object);
-    });
+    let { resourceVersion } = (await this.get(path)).metadata;
+    // Under load the server drops a watcher that falls behind. Going on from the last version loses nothing.
+    const follow = async () => {
+      const response = await this.#open("GET", `${path}?watch=1&resourceVersion=${resourceVersion}`);
+      createInterface({ input: response })
+        .on("close", follow)
+        .on("line", (line) => {
+          const { type, object } = JSON.parse(line);
+          if (type === "ERROR") throw new Error(`The timeline has lost changes to ${path}: ${object.message}`);
+          resourceVersion = object.metadata.resourceVersion;
+          onChange(type, object);
+        });
+    };
+    await follow();
   }
 
   #kubectlArgs(args) {
