@@ -1,0 +1,84 @@
+import { expect, test } from "vitest";
+import { agentLocks, lastReport, statusLine } from "../lab/agent.ts";
+import { waitFor } from "../lab/shell.ts";
+import { container, pod } from "../lab/workloads.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
+
+explainFailures();
+
+const UBUNTU_FILE = "/usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf";
+const OWN_FILE = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
+
+/** Puts logind back to what it reads from the node's files alone, plus `file` if given. */
+async function resetLogind(s, expectedSeconds, file?, value = expectedSeconds) {
+  await s.node.sh(`systemctl stop kubelet-shutdown-agent; rm -f ${OWN_FILE}`);
+  if (file) {
+    s.node.write(file, `[Login]\nInhibitDelayMaxSec=${value}\n`);
+    s.afterwards(async () => {
+      s.node.remove(file);
+      if (s.node.isUp) await s.node.sh("systemctl kill --signal=HUP systemd-logind");
+    });
+  }
+  await s.node.sh("systemctl kill --signal=HUP systemd-logind");
+  await waitFor("logind to reload", async () => (await s.node.logindLimitSeconds()) === expectedSeconds);
+}
+
+test("Ubuntu's 30 s limit is raised to a 120 s budget, through a file under /run", async () => {
+  const s = await beginScenario();
+  await resetLogind(s, 30);
+  expect(s.node.read(UBUNTU_FILE)).toContain("InhibitDelayMaxSec=30");
+
+  await s.configure({ shutdownGracePeriod: "80s" });
+  expect(await s.node.logindLimitSeconds()).toBe(120);
+  expect(await statusLine(s.node)).toBe("Armed: a shutdown waits up to 120s for the pods");
+  expect(await s.node.sh(`cat ${OWN_FILE}`)).toContain("InhibitDelayMaxSec=120");
+
+  await s.configure({ shutdownGracePeriod: "120s" });
+  expect(await s.node.logindLimitSeconds()).toBe(160);
+  await s.configure({ shutdownGracePeriod: "10s" });
+  expect(await s.node.logindLimitSeconds()).toBe(160);
+});
+
+test("an infinite limit is left as it is", async () => {
+  const s = await beginScenario();
+  await resetLogind(s, 2 ** 64 / 1e6, "/etc/systemd/logind.conf.d/yy-admin.conf", "infinity");
+  await s.configure();
+  expect(await s.node.logindLimitSeconds()).toBe(2 ** 64 / 1e6);
+  expect(await statusLine(s.node)).toBe("Armed: a shutdown waits up to 100s for the pods");
+});
+
+test("manageLogindLimit: false leaves the limit alone", async () => {
+  const s = await beginScenario();
+  await resetLogind(s, 30);
+  await s.configure({ manageLogindLimit: false });
+  expect(await s.node.logindLimitSeconds()).toBe(30);
+  expect(await agentLocks(s.node)).toHaveLength(1);
+});
+
+test("with the limit pinned lower the agent still locks, says so, and scales its plan to fit", async () => {
+  const s = await beginScenario();
+  await resetLogind(s, 12, "/etc/systemd/logind.conf.d/zzz-pinned.conf");
+  await s.configure({ shutdownGracePeriod: "120s", shutdownGracePeriodCriticalPods: "40s" });
+  expect(await agentLocks(s.node)).toHaveLength(1);
+  expect(await statusLine(s.node)).toBe(
+    "Armed, but logind allows only 12s of the 160s budget: the plan is scaled to fit",
+  );
+  expect(await s.journal()).toContain("Set InhibitDelayMaxSec=160");
+
+  const stubborn = { containers: [container("main", { onTerm: "ignore" })], terminationGracePeriodSeconds: 600 };
+  await s.start(
+    2,
+    pod("ordinary", stubborn),
+    pod("critical", { ...stubborn, priorityClassName: "system-node-critical" }),
+  );
+  await s.powerOff();
+
+  const graceMs = (app) => s.when(app, "GONE") - s.when(app, "SIGTERM");
+  expect(graceMs("ordinary")).toBeGreaterThan(6000);
+  expect(graceMs("critical")).toBeGreaterThan(2500);
+  expect(s.when("ordinary", "GONE")).toBeLessThan(s.when("critical", "SIGTERM"));
+  expect(s.final("critical").status.reason).toBe("Terminated");
+  expect(s.final("critical").atMs).toBeLessThan(s.host("UNLOCKED"));
+  expect(s.host("UNLOCKED") - s.host("SHUTDOWN")).toBeLessThan(12_000);
+  expect(lastReport(s.node)).toMatchObject({ budgetMs: 160_000, windowMs: 12_000, problems: [] });
+});

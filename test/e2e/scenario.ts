@@ -1,0 +1,202 @@
+import { beforeEach } from "vitest";
+import { AGENT_UNIT, CONFIG_FILE, installAgent, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import { startLab } from "../lab/lab.ts";
+import { waitFor } from "../lab/shell.ts";
+import { asList } from "../lab/workloads.ts";
+
+export const TERMINATED = "Pod was terminated in response to node shutdown.";
+export const REJECTED = "Pod was rejected as node is shutting down.";
+
+export const isTerminal = ({ object }) => ["Succeeded", "Failed"].includes(object.status.phase);
+
+let scenarios = 0;
+let current;
+let lab;
+
+async function startSharedLab() {
+  const started = await startLab();
+  await Promise.all(started.nodes.map(installAgent));
+  return started;
+}
+
+/** Call once in each test file: a failure then prints what happened. */
+export function explainFailures() {
+  beforeEach(({ onTestFailed }) => onTestFailed(() => current?.explain()));
+}
+
+/** A clean start on the shared lab: both nodes up, no pods, and node-a's agent armed with `config` (default: no file). */
+export async function beginScenario(config?) {
+  const { controlPlane, timeline, nodes } = await (lab ??= startSharedLab());
+  const [node, otherNode] = nodes;
+  await current?.clear();
+  current = Object.assign(new Scenario(), {
+    controlPlane,
+    timeline,
+    node,
+    otherNode,
+    namespace: `test-${++scenarios}`,
+  });
+  if (!node.isUp) await current.boot();
+  await current.configure(config);
+  const account = {
+    apiVersion: "v1",
+    kind: "ServiceAccount",
+    metadata: { name: "default", namespace: current.namespace },
+  };
+  await controlPlane.kubectl(["create", "namespace", current.namespace]);
+  await controlPlane.tryKubectl(["create", "-f", "-"], JSON.stringify(account));
+  current.sinceMs = performance.now();
+  return current;
+}
+
+class Scenario {
+  #undo = [];
+  #explained = false;
+
+  /** Runs before the next scenario, even if this one has failed. */
+  afterwards(undo) {
+    this.#undo.unshift(undo);
+  }
+
+  async clear() {
+    for (const undo of this.#undo) await undo();
+    await this.kubectl(
+      "delete",
+      "deployments,statefulsets,daemonsets,jobs,replicasets,services",
+      "--all",
+      "--wait=false",
+    );
+    await waitFor("the last scenario's pods to go", async () => {
+      await this.kubectl("delete", "pods", "--all", "--force", "--wait=false");
+      return (await this.pods()).length === 0;
+    });
+    // Otherwise the kubelet would still be stopping these when the next scenario shuts the node down.
+    for (const node of [this.node, this.otherNode].filter(({ isUp }) => isUp)) {
+      await node.sh("systemctl kill --signal=KILL 'cri-containerd-*.scope' || true");
+    }
+  }
+
+  async configure(config) {
+    if (config === undefined) this.node.remove(CONFIG_FILE);
+    else this.node.write(CONFIG_FILE, config);
+    await this.node.sh(`systemctl restart ${AGENT_UNIT}`);
+    await waitUntilArmed(this.node);
+  }
+
+  kubectl(...args) {
+    return this.controlPlane.kubectl([`--namespace=${this.namespace}`, ...args]);
+  }
+
+  create(...objects) {
+    return this.controlPlane.kubectl([`--namespace=${this.namespace}`, "create", "-f", "-"], asList(objects));
+  }
+
+  /** Creates the objects, and waits until `containers` of them run on node-a and the API shows as much. */
+  async start(containers, ...objects) {
+    await this.create(...objects);
+    const running = (pods) =>
+      pods
+        .flatMap(({ status }) => [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])])
+        .filter(({ state }) => state.running);
+    await waitFor(`${containers} containers to run on ${this.node.name}`, async () => {
+      this.originals = (await this.pods()).filter(({ spec }) => spec.nodeName === this.node.name);
+      return (
+        running(this.originals).length === containers &&
+        this.all({ what: "START", node: this.node.name }).length === containers
+      );
+    }).catch(async (error) => {
+      await this.explain();
+      throw error;
+    });
+  }
+
+  async pods(app?) {
+    const { items } = await this.controlPlane.get(`/api/v1/namespaces/${this.namespace}/pods`);
+    return items.filter(({ metadata }) => app === undefined || metadata.labels.app === app);
+  }
+
+  /** The UID of the pod of `app` that ran on node-a before the shutdown. */
+  uid(app) {
+    return this.originals.find(({ metadata }) => metadata.labels.app === app).metadata.uid;
+  }
+
+  all(pattern) {
+    return this.timeline.all({ sinceMs: this.sinceMs, ...pattern });
+  }
+
+  at(pattern) {
+    return this.timeline.at({ sinceMs: this.sinceMs, ...pattern });
+  }
+
+  /** When a container of the original pod of `app` reported `what`. */
+  when(app, what, container = "main") {
+    return this.at({ kind: "container", uid: this.uid(app), container, what });
+  }
+
+  host(what) {
+    return this.at({ kind: "host", node: this.node.name, what, sinceMs: this.powerOffMs ?? this.sinceMs });
+  }
+
+  /** The first terminal version of the original pod of `app` that the API showed. */
+  final(app) {
+    const pattern = { kind: "pod", uid: this.uid(app), where: isTerminal };
+    return { atMs: this.at(pattern), ...this.all(pattern)[0].object };
+  }
+
+  waitForEntry(pattern, timeoutMs?) {
+    return waitFor(`an entry like ${JSON.stringify(pattern)}`, () => this.all(pattern)[0], timeoutMs);
+  }
+
+  /** Sends SIGUSR1, on which a workload exits 0 as one does whose work is done. It needs no kubelet. */
+  finishWork(app) {
+    const { status } = this.originals.find(({ metadata }) => metadata.uid === this.uid(app));
+    const id = status.containerStatuses[0].containerID.replace("containerd://", "");
+    return this.node.sh(`ctr --namespace k8s.io tasks kill --signal USR1 ${id}`);
+  }
+
+  /** Runs `meanwhile` once the shutdown has been announced, and returns when the node is off. */
+  async powerOff(meanwhile = async () => {}) {
+    this.powerOffMs = performance.now();
+    await this.node.powerOff();
+    try {
+      await meanwhile();
+      await this.node.waitUntilOff();
+    } catch (error) {
+      await this.explain();
+      throw error;
+    }
+    this.shutdownJournal = await this.journal();
+  }
+
+  /** Returns once the node is Ready and the agent has completed its return. */
+  async boot() {
+    await this.node.boot();
+    await this.node.waitUntilReady();
+    await waitUntilArmed(this.node);
+    await waitFor("the agent's return", () => !this.node.list(STATE_DIR).includes("shutdown.json"));
+  }
+
+  journal() {
+    return this.node.journal(AGENT_UNIT);
+  }
+
+  /** Pod name → the STATUS column of `kubectl get pods`. */
+  async statusColumn() {
+    const rows = (await this.kubectl("get", "pods", "--no-headers")).trim().split("\n");
+    return Object.fromEntries(rows.map((row) => row.split(/ +/)).map(([name, , status]) => [name, status]));
+  }
+
+  async events(uid) {
+    const { items } = await this.controlPlane.get(`/api/v1/events?fieldSelector=involvedObject.uid=${uid}`);
+    return items
+      .filter(({ source }) => source.component === "kubelet-shutdown-agent")
+      .map(({ type, reason, message }) => ({ type, reason, message }));
+  }
+
+  async explain() {
+    if (this.#explained) return;
+    this.#explained = true;
+    const journals = new Set([this.shutdownJournal, await this.journal()]);
+    console.log([this.timeline.format(this.powerOffMs ?? this.sinceMs), ...journals].join("\n\n"));
+  }
+}

@@ -1,0 +1,134 @@
+import { expect, test } from "vitest";
+import {
+  AGENT_UNIT,
+  agentLocks,
+  CONFIG_FILE,
+  installAgent,
+  STATE_DIR,
+  statusLine,
+  waitUntilArmed,
+} from "../lab/agent.ts";
+import { createAuthority } from "../lab/pki.ts";
+import { issueKubeletCertificate, KUBELET_CLIENT_PEM } from "../lab/provision.ts";
+import { waitFor } from "../lab/shell.ts";
+import { deployment, pod } from "../lab/workloads.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
+
+explainFailures();
+
+const fetchInNode = (node, path) => node.trySh(`busybox wget -qO- http://127.0.0.1:10263${path}`);
+
+function expectNothingTouched(s) {
+  expect(s.all({ kind: "container", namespace: s.namespace, where: ({ what }) => what !== "START" })).toEqual([]);
+  expect(s.all({ where: ({ what }) => /disruption-target|deleting|cordoned/.test(what) })).toEqual([]);
+}
+
+async function failedStart(s) {
+  await s.node.trySh(`systemctl restart ${AGENT_UNIT}`);
+  expect(await s.node.sh(`systemctl show --property=ActiveState,ExecMainStatus ${AGENT_UNIT} | sort`)).toBe(
+    "ActiveState=failed\nExecMainStatus=2",
+  );
+  expect(await agentLocks(s.node)).toEqual([]);
+  return s.journal();
+}
+
+test("the package lives under /usr, and needs no Node or compiler on the node", async () => {
+  const s = await beginScenario();
+  const files = (await s.node.sh("dpkg --listfiles kubelet-shutdown-agent")).split("\n");
+  expect(files.filter((path) => path !== "/." && !path.startsWith("/usr"))).toEqual([]);
+  expect((await s.node.trySh("which node npm cc")).stdout).toBe("");
+  expect(await s.node.sh("setpriv --reuid=nobody kubelet-shutdown-agent config check")).toContain("the defaults apply");
+  expect(await s.node.sh(`systemd-analyze verify ${AGENT_UNIT} 2>&1 | grep kubelet-shutdown-agent || true`)).toBe("");
+});
+
+test("restarting, killing, reinstalling and removing the agent stops no pod", async () => {
+  const s = await beginScenario();
+  await s.start(1, deployment("web"));
+  expect(await s.node.sh(`systemctl show --property=After --value ${AGENT_UNIT}`)).toMatch(/cri-containerd-\w+\.scope/);
+
+  for (const command of [
+    `systemctl restart ${AGENT_UNIT}`,
+    `systemctl kill --signal=KILL ${AGENT_UNIT}`,
+    "dpkg --install /opt/agent.deb",
+  ]) {
+    const pid = () => s.node.sh(`systemctl show --property=MainPID --value ${AGENT_UNIT}`);
+    const before = await pid();
+    await s.node.sh(command);
+    await waitFor("a new process", async () => ![before, "0"].includes(await pid()));
+    await waitFor("readiness", async () => (await fetchInNode(s.node, "/readyz")).status === 0);
+    expect([command, await agentLocks(s.node)]).toEqual([command, [expect.anything()]]);
+  }
+
+  await s.node.sh("dpkg --purge kubelet-shutdown-agent");
+  s.afterwards(() => installAgent(s.node));
+  expect(await agentLocks(s.node)).toEqual([]);
+  await waitFor("logind's own limit", async () => (await s.node.logindLimitSeconds()) === 30);
+  expectNothingTouched(s);
+});
+
+test("the endpoints tell whether the lock is held", async () => {
+  const s = await beginScenario();
+  expect((await fetchInNode(s.node, "/healthz")).stdout).toBe("ok\n");
+  expect((await fetchInNode(s.node, "/readyz")).stdout).toMatch(/^Armed/);
+  expect((await fetchInNode(s.node, "/metrics")).stdout).toContain("\nkubelet_shutdown_agent_armed 1\n");
+});
+
+test("a PrepareForShutdown signal that logind did not send stops nothing", async () => {
+  const s = await beginScenario();
+  await s.start(1, pod("web"));
+  const agent = await s.node.sh(`busctl list --unique --no-legend | awk '$6 == "${AGENT_UNIT}" { print $1 }'`);
+  await s.node.sh(
+    `busctl emit --destination=${agent} /org/freedesktop/login1 org.freedesktop.login1.Manager PrepareForShutdown b true`,
+  );
+  await waitFor("the warning", async () => (await s.journal()).includes("Ignored a PrepareForShutdown signal"));
+  expect(await statusLine(s.node)).toMatch(/^Armed/);
+  expectNothingTouched(s);
+});
+
+test("a wrong configuration fails the unit with its file, line and key", async () => {
+  const s = await beginScenario();
+  s.node.write(CONFIG_FILE, "# a comment\nshutdownGracePeriod: 100\n");
+  expect(await failedStart(s)).toContain(`${CONFIG_FILE}:2: shutdownGracePeriod: 100 has no unit; write 100s`);
+  s.node.write(CONFIG_FILE, "nodeName: node-b\n");
+  expect(await failedStart(s)).toContain("nodeName is node-b, but this host's kubelet is node-a");
+});
+
+test("where the kubelet has no unit of its own, the agent refuses to arm and prints the built-in's settings", async () => {
+  const s = await beginScenario();
+  await s.node.sh("systemd-run --unit=k3s-agent sleep infinity");
+  s.afterwards(() => s.node.sh("systemctl stop k3s-agent"));
+  expect(await failedStart(s)).toMatch(
+    /runs inside k3s-agent\.service.*\n.*shutdownGracePeriod: 60s\n.*shutdownGracePeriodCriticalPods: 20s\n/,
+  );
+});
+
+test("on a node that has not joined yet, the agent lets the kubelet start, and arms once it has", async () => {
+  const s = await beginScenario();
+  const file = "/etc/kubernetes/kubelet.conf";
+  const content = s.node.read(file);
+  s.afterwards(() => s.node.write(file, content));
+  s.node.remove(file);
+  await s.node.sh(`systemctl restart ${AGENT_UNIT}`);
+  expect(await statusLine(s.node)).toBe(`Not armed: waiting for the node to join a cluster: there is no ${file} yet`);
+  expect((await fetchInNode(s.node, "/readyz")).stderr).toContain("503");
+  s.node.write(file, content);
+  await waitUntilArmed(s.node);
+});
+
+test("a certificate that rotates behind its symlink is read again", async () => {
+  const s = await beginScenario();
+  await s.start(1, pod("web"));
+  // A certificate from an authority that the API server does not know fails as an expired one would.
+  const stranger = await (
+    await createAuthority(`${s.controlPlane.dir}/stranger`)
+  ).issue("node-a", "/O=system:nodes/CN=system:node:node-a");
+  s.node.remove(KUBELET_CLIENT_PEM);
+  s.node.write(KUBELET_CLIENT_PEM, stranger.cert + stranger.key);
+  await s.node.sh(`systemctl stop ${AGENT_UNIT}; rm -f ${STATE_DIR}/pods.json; systemctl start ${AGENT_UNIT}`);
+  await waitFor("the refusal", async () => /pod watch failed.*401/.test(await s.journal()));
+
+  await issueKubeletCertificate(s.node.root, "node-a", s.controlPlane);
+  await waitFor("the watch to recover", () => s.node.read(`${STATE_DIR}/pods.json`).includes(s.uid("web")));
+  await s.powerOff();
+  expect(s.final("web").status.reason).toBe("Terminated");
+});

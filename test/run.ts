@@ -1,0 +1,45 @@
+// npm test [-- --unit | --e2e] [FILE...]
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { runInLab } from "./lab/enter.ts";
+import { describeMissing, missingPrerequisites } from "./lab/prerequisites.ts";
+import { runVisibly } from "./lab/shell.ts";
+
+const VITEST = ["node_modules/vitest/vitest.mjs", "run"];
+const { values, positionals: files } = parseArgs({
+  allowPositionals: true,
+  options: { unit: { type: "boolean" }, e2e: { type: "boolean" } },
+});
+const inCi = !["", "0", "false"].includes(process.env.CI ?? "");
+
+function shout(text) {
+  const rule = "!".repeat(78);
+  console.error(`\n${rule}\n${text}\n${rule}\n`);
+}
+
+async function realNodeTests() {
+  const missing = await missingPrerequisites();
+  if (missing.length > 0) {
+    shout(`THE REAL-NODE TESTS DID NOT RUN.\n${describeMissing(missing)}`);
+    return inCi || values.e2e ? 1 : 0;
+  }
+  const scratch = mkdtempSync(join(tmpdir(), "ksa-results-"));
+  try {
+    const results = join(scratch, "e2e.json");
+    const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
+    const status = await runInLab([process.execPath, ...VITEST, "--project=e2e", ...reporters, ...files], console.log);
+    if (status !== 0) return status;
+    const { numTotalTests, numPassedTests } = JSON.parse(readFileSync(results, "utf8"));
+    if (numPassedTests === numTotalTests) return 0;
+    shout(`${numTotalTests - numPassedTests} REAL-NODE TESTS WERE SKIPPED.`);
+    return inCi ? 1 : 0;
+  } finally {
+    rmSync(scratch, { recursive: true });
+  }
+}
+
+const projects = values.unit ? ["--project=unit"] : ["--project=unit", "--project=package"];
+const quick = values.e2e ? 0 : await runVisibly(process.execPath, [...VITEST, ...projects, ...files]);
+process.exit(quick || (values.unit ? 0 : await realNodeTests()));

@@ -1,0 +1,113 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { ConfigError } from "../../src/config/errors.ts";
+import { detectHost } from "../../src/host/detect.ts";
+import { expandArguments, flagValue, parseEnvironmentFile } from "../../src/host/unit-command.ts";
+import { sharedVolumeMounts } from "../../src/volumes/mounts.ts";
+import { settingsOf } from "./pods.ts";
+import { scratchFolder } from "./temporary.ts";
+
+const fakeSystemd = (units) => ({
+  exists: async (unit) => unit in units,
+  isDown: async (unit) => !units[unit]?.active,
+  property: async (unit, name) => units[unit]?.[name] ?? [],
+});
+
+function kubeletUnit(files, ...flags) {
+  const folder = scratchFolder();
+  mkdirSync(join(folder, "conf.d"));
+  for (const [name, content] of Object.entries({ kubeconfig: "", ...files }))
+    writeFileSync(join(folder, name), content);
+  return {
+    ExecStart: [["/usr/bin/kubelet", ["kubelet", "--kubeconfig=${DIR}/kubeconfig", "$ARGS", ...flags]]],
+    Environment: [`DIR=${folder}`, "ARGS=--root-dir=/overridden"],
+    EnvironmentFiles: [
+      [join(folder, "absent"), true],
+      [join(folder, "env"), true],
+    ],
+  };
+}
+
+test("flags come from the unit's environment files, and the socket from the kubelet's last drop-in", async () => {
+  const files = {
+    env: '# flags\nARGS="--root-dir /data/kubelet \\\n  --hostname-override=Big-Node"\n',
+    config: "containerRuntimeEndpoint: unix:///first.sock",
+    "conf.d/10-a.conf": "containerRuntimeEndpoint: unix:///run/crio/crio.sock",
+    "conf.d/20-b.conf": "maxPods: 5",
+    "conf.d/30-c.bak": "containerRuntimeEndpoint: unix:///ignored.sock",
+  };
+  const systemd = fakeSystemd({
+    "kubelet.service": kubeletUnit(files, "--config=${DIR}/config", "--config-dir=${DIR}/conf.d"),
+  });
+  expect(await detectHost(systemd, settingsOf())).toMatchObject({
+    nodeName: "big-node",
+    kubeletRootDir: "/data/kubelet",
+    runtimeEndpoint: "unix:///run/crio/crio.sock",
+  });
+  const overrides = { nodeName: "given", kubeletRootDir: "/given", runtimeEndpoint: "/given.sock" };
+  expect(await detectHost(systemd, settingsOf(overrides))).toMatchObject(overrides);
+});
+
+test("what the kubelet leaves open takes the kubelet's defaults", async () => {
+  expect(
+    await detectHost(fakeSystemd({ "snap.kubelet.daemon.service": kubeletUnit({ env: "ARGS=\n" }) }), settingsOf()),
+  ).toMatchObject({
+    nodeName: hostname().toLowerCase(),
+    kubeletUnit: "snap.kubelet.daemon.service",
+    kubeletRootDir: "/var/lib/kubelet",
+    runtimeEndpoint: "unix:///run/containerd/containerd.sock",
+  });
+});
+
+test.each([
+  [{ "k3s.service": {} }, {}, "runs inside k3s.service"],
+  [{ "rke2-agent.service": {} }, { kubeletUnit: "rke2-agent.service" }, "runs inside rke2-agent.service"],
+  [
+    { "kubelet.service": {}, "snap.microk8s.daemon-kubelite.service": { UnitFileState: "enabled" } },
+    {},
+    "runs inside snap.microk8s",
+  ],
+  [{}, { kubeletUnit: "typo.service" }, "systemd has no typo.service"],
+  [{ "kubelet.service": {} }, { kubeconfig: "/absent/kubeconfig" }, "there is no /absent/kubeconfig"],
+])("units %j with settings %j are refused for good", async (units, file, message) => {
+  const error = await detectHost(fakeSystemd(units), settingsOf(file)).catch((error) => error);
+  expect([error instanceof ConfigError, error.message]).toEqual([true, expect.stringContaining(message)]);
+});
+
+test.each([
+  ["A=\nB=2\n", { A: "", B: "2" }],
+  ["A = one two  \r\n; B=no\r\n", { A: "one two" }],
+  ['A=\'--x="y"\'\nB="a\\"b\nc"\n', { A: '--x="y"', B: 'a"b\nc' }],
+])("the environment file %j", (text, expected) => {
+  expect(Object.fromEntries(parseEnvironmentFile(text))).toEqual(expected);
+});
+
+test("the last of a flag wins, in either spelling", () => {
+  expect(flagValue(["--root-dir=/a", "--root-dir-x=/c", "--root_dir", "/b"], "root-dir")).toBe("/b");
+});
+
+test("any quoted arguments come back out of an environment file", () => {
+  fc.assert(
+    fc.property(fc.array(fc.string({ unit: fc.constantFrom(..."ab-=/ #;,$") })), (words) => {
+      const environment = new Map(parseEnvironmentFile(`ARGS="${words.map((word) => `'${word}'`).join(" ")}"\n`));
+      expect(expandArguments(["$ARGS"], environment)).toEqual(words);
+    }),
+    { seed: 1 },
+  );
+});
+
+test("only mounts of storage that other nodes can reach count as shared", () => {
+  const shared = [
+    "pods/u/volumes/kubernetes.io~csi/pv/mount",
+    "pods/u/volumes/kubernetes.io~nfs/n",
+    "plugins/kubernetes.io/csi/d/h/globalmount",
+  ];
+  const local = ["pods/u/volumes/kubernetes.io~projected/token", "pods/u/volumes/kubernetes.io~empty-dir/tmp", ""];
+  const mountinfo = [...shared, ...local]
+    .map((path) => `1 2 0:3 / /my\\040disk/${path} rw - tmpfs tmpfs rw\n`)
+    .join("");
+  expect(sharedVolumeMounts(mountinfo, "/my disk")).toEqual(shared.map((path) => `/my disk/${path}`));
+});

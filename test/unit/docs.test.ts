@@ -1,0 +1,28 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { parseSettings } from "../../src/config/load.ts";
+import { toFileForm } from "../../src/config/show.ts";
+import { settingsOf } from "./pods.ts";
+
+const PAGES = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)];
+const blocksOf = (page) => [...readFileSync(page, "utf8").matchAll(/```yaml\n([^]*?)```/g)].map(([, block]) => block);
+
+test("the configuration page opens with every key at its default", () => {
+  expect(parse(blocksOf("docs/configuration.md")[0])).toEqual(toFileForm(settingsOf()));
+});
+
+test.each(PAGES.flatMap(blocksOf).filter((block) => !block.startsWith("apiVersion")))(
+  "the example %j is valid",
+  (block) => {
+    expect(() => parseSettings(Buffer.from(block), "example")).not.toThrow();
+  },
+);
+
+test.each(PAGES)("the links of %s lead somewhere", (page) => {
+  const targets = [...readFileSync(page, "utf8").matchAll(/\]\(([^)#:]+)[)#]/g)].map(([, target]) =>
+    join(dirname(page), target),
+  );
+  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+});

@@ -1,0 +1,331 @@
+import { describe, expect, test } from "vitest";
+import { CRITICAL_PRIORITY } from "../../src/plan/policy.ts";
+import { naturalPhase } from "../../src/shutdown/pod-end.ts";
+import { FakeNode, never } from "./fake-node.ts";
+import { main, makePod, ownedBy } from "./pods.ts";
+
+const BUDGET_MS = 100_000;
+const TERMINAL = /^(terminated|rejected|Succeeded|Failed|remove) /;
+const critical = { priority: CRITICAL_PRIORITY };
+const slow = (stopMs) => ({ behaviour: { stopMs } });
+const armed = (pods, file?) => new FakeNode(pods, file).startAgent();
+
+async function shutDown(pods, file?, prepare = (_node) => {}) {
+  const node = await armed(pods, file);
+  prepare(node);
+  await node.announce(true, BUDGET_MS);
+  return node;
+}
+
+describe("no terminal phase without confirmation", () => {
+  test("a kubelet that will not stop: nothing is touched, and the lock goes", async () => {
+    const node = await shutDown(
+      [makePod("a")],
+      {},
+      (node) => (node.world.kubelet.stop = () => Promise.reject(new Error("stuck"))),
+    );
+    expect(node.did(/SIGTERM|^mark|^cordon|^terminated/)).toEqual([]);
+    expect(node.locked).toBe(false);
+    expect(node.reports[0].problems).toMatchObject([
+      { message: "the kubelet did not stop, so no pod was touched: stuck" },
+    ]);
+  });
+
+  test("a kubelet that someone starts again in mid-shutdown", async () => {
+    const node = await armed([makePod("a", slow(2000))]);
+    await node.announce(true, 1000);
+    node.kubeletRuns = true;
+    await node.clock.advance(BUDGET_MS);
+    expect(node.did(TERMINAL)).toEqual([]);
+    expect(node.reports[0].pods[0].api).toBe("refused");
+  });
+
+  test("a container that cannot be stopped, which costs no other pod its turn", async () => {
+    const node = await shutDown(
+      [makePod("stuck", { behaviour: { stopFails: true } }), makePod("b"), makePod("c", critical)],
+      { taints: ["k:NoExecute"] },
+    );
+    expect(node.did(TERMINAL)).toEqual(["terminated b", "terminated c"]);
+    expect(node.did(/addTaints|teardown uid-stuck/)).toEqual([]);
+    expect(node.reports[0].problems.map(({ message }) => message)).toEqual([
+      "container main still runs: the runtime gave up",
+      "the NoExecute taints were left out, because pod default/stuck may still run",
+    ]);
+  });
+
+  test("a running pod that the runtime has never heard of, as with the wrong socket", async () => {
+    const node = await shutDown([makePod("a", { ...ownedBy("ReplicaSet"), behaviour: { absent: true } })]);
+    expect(node.did(/ a$/)).toEqual([]);
+    expect(node.reports[0].problems[0].message).toContain("check runtimeEndpoint");
+  });
+
+  test("a pod whose container the API does not show yet is stopped, not rejected", async () => {
+    const node = await shutDown([makePod("a")], {}, (node) => node.cache.put(makePod("a", { started: false })));
+    expect(node.did(/^(SIGTERM|exit|terminated|rejected)/)).toEqual(["SIGTERM a/main", "exit a/main", "terminated a"]);
+  });
+
+  test("a container that is created but not started loses its sandbox before the status is written", async () => {
+    const node = await shutDown([makePod("a", { behaviour: { state: "created" } })], {}, (node) =>
+      node.cache.put(makePod("a", { started: false })),
+    );
+    expect(node.did(/^(teardown|rejected|terminated)/).slice(0, 2)).toEqual(["teardown uid-a", "rejected a"]);
+  });
+});
+
+describe("the deadline holds", () => {
+  test.each([
+    ["runtime", "containers"],
+    ["runtime", "stopContainer"],
+    ["runtime", "runHook"],
+    ["runtime", "stopSandbox"],
+    ["runtime", "exitOf"],
+    ["kubelet", "stop"],
+    ["kubelet", "state"],
+    ["store", "writeShutdown"],
+    ["store", "writeReport"],
+    ["volumes", "stillMounted"],
+    ["podApi", "recordEnd"],
+    ["podApi", "markDisrupted"],
+    ["nodeApi", "cordon"],
+    ["nodeApi", "emit"],
+  ])("when %s.%s hangs", async (port, call) => {
+    const pods = [
+      makePod("a", { behaviour: { preStop: { kind: "exec" } } }),
+      makePod("cni", { hostPaths: ["/etc/cni"] }),
+    ];
+    const node = await shutDown(pods, { taints: ["k:NoExecute"] }, (node) => (node.world[port][call] = never));
+    expect(node.at("unlock")).toBeLessThanOrEqual(BUDGET_MS);
+  });
+
+  test("with logind's stock five seconds, a stubborn pod is still killed and recorded in time", async () => {
+    const node = await shutDown([makePod("a", slow(Infinity))], {}, (node) => (node.limitMs = 5000));
+    expect(node.at("exit a/main")).toBeGreaterThanOrEqual(4000);
+    expect(node.at("terminated a")).toBeLessThanOrEqual(node.at("unlock"));
+    expect(node.at("unlock")).toBeLessThan(5000);
+  });
+
+  test("pods that stop at once hold the host for no time", async () => {
+    expect(
+      (await shutDown([makePod("a"), makePod("b", critical), makePod("c", { tierAnnotation: "etcd" })])).at("unlock"),
+    ).toBe(0);
+  });
+
+  test("every pod gets at least the grace that the kubelet would give it", async () => {
+    const stubborn = { ...slow(Infinity), ready: true };
+    const node = await shutDown([
+      makePod("own", { ...stubborn, graceMs: 7000 }),
+      makePod("a", stubborn),
+      makePod("b", { ...stubborn, ...critical }),
+    ]);
+    const graceOf = (name) => node.at(`exit ${name}/main`) - node.at(`SIGTERM ${name}/main`);
+    expect(["own", "a", "b"].map(graceOf)).toEqual([7000, 40_000, 20_000]);
+  });
+});
+
+describe("without the API", () => {
+  test.each(["refusing", "hanging"])(
+    "%s: pods stop in order after one short wait, and their statuses are kept",
+    async (api) => {
+      const node = await shutDown([makePod("a", slow(1000)), makePod("b", critical)], {}, (node) => (node.api = api));
+      expect([node.at("SIGTERM a/main"), node.at("SIGTERM b/main")]).toEqual([1000, 2000]);
+      expect(node.at("unlock")).toBeLessThan(10_000);
+      expect(node.reports[0].pods.map(({ api }) => api)).toEqual(["unconfirmed", "unconfirmed"]);
+      expect(node.record.missed.map(({ pod }) => pod.name)).toEqual(["a", "b"]);
+    },
+  );
+
+  test("a static pod and a pod that the watch missed are found through the runtime", async () => {
+    const unwatched = { behaviour: { unwatched: true } };
+    const node = await shutDown([
+      makePod("etcd-node", { ...unwatched, source: "mirror", hostNetwork: true }),
+      makePod("new", unwatched),
+    ]);
+    expect(node.did(/^(SIGTERM|terminated)/)).toEqual(["SIGTERM new/main", "terminated new", "SIGTERM etcd-node/main"]);
+  });
+
+  test("after a cancel, missed statuses go out before the kubelet starts", async () => {
+    const node = await shutDown([makePod("a")], {}, (node) => (node.api = "refusing"));
+    node.api = "up";
+    await node.announce(false, 10_000);
+    expect(node.did(/^(terminated|kubelet start)/)).toEqual(["terminated a", "kubelet start"]);
+  });
+
+  test("they hold the kubelet for five seconds at most, and are never sent afterwards", async () => {
+    const node = await shutDown([makePod("a")], {}, (node) => (node.api = "hanging"));
+    await node.announce(false, 6000);
+    expect(node.at("kubelet start")).toBe(BUDGET_MS + 5000);
+    node.api = "up";
+    await node.clock.advance(600_000);
+    expect(node.did(TERMINAL)).toEqual([]);
+    expect(node.record).toBeUndefined();
+  });
+
+  test("they are dropped if the kubelet has run since the boot, even though it is stopped now", async () => {
+    const before = await shutDown([makePod("a")], {}, (node) => (node.api = "refusing"));
+    const node = Object.assign(new FakeNode([makePod("a", { behaviour: { state: "exited" } })]), {
+      record: { ...before.record, bootId: "boot-0" },
+      kubeletRuns: false,
+    });
+    await (await node.startAgent()).clock.advance(10_000);
+    expect(node.did(TERMINAL)).toEqual([]);
+    expect(node.did(/uncordon|kubelet start/)).toEqual(["uncordon"]);
+  });
+});
+
+describe("rejection", () => {
+  const pending = (name, fields?) => makePod(name, { started: false, ...fields });
+
+  test("an owner's pods are rejected at once, then after 1, 2, 4 and 8 seconds, and the last is flushed", async () => {
+    const node = await armed([makePod("slow", slow(20_000)), pending("r0", ownedBy("ReplicaSet"))]);
+    let made = 0;
+    node.cache.onChange((pod) => pod.terminal && pod.owner && node.bind(pending(`r${++made}`, ownedBy("ReplicaSet"))));
+    await node.announce(true, BUDGET_MS);
+    expect(node.did(/^rejected/).map(node.at)).toEqual([0, 1000, 3000, 7000, 15_000, 20_000]);
+  });
+
+  test("other owners do not wait for it, and DaemonSet pods stay Pending", async () => {
+    const node = await armed([
+      makePod("slow", slow(5000)),
+      ...["r1", "r2"].map((name) => pending(name, ownedBy("ReplicaSet"))),
+    ]);
+    await node.announce(true, 100);
+    for (const pod of [pending("bare"), pending("job", ownedBy("Job")), pending("daemon", ownedBy("DaemonSet"))])
+      node.bind(pod);
+    await node.clock.advance(BUDGET_MS);
+    expect(node.did(/^rejected/).map((what) => [what, node.at(what)])).toEqual([
+      ["rejected r1", 0],
+      ["rejected r2", 0],
+      ["rejected bare", 100],
+      ["rejected job", 100],
+    ]);
+  });
+});
+
+describe("deletes", () => {
+  test("the agent's own is left open, and others' are finished after the terminal phase", async () => {
+    const replica = ownedBy("ReplicaSet");
+    const node = await shutDown([
+      makePod("own", replica),
+      makePod("theirs", { ...replica, deleting: true }),
+      makePod("done", { terminal: true, deleting: true, behaviour: { state: "exited" } }),
+      makePod("mirror", { source: "mirror", deleting: true }),
+    ]);
+    expect(node.did(/ own$/)).toEqual(["mark own", "delete own", "terminated own"]);
+    expect(node.did(/ theirs$/)).toEqual(["mark theirs", "terminated theirs", "remove theirs"]);
+    expect(node.did(/^remove /)).toEqual(["remove done", "remove theirs"]);
+  });
+
+  test("the return deletes only the dead replicas that the agent marked", async () => {
+    const dead = { terminal: true, started: false };
+    const node = await armed([
+      makePod("replica", { ...dead, mark: "stopped", ...ownedBy("ReplicaSet") }),
+      makePod("daemon", { ...dead, mark: "stopped", ...ownedBy("DaemonSet") }),
+      makePod("evicted", { ...dead, ...ownedBy("ReplicaSet") }),
+      makePod("job", { ...dead, mark: "stopped", ...ownedBy("Job") }),
+      makePod("survivor", { mark: "stopped", ...ownedBy("ReplicaSet") }),
+    ]);
+    expect(node.did(/^(remove|unmark) /).sort()).toEqual(["remove daemon", "remove replica", "unmark survivor"]);
+  });
+});
+
+describe("the agent's life", () => {
+  test("starting and stopping it touches no pod", async () => {
+    const node = await armed([makePod("a")]);
+    await node.clock.advance(60_000);
+    expect(node.locked).toBe(true);
+    node.stop.abort();
+    await node.exited;
+    expect(node.locked).toBe(false);
+    expect(node.did(/ a|kubelet|^cordon/)).toEqual([]);
+  });
+
+  test("a stop in mid-shutdown lets the work finish", async () => {
+    const node = await armed([makePod("a", slow(3000)), makePod("b", critical)]);
+    await node.announce(true, 1000);
+    node.stop.abort();
+    await node.clock.advance(5000);
+    await node.exited;
+    expect(node.did(TERMINAL)).toEqual(["terminated a", "terminated b"]);
+  });
+
+  test("a cancel starts no further tier, and returns the node to service", async () => {
+    const node = await armed([makePod("a", slow(3000)), makePod("b", critical)]);
+    await node.announce(true, 1000);
+    await node.announce(false, 10_000);
+    expect(node.did(/^(SIGTERM|terminated|kubelet)/)).toEqual([
+      "kubelet stop",
+      "SIGTERM a/main",
+      "terminated a",
+      "kubelet start",
+    ]);
+    expect(node.history.findLast(({ what }) => what.endsWith("cordon")).what).toBe("uncordon");
+    expect([node.locked, node.timer, node.record, node.reports[0].outcome]).toEqual([
+      true,
+      false,
+      undefined,
+      "cancelled",
+    ]);
+  });
+
+  test("a kubelet that an admin had stopped is not started by a cancel", async () => {
+    const node = await shutDown([makePod("a")], {}, (node) => (node.kubeletRuns = false));
+    await node.announce(false, 10_000);
+    expect(node.did(/^(terminated|kubelet)/)).toEqual(["terminated a"]);
+  });
+
+  test("a start in mid-shutdown keeps the first deadline, and a marked Job that exited 0 counts as interrupted", async () => {
+    const job = makePod("job", {
+      mark: "stopped",
+      containers: [main("main", "Never")],
+      behaviour: { state: "exited" },
+    });
+    const node = new FakeNode([makePod("a", slow(Infinity)), job]);
+    await node.clock.advance(30_000);
+    const record = {
+      bootId: "boot-1",
+      trigger: "logind",
+      startMs: 0,
+      deadlineMs: BUDGET_MS,
+      stoppedKubelet: true,
+      released: false,
+      missed: [],
+    };
+    await Object.assign(node, { record, preparing: true, kubeletRuns: false }).startAgent();
+    await node.clock.advance(BUDGET_MS);
+    expect(node.at("exit a/main")).toBeLessThan(42_000);
+    expect(node.did(TERMINAL)).toEqual(["terminated job", "terminated a"]);
+  });
+
+  test("the lease is renewed for as long as the pods take", async () => {
+    expect((await shutDown([makePod("a", slow(35_000))])).did(/renewLease/)).toHaveLength(4);
+  });
+
+  test("sandboxes are torn down before the network pods stop", async () => {
+    const node = await shutDown([makePod("a"), makePod("cni", { hostPaths: ["/etc/cni"] })], {}, (node) => {
+      const { stopSandbox } = node.world.runtime;
+      node.world.runtime.stopSandbox = (id) => node.clock.sleep(3000).then(() => stopSandbox(id));
+    });
+    expect([node.at("terminated a"), node.at("teardown uid-a"), node.at("SIGTERM cni/main")]).toEqual([0, 3000, 3000]);
+  });
+});
+
+test.each([
+  ["Never", { a: 0, b: 0 }, "Succeeded"],
+  ["Never", { a: 0, b: 1 }, "Failed"],
+  ["Never", { a: 1 }, undefined],
+  ["Never", { init: 1 }, "Failed"],
+  ["Never", { init: 0 }, undefined],
+  ["Never", { sidecar: 1 }, undefined],
+  ["OnFailure", { a: 0, b: 0, sidecar: 1 }, "Succeeded"],
+  ["OnFailure", { a: 0, b: 1 }, undefined],
+  ["OnFailure", { init: 1 }, undefined],
+  ["Always", { a: 0, b: 0 }, undefined],
+])("restartPolicy %s with exits %j is %s by itself", (restartPolicy, exits, phase) => {
+  const containers = [
+    { name: "init", role: "init", restartPolicy },
+    { name: "sidecar", role: "sidecar", restartPolicy: "Always" },
+    main("a", restartPolicy),
+    main("b", restartPolicy),
+  ];
+  expect(naturalPhase(makePod("job", { containers }), new Map(Object.entries(exits)))).toBe(phase);
+});

@@ -1,0 +1,47 @@
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { FileStore } from "../../src/state/store.ts";
+import { makePod } from "./pods.ts";
+import { scratchFolder } from "./temporary.ts";
+
+// Written by the agent on a lab node. Never edit these: every later version has to open them.
+const FORMAT_1 = fileURLToPath(new URL("fixtures/format-1", import.meta.url));
+const fixture = (name) => JSON.parse(readFileSync(join(FORMAT_1, name), "utf8"));
+
+test("state of format 1 opens whole", async () => {
+  const store = new FileStore(FORMAT_1);
+  expect({ formatVersion: 1, ...(await store.readShutdown()) }).toEqual(fixture("shutdown.json"));
+  expect(await store.readPods("node-a")).toEqual(fixture("pods.json").pods);
+});
+
+test("saved pods are for root only, and for their own node only", async () => {
+  const folder = scratchFolder();
+  const store = new FileStore(folder);
+  await Promise.all([store.writePods("n", [makePod("old")]), store.writePods("n", [makePod("new")])]);
+  expect([await store.readPods("n"), await store.readPods("other")]).toEqual([[makePod("new")], []]);
+  expect(statSync(join(folder, "pods.json")).mode & 0o777).toBe(0o600);
+  expect(readdirSync(folder)).toEqual(["pods.json"]);
+});
+
+test.each([
+  ['{"formatVersion":1,"boot', "is damaged or unreadable"],
+  ['{"formatVersion":1}', "is damaged at bootId"],
+  ['{"formatVersion":2}', "has format 2, and this version reads format 1"],
+])("the record %s is refused", async (content, message) => {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, "shutdown.json"), content);
+  await expect(new FileStore(folder).readShutdown()).rejects.toThrow(message);
+});
+
+test("the newest twenty reports are kept, and so is one written under a wrong clock", async () => {
+  const folder = scratchFolder();
+  const store = new FileStore(folder);
+  for (let year = 2001; year <= 2025; year++) await store.writeReport({ startedAt: `${year}-01-01T00:00:00.000Z` });
+  await store.writeReport({ startedAt: "1970-01-01T00:00:00.000Z" });
+  expect(readdirSync(join(folder, "reports")).map((name) => Number(name.slice(0, 4)))).toEqual([
+    1970,
+    ...Array.from({ length: 19 }, (_, n) => 2007 + n),
+  ]);
+});
