@@ -8,6 +8,7 @@ import {
   isPair,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   parseAllDocuments,
 } from "yaml";
@@ -25,6 +26,7 @@ export const TEMPLATE_PROBLEM = "this looks like an unrendered template; render 
 
 const MAX_DEPTH = 64;
 const MAX_ALIASED_NODES = 2000;
+const MAX_TOKENS = 50_000;
 
 /** The parser's own messages can quote the file, and a kubeadm file holds tokens. */
 const SYNTAX_ADVICE: Partial<Record<ErrorCode, string>> = {
@@ -43,6 +45,8 @@ export function parseDocuments(text: string, file: string): SourceDocument[] {
   const fail = (offset: number, path: KeyPath, problem: string): ConfigError =>
     errorAt(file, lineAt(offset), path, problem);
   if (text.includes("\0")) throw errorAt(file, undefined, [], "this is not a text file; check that the path is right");
+  if (hasTooManyTokens(text))
+    throw errorAt(file, undefined, [], "it has far more entries than a configuration; check that the path is right");
 
   const documents = parseAllDocuments(text, { lineCounter: lines, prettyErrors: false, uniqueKeys: false });
   const toData = dataReader(fail);
@@ -53,6 +57,13 @@ export function parseDocuments(text: string, file: string): SourceDocument[] {
       return { value: toData(document), lineOf: (path) => lineAt(offsetOf(document, path)) };
     })
     .filter(({ value }) => value !== null);
+}
+
+/** Counting is quick, whereas parsing a megabyte of punctuation takes many seconds. */
+function hasTooManyTokens(text: string): boolean {
+  let count = 0;
+  for (const token of new Lexer().lex(text)) if (!/^[\s#]/.test(token) && ++count > MAX_TOKENS) return true;
+  return false;
 }
 
 function syntaxError(text: string, file: string, line: number, code: ErrorCode): ConfigError {
@@ -87,22 +98,27 @@ function dataReader(fail: (offset: number, path: KeyPath, problem: string) => Er
         throw fail(offset, path, "this alias has no anchor; quote a value that starts with *");
       return read(anchors.get(node.source), path, offset);
     }
-    if (isScalar(node)) return node.value;
+    if (isScalar(node)) {
+      // A label such as 1.10 or 007 must not come out as another number.
+      const isRewritten = node.value !== null && node.source !== undefined && `${node.value as string}` !== node.source;
+      return isRewritten ? node.source : node.value;
+    }
     if (isSeq(node)) return node.items.map((item, index) => read(item, [...path, index], aliasOffset));
     // YAML reads {{ name }} as a map whose key is a map.
     if (node.items.some(({ key }) => isCollection(key))) return "{{ }}";
 
     const own = new Map<string, unknown>();
-    const merged: [string, unknown][] = [];
+    let merged: Record<string, unknown> = {};
     for (const { key, value } of node.items) {
       const name = String(read(key, path, aliasOffset));
       const keyOffset = (isNode(key) ? key.range?.[0] : undefined) ?? offset;
       if (own.has(name)) throw fail(keyOffset, [...path, name], "this key is set twice; keep one");
       const data = read(value, [...path, name], aliasOffset);
-      if (name === "<<") merged.unshift(...[data].flat().reverse().filter(isRecord).flatMap(Object.entries));
-      else own.set(name, data);
+      const sources = [data].flat();
+      if (name !== "<<" || !sources.every(isRecord)) own.set(name, data);
+      else merged = sources.reduce((earlier, source) => ({ ...source, ...earlier }), merged);
     }
-    return Object.fromEntries([...merged, ...own]);
+    return { ...merged, ...Object.fromEntries(own) };
   }
 
   return (document) => {

@@ -15,10 +15,13 @@ export class KeyError extends Error {
   }
 }
 
-/** Text from the file, made fit for a message: one short line without control characters. */
+/**
+ * Text from the file, made fit for a message. It ends at the first gap, because YAML folds further lines into a key or
+ * value with a space, and those lines may hold a token.
+ */
 export function excerpt(text: string): string {
-  const line = JSON.stringify(text.slice(0, 80)).slice(1, -1);
-  return text.length > 80 ? `${line}...` : line;
+  const start = /^ *\S{0,80}/.exec(text.slice(0, 100))?.[0] ?? "";
+  return JSON.stringify(start).slice(1, -1) + (start === text ? "" : " ...");
 }
 
 export function formatPath(path: KeyPath): string {

@@ -35,12 +35,11 @@ export function readField<T>(field: Field<T>, value: unknown): T {
   throw new KeyError(issue?.path ?? [], issue?.message ?? "is not valid");
 }
 
-/** Text that wraps onto further lines is not shown: those lines may belong to other keys. */
 export function shown(value: unknown): string {
   if (value === undefined || value === null) return "an empty value";
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a map";
   if (typeof value === "string" && value.includes("\n")) return "text of several lines";
-  if (typeof value === "string") return `"${excerpt(value.replace(/(?<=\S)\s[^]*/, " ..."))}"`;
+  if (typeof value === "string") return `"${excerpt(value)}"`;
   return JSON.stringify(value);
 }
 

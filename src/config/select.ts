@@ -2,6 +2,9 @@ import { isRecord, type SourceDocument, TEMPLATE, TEMPLATE_PROBLEM } from "./doc
 import { errorAt, formatPath, type KeyPath } from "./errors.ts";
 import { KUBELET_KEYS, suggestKey } from "./keys.ts";
 
+/** Keys that hold the agent back. Ignoring one among a kubelet's settings would have it do more than was asked. */
+const RESTRAINTS = ["observeOnly", "keepTerminatedPods"];
+
 const NO_SETTINGS: SourceDocument = { value: {}, lineOf: () => 1 };
 
 /**
@@ -16,6 +19,11 @@ export function selectSettings(documents: readonly SourceDocument[], file: strin
       const problem =
         "write each setting as 'key: value', with a space after the colon, as in shutdownGracePeriod: 60s";
       throw errorAt(file, document.lineOf([]), [], isTemplate ? TEMPLATE_PROBLEM : problem);
+    }
+    const restraint = RESTRAINTS.find((key) => key in value && value["kind"] !== undefined);
+    if (restraint) {
+      const problem = "this is not read in a document with a kind; put the agent's keys in a file without one";
+      throw errorAt(file, document.lineOf([restraint]), [restraint], problem);
     }
     const nested = findNestedKey(value, []);
     if (nested) {

@@ -82,6 +82,12 @@ function timingFromPeriods(file: FileSettings): Timing {
       "0s would protect nothing; write the time that your pods need, such as 60s, or remove the key",
     );
   }
+  if (file.shutdownGracePeriod === undefined && criticalMs === totalMs) {
+    throw new KeyError(
+      ["shutdownGracePeriodCriticalPods"],
+      "this is all of the default shutdownGracePeriod, which leaves other pods no time; write shutdownGracePeriod too",
+    );
+  }
   if (criticalMs > totalMs) {
     const [total, critical, both] = [totalMs, criticalMs, totalMs + criticalMs].map(formatDuration);
     throw new KeyError(

@@ -60,13 +60,19 @@ export async function detectHost(systemd: Units, settings: Settings): Promise<Ho
 
 async function findKubeletUnit(systemd: Units, settings: Settings): Promise<string> {
   const configured = settings.host.kubeletUnit;
-  const unit = await first(configured === undefined ? KUBELET_UNITS : [configured], (name) => systemd.exists(name));
+  const present = await those(configured === undefined ? KUBELET_UNITS : [configured], (name) => systemd.exists(name));
 
-  // A kubelet.service that is left over beside k3s would be "confirmed stopped" while the real kubelet runs.
+  // A unit that is merely left over would be "confirmed stopped" while the real kubelet runs elsewhere.
   const inUse = async (name: string): Promise<boolean> =>
-    name === configured ||
-    (unit === undefined ? systemd.exists(name) : !(await systemd.isDown(name)) || (await isEnabled(systemd, name)));
-  const embedding = await first(EMBEDDING_UNITS, inUse);
+    !(await systemd.isDown(name)) || (await systemd.property(name, "UnitFileState")) === "enabled";
+  const used = await those(present, inUse);
+  if (used.length > 1)
+    throw new ConfigError(`${used.join(" and ")} are both in use; name the kubelet's in kubeletUnit`);
+  const unit = used[0] ?? present[0];
+  const [embedding] = await those(
+    EMBEDDING_UNITS,
+    async (name) => name === configured || (unit === undefined ? systemd.exists(name) : inUse(name)),
+  );
   if (embedding !== undefined) {
     throw new ConfigError(
       `the kubelet runs inside ${embedding} and cannot be stopped alone, so the agent will not arm. ` +
@@ -81,11 +87,7 @@ async function findKubeletUnit(systemd: Units, settings: Settings): Promise<stri
   );
 }
 
-async function isEnabled(systemd: Units, unit: string): Promise<boolean> {
-  return (await systemd.property(unit, "UnitFileState")) === "enabled";
-}
-
-async function first(names: readonly string[], holds: (name: string) => Promise<boolean>): Promise<string | undefined> {
+async function those(names: readonly string[], holds: (name: string) => Promise<boolean>): Promise<string[]> {
   const results = await Promise.all(names.map(holds));
-  return names[results.indexOf(true)];
+  return names.filter((_, index) => results[index]);
 }

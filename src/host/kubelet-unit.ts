@@ -7,6 +7,7 @@ import { AGENT_UNIT, shellService, SIGKILL, type Systemd } from "./systemd.ts";
 const RECOVERY = "kubelet-shutdown-agent-recover";
 const RECOVERY_INTERVAL_US = 10_000_000;
 const STOP_PATIENCE_MS = 2000;
+const STOP_ROUNDS = 4;
 
 export class KubeletUnit implements Kubelet {
   readonly #systemd: Systemd;
@@ -44,14 +45,18 @@ export class KubeletUnit implements Kubelet {
     return after.includes(AGENT_UNIT) && (await this.#systemd.property(AGENT_UNIT, "ActiveState")) === "activating";
   }
 
+  /** A call that fails is tried again: giving up here would cost every pod its shutdown. */
   async stop(): Promise<void> {
-    const stopsInTime = (): Promise<boolean> =>
-      poll(this.#clock, STOP_PATIENCE_MS, async () => (await this.state()).stopped);
-    await this.#systemd.stop(this.#unit);
-    if (await stopsInTime()) return;
-    // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods.
-    await this.#systemd.kill(this.#unit, SIGKILL).catch(() => undefined);
-    if (!(await stopsInTime())) throw new Error(`${this.#unit} is still not stopped after SIGKILL`);
+    let cause: unknown;
+    const failed = (error: unknown): false => ((cause = error), false);
+    const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
+    for (let round = 0; round < STOP_ROUNDS; round++) {
+      await this.#systemd.stop(this.#unit).catch(failed);
+      // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods.
+      if (round > 0) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
+      if (await poll(this.#clock, STOP_PATIENCE_MS, isStopped)) return;
+    }
+    throw new Error(`${this.#unit} is not confirmed stopped, even after SIGKILL`, { cause });
   }
 
   start(): Promise<void> {

@@ -12,6 +12,7 @@ import type { AgentStatus } from "./status.ts";
 
 const CHECK_INTERVAL_MS = 15_000;
 const RETRY_INTERVAL_MS = 1000;
+const RELEASE_RETRY_MS = 250;
 const LIMIT_READ_CAP_MS = 200;
 
 /** The agent's life: in service until logind announces a shutdown, then the sequence, then back if the host stays up. */
@@ -25,6 +26,7 @@ export class Agent {
   #change = scopeOf();
   /** The shutdown under way began before this process did, so the record on disk may be its own. */
   #joinedLate = false;
+  #changedAtMs = 0;
   #limitMs: number | undefined;
   /** The last shutdown, until the return from it is complete. */
   #record: ShutdownRecord | undefined;
@@ -59,6 +61,7 @@ export class Agent {
     if (this.#preparing) this.#world.log.info({}, "The shutdown was cancelled");
     this.#joinedLate = preparing && this.#preparing === undefined;
     this.#preparing = preparing;
+    this.#changedAtMs = Math.floor(this.#world.clock.nowMs());
     const fired = this.#change;
     this.#change = scopeOf();
     fired.abort();
@@ -126,18 +129,35 @@ export class Agent {
     const record = await this.#recordForShutdown();
     if (record.released) {
       this.#onStatus({ kind: "unarmed", problem: "the pods are stopped, and the host is still shutting down" });
-      await logind.unlock().catch(this.#warn("The lock was not released"));
+      await this.#release(until);
     } else {
       const windowMs = record.deadlineMs - record.startMs;
       log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
       if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
-      const result = await runShutdown(this.#world, record, cancelled);
-      if (!settings.observeOnly) this.#record = result.record;
-      this.#onStatus({ kind: "released", outcome: result.report.outcome });
+      const { record: finished, report } = await runShutdown(this.#world, record, cancelled);
+      if (!settings.observeOnly) this.#record = finished;
+      // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
+      if (cancelled.aborted) return;
+      const fields = {
+        outcome: report.outcome,
+        took: formatDuration(report.durationMs),
+        problems: report.problems.length,
+      };
+      log.info(fields, "Done; releasing the lock");
+      await this.#release(until);
+      this.#onStatus({ kind: "released", outcome: report.outcome });
     }
     while (!until.aborted) {
       await clock.sleep(CHECK_INTERVAL_MS, until);
       if (!until.aborted) await logind.refresh().catch(this.#warn("logind does not answer"));
+    }
+  }
+
+  async #release(until: AbortSignal): Promise<void> {
+    const { clock, logind } = this.#world;
+    while (!(await logind.unlock().then(() => true, this.#warn("The lock was not released")))) {
+      await clock.sleep(RELEASE_RETRY_MS, until);
+      if (until.aborted) return;
     }
   }
 
@@ -155,6 +175,7 @@ export class Agent {
     const record = newRecord(
       this.#world,
       this.#joinedLate ? "already-preparing" : "logind",
+      this.#changedAtMs,
       this.#limitMs ?? budgetMs(settings),
     );
     return { ...record, stoppedKubelet: earlier?.stoppedKubelet ?? false };

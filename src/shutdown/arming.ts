@@ -16,11 +16,16 @@ export class Arming {
 
   /** Returns the limit in force. Throws if the lock is not held. */
   async arm(): Promise<number> {
-    const { logind } = this.#world;
+    const { logind, log } = this.#world;
     await logind.lock();
     const limitMs = await logind.limitMs();
-    if (limitMs !== this.#settledLimitMs) this.#settledLimitMs = await this.#raise(limitMs);
-    return this.#settledLimitMs;
+    if (limitMs === this.#settledLimitMs) return limitMs;
+    try {
+      return (this.#settledLimitMs = await this.#raise(limitMs));
+    } catch (error) {
+      log.warn({ error: describeError(error) }, "Could not raise logind's limit; trying again shortly");
+      return limitMs;
+    }
   }
 
   async #raise(currentMs: number): Promise<number> {
@@ -30,12 +35,7 @@ export class Arming {
 
     // Observing leaves the limit alone: a higher one can wake the kubelet's built-in feature.
     const manages = settings.manageLogindLimit && !settings.observeOnly;
-    const limitMs = !manages
-      ? currentMs
-      : await logind.raiseLimit(wantedMs).catch((error: unknown) => {
-          log.warn({ error: describeError(error) }, "Could not raise logind's limit");
-          return currentMs;
-        });
+    const limitMs = manages ? await logind.raiseLimit(wantedMs) : currentMs;
     const [limit, budget] = [limitMs, wantedMs].map(formatDuration);
     if (limitMs >= wantedMs) {
       log.info({ from: formatDuration(currentMs), to: limit }, "Raised logind's limit");

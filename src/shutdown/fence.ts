@@ -17,6 +17,18 @@ export async function stopKubelet({ world, recorder }: Run, deadlineMs: number):
   ]);
 }
 
+/** Stops the kubelet again if something, such as configuration management, has started it. Throws if it will not stop. */
+export async function mendFence({ world, recorder }: Run): Promise<void> {
+  // Without an answer the pods are stopped all the same; their statuses have a check of their own.
+  const stopped = await world.kubelet.state().then(
+    (state) => state.stopped,
+    () => true,
+  );
+  if (stopped) return;
+  recorder.problem("fence", "something started the kubelet in mid-shutdown; it may have restarted containers");
+  await world.kubelet.stop();
+}
+
 /** Tells the cluster. Waits briefly for the cordon, so that replacements are not scheduled back onto this node. */
 export async function closeNode(run: Run): Promise<void> {
   const { nodeApi, settings } = run.world;

@@ -27,9 +27,9 @@ export async function takeInventory({ pods, runtime }: World): Promise<Pod[]> {
   return [...known, ...(await Promise.all(unknown))];
 }
 
-/** The best that can be said while the runtime does not answer. */
+/** While the runtime does not answer, any pod may run. Each gets a turn, at which the runtime is asked again. */
 export function inventoryFromApi({ pods }: World): Pod[] {
-  return pods.all().map((pod) => ({ ...pod, started: pod.started && !pod.terminal }));
+  return pods.all().map((pod) => ({ ...pod, started: !pod.terminal }));
 }
 
 function podOfSandbox(sandbox: Sandbox, hostNetwork: boolean, container: Container | undefined): Pod {

@@ -23,7 +23,7 @@ export class Run {
   readonly #missed = new Map<string, MissedStatus>();
   readonly #teardownSlots = pLimit(TEARDOWN_CONCURRENCY);
   readonly #teardowns: Promise<void>[] = [];
-  readonly #events: Promise<void>[] = [];
+  readonly #extras: Promise<unknown>[] = [];
   readonly #eventSlots = pLimit(2);
 
   constructor(world: World, recorder: Recorder) {
@@ -60,11 +60,17 @@ export class Run {
     return [...this.#missed.values()];
   }
 
-  /** Frees the pod's network, after `after`. Kills whatever is left, so it is only for a pod that has stopped. */
+  /** Frees the pod's network, after `after`. It would kill a container that runs, so it refuses to. */
   tearDown(pod: Pod, after: Promise<unknown>): void {
     const { runtime } = this.world;
     const stopSandboxes = async (): Promise<void> => {
-      const sandboxes = this.ended.aborted ? [] : await runtime.sandboxes(pod.runtimeUid);
+      if (this.ended.aborted) return;
+      const [containers, sandboxes] = await Promise.all([
+        runtime.containers(pod.runtimeUid),
+        runtime.sandboxes(pod.runtimeUid),
+      ]);
+      if (containers.some(({ state }) => state === "running"))
+        throw new Error("a container runs, so its sandbox stays");
       for (const { id } of sandboxes.filter(({ ready }) => ready && !this.ended.aborted)) await runtime.stopSandbox(id);
       this.recorder.updatePod(pod, { sandboxStopped: true });
     };
@@ -78,19 +84,29 @@ export class Run {
     return Promise.all(this.#teardowns);
   }
 
-  /** One try, a few at a time: an Event must never take a connection from a status. */
+  /** One try at a write that nothing depends on. Never rejects; says whether it got through. */
+  tryOnce(attempt: (signal: AbortSignal) => Promise<unknown>): Promise<boolean> {
+    const tried = attempt(this.ended).then(
+      () => true,
+      () => false,
+    );
+    this.#extras.push(tried);
+    return tried;
+  }
+
+  /** A few at a time: an Event must never take a connection from a status. */
   emit(event: ClusterEvent): void {
-    const sent = this.#eventSlots(() => this.world.nodeApi.emit(event, this.ended));
-    this.#events.push(
-      sent.catch((error: unknown) => {
+    void this.tryOnce((signal) =>
+      this.#eventSlots(() => this.world.nodeApi.emit(event, signal)).catch((error: unknown) => {
         const fields = { pod: event.pod && podName(event.pod), reason: event.reason, error: describeError(error) };
-        if (!this.ended.aborted) this.world.log.warn(fields, "An Event was not sent");
+        if (!signal.aborted) this.world.log.warn(fields, "An Event was not sent");
       }),
     );
   }
 
-  events(): Promise<unknown> {
-    return Promise.all(this.#events);
+  /** The single tries, with those that they lead to. */
+  async extras(): Promise<void> {
+    for (const extra of this.#extras) await extra;
   }
 
   async end(): Promise<void> {

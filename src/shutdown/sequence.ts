@@ -1,4 +1,3 @@
-import { formatDuration } from "../config/duration.ts";
 import { budgetMs } from "../plan/budget.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import { Recorder } from "../report/recorder.ts";
@@ -15,14 +14,19 @@ import { Tiers } from "./tiers.ts";
 
 /** The end of the window that is kept for the report and the release. */
 const RELEASE_MS = 300;
-const INVENTORY_CAP_MS = 3000;
+/** The share of the window that the runtime may take to list its pods. */
+const INVENTORY_SHARE = 1 / 4;
 
-export function newRecord({ site, clock, settings }: World, trigger: Trigger, limitMs: number): ShutdownRecord {
-  const startMs = Math.floor(clock.nowMs());
+export function newRecord(
+  { site, clock, settings }: World,
+  trigger: Trigger,
+  startMs: number,
+  limitMs: number,
+): ShutdownRecord {
   return {
     bootId: site.bootId,
     trigger,
-    startedAt: clock.wallTime().toISOString(),
+    startedAt: new Date(clock.wallTime().getTime() - (clock.nowMs() - startMs)).toISOString(),
     startMs,
     deadlineMs: startMs + Math.min(budgetMs(settings), limitMs),
     stoppedKubelet: false,
@@ -32,7 +36,7 @@ export function newRecord({ site, clock, settings }: World, trigger: Trigger, li
 }
 
 /**
- * One shutdown, from the fence to the release of the lock. Never rejects, and lets go by the record's deadline whatever
+ * One shutdown, from the fence to the report. Never rejects, and ends by the record's deadline whatever
  * hangs. Returns the record as it then stands, for the return: the copy on disk may be missing.
  */
 export async function runShutdown(
@@ -66,13 +70,6 @@ export async function runShutdown(
     .catch((error: unknown) => log.error({ error: describeError(error) }, "The report was not written"));
   await endsBy(clock, Math.min(first.deadlineMs, clock.nowMs() + 2 * SHORT_CAP_MS), Promise.all([saved, reported]));
 
-  log.info(
-    { outcome: report.outcome, took: formatDuration(report.durationMs), problems: report.problems.length },
-    "Done; releasing the lock",
-  );
-  await world.logind.unlock().catch((error: unknown) => {
-    log.error({ error: describeError(error) }, "The lock was not released; logind goes on when its limit is reached");
-  });
   return { record, report };
 }
 
@@ -109,8 +106,9 @@ async function takeOver(
 }
 
 async function makePlan({ world, recorder }: Run, record: ShutdownRecord): Promise<Plan> {
+  const windowMs = record.deadlineMs - record.startMs;
   const inventory = takeInventory(world);
-  const pods = await endsWithin(world.clock, INVENTORY_CAP_MS, inventory)
+  const pods = await endsWithin(world.clock, windowMs * INVENTORY_SHARE, inventory)
     .then((inTime) => (inTime ? inventory : Promise.reject(new Error("the runtime did not list its pods in time"))))
     .catch((error: unknown) => {
       recorder.problem("inventory", describeError(error));
@@ -118,7 +116,7 @@ async function makePlan({ world, recorder }: Run, record: ShutdownRecord): Promi
     });
   const { settings, site } = world;
   // An observer does not raise logind's limit, so it shows the plan for the limit that it would have set.
-  const limitMs = settings.observeOnly && settings.manageLogindLimit ? Infinity : record.deadlineMs - record.startMs;
+  const limitMs = settings.observeOnly && settings.manageLogindLimit ? Infinity : windowMs;
   const plan = planShutdown(pods, settings, site, limitMs);
   recorder.planned(plan);
   return plan;

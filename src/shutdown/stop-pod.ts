@@ -12,6 +12,7 @@ import {
   runsToCompletion,
 } from "./pod-end.ts";
 import type { Container, World } from "./ports.ts";
+import { recordEnd } from "./record-end.ts";
 import { rejectPod } from "./rejector.ts";
 import type { Run } from "./run.ts";
 import { type ContainerStop, stopContainers } from "./stop-containers.ts";
@@ -23,6 +24,7 @@ const SIGKILL_EXIT_CODE = 137;
 export interface Turn {
   readonly stageEndMs: number;
   readonly lastKillMs: number;
+  readonly mayCarryApi: boolean;
 }
 
 /**
@@ -43,7 +45,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   const { clock, runtime } = world;
   const { pod } = planned;
   const found = await runtime.containers(pod.runtimeUid);
-  if (found.length === 0 && (await runtime.sandboxes(pod.runtimeUid)).length === 0) {
+  if (pod.started && found.length === 0 && (await runtime.sandboxes(pod.runtimeUid)).length === 0) {
     throw new Error(
       "the runtime does not know this pod, so it cannot confirm that it has stopped; check runtimeEndpoint",
     );
@@ -94,12 +96,29 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     })),
   );
 
-  const recorded = pod.source === "unmirrored" ? Promise.resolve(undefined) : run.recordEnd(pod, end, withdrawal?.sent);
-  void recorded.then((delivery) => {
-    if (delivery?.result !== "acknowledged" || end.kind !== "terminated" || !hasStatus) return;
-    run.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
+  const recorded =
+    pod.source === "unmirrored" ? Promise.resolve(false) : writeStatus(run, pod, end, turn, withdrawal?.sent);
+  void recorded.then((acknowledged) => {
+    if (acknowledged && hasStatus && !phase) run.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
   });
   run.tearDown(pod, run.writes.briefly(recorded));
+}
+
+/**
+ * The API may go down with such a pod, and the returning kubelet rewrites a mirror's status anyway. So its writes
+ * get one try, and are neither waited for, missed nor reported as problems.
+ */
+function takesApiAlong(pod: Pod, turn: Turn): boolean {
+  return pod.source === "mirror" && turn.mayCarryApi;
+}
+
+async function writeStatus(run: Run, pod: Pod, end: PodEnd, turn: Turn, earlier?: Promise<unknown>): Promise<boolean> {
+  if (!takesApiAlong(pod, turn)) return (await run.recordEnd(pod, end, earlier)).result === "acknowledged";
+  return run.tryOnce(async (signal) => {
+    await earlier;
+    await recordEnd(run.world, pod, end, signal);
+    run.recorder.updatePod(pod, { api: "acknowledged" });
+  });
 }
 
 /** Marks the pod and takes it out of traffic. Retries stop at `supersede`, as the final status then says it all. */
@@ -110,11 +129,14 @@ function withdraw(
 ): { sent: Promise<unknown>; supersede(): void } {
   const { podApi, settings, clock } = run.world;
   const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
-  const retries = new AbortController();
-  const sent = run.writes.send(async (signal) => {
+  const attempt = async (signal: AbortSignal): Promise<void> => {
     await podApi.markDisrupted(pod, deletes ? "deleted" : "stopped", MESSAGES[settings.messages].terminated, signal);
     if (deletes) await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
-  }, retries.signal);
+  };
+  if (takesApiAlong(pod, turn)) return { sent: run.tryOnce(attempt), supersede: () => undefined };
+
+  const retries = new AbortController();
+  const sent = run.writes.send(attempt, retries.signal);
   void sent.then((delivery) => {
     if ("problem" in delivery) run.recorder.problem("withdraw", `${delivery.result}: ${delivery.problem}`, pod);
   });

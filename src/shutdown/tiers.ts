@@ -1,9 +1,9 @@
 import type { Plan, Stage } from "../plan/plan.ts";
-import { isDeletedByOthers } from "../plan/pod.ts";
+import { isDeletedByOthers, podName } from "../plan/pod.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import { endsBy } from "./clock.ts";
 import { describeError } from "./errors.ts";
-import { addTaints } from "./fence.ts";
+import { addTaints, mendFence } from "./fence.ts";
 import { Rejector } from "./rejector.ts";
 import type { Run } from "./run.ts";
 import { stopPod } from "./stop-pod.ts";
@@ -16,6 +16,11 @@ export interface Timetable {
   readonly originMs: number;
   readonly lastKillMs: number;
   readonly lastWriteMs: number;
+}
+
+/** The API server, or the way to it, may be among the pods of these tiers. */
+function mayCarryApi({ tier }: Stage): boolean {
+  return tier === "static" || tier === "etcd";
 }
 
 /** Carries a plan out, on a node whose kubelet is stopped. After `cancelled` it starts no further stage. */
@@ -45,11 +50,11 @@ export class Tiers {
     }
 
     for (const stage of this.#plan.stages) {
-      if (stage.pods.length > 0) await this.#prepare(stage, cancelled);
+      const hasPods = stage.pods.length > 0;
+      if (hasPods) await this.#prepare(stage, cancelled);
       if (cancelled.aborted || this.#run.ended.aborted) break;
-      if (stage.pods.length > 0) await this.#stopPods(stage);
-      if (stage.tier === "volumes")
-        void this.#run.write("node readiness", (signal) => world.nodeApi.setNotReady(signal));
+      if (hasPods) await this.#stopPods(stage);
+      if (stage.tier === "volumes") await this.#closeVolumes(stage);
     }
 
     await endsBy(world.clock, lastWriteMs, Promise.all(this.#turns));
@@ -58,7 +63,7 @@ export class Tiers {
     await writes.drain(lastWriteMs);
     if (!cancelled.aborted) await this.#applyNoExecute("final");
     // The host is not held for these: the kubelet tears down at boot what is left.
-    const leftovers = Promise.all([this.#run.teardowns(), this.#run.events()]);
+    const leftovers = Promise.all([this.#run.teardowns(), this.#run.extras()]);
     await endsBy(world.clock, Math.min(lastWriteMs, world.clock.nowMs() + SHORT_CAP_MS), leftovers);
   }
 
@@ -66,23 +71,23 @@ export class Tiers {
   async #prepare(stage: Stage, cancelled: AbortSignal): Promise<void> {
     const { clock } = this.#run.world;
     const ownTimeStartsMs = this.#times.originMs + stage.latestEndMs - stage.periodMs;
+    await endsBy(clock, ownTimeStartsMs, Promise.all(this.#turns));
     const untilMs = Math.max(ownTimeStartsMs, clock.nowMs() + Math.min(SHORT_CAP_MS, stage.periodMs / 4));
-    if (stage.tier === "network") {
-      await endsBy(
-        clock,
-        untilMs,
-        Promise.all(this.#turns).then(() => this.#run.teardowns()),
-      );
-    }
-    // The way to the API may lead through these pods.
-    if (stage.tier === "static" || stage.tier === "etcd") {
-      await endsBy(clock, untilMs, Promise.all(this.#turns));
-      if (cancelled.aborted) return;
+    if (stage.tier === "network") await endsBy(clock, untilMs, this.#run.teardowns());
+    if (mayCarryApi(stage) && !cancelled.aborted) {
       this.#rejector.flush();
       await this.#run.writes.drain(untilMs);
       await this.#applyNoExecute("early");
-      await this.#run.writes.briefly(this.#run.events());
+      await this.#run.writes.briefly(this.#run.extras());
     }
+    if (!cancelled.aborted && !this.#run.ended.aborted) await mendFence(this.#run);
+  }
+
+  /** Once the node is not Ready the controller withdraws all of its pods, so the workloads' stragglers come first. */
+  async #closeVolumes(stage: Stage): Promise<void> {
+    const { clock, nodeApi } = this.#run.world;
+    await endsBy(clock, this.#times.originMs + stage.latestEndMs, Promise.all(this.#turns));
+    void this.#run.write("node readiness", (signal) => nodeApi.setNotReady(signal));
   }
 
   async #stopPods(stage: Stage): Promise<void> {
@@ -90,7 +95,11 @@ export class Tiers {
     const latestEndMs = this.#times.originMs + stage.latestEndMs;
     // Time lost to the fence or to a dying pod is not taken from this stage's own period, as the kubelet would not.
     const fullPeriodEndMs = Math.min(world.clock.nowMs() + stage.periodMs, latestEndMs + KILL_SETTLE_MS);
-    const turn = { stageEndMs: Math.max(latestEndMs, fullPeriodEndMs), lastKillMs: this.#times.lastKillMs };
+    const turn = {
+      stageEndMs: Math.max(latestEndMs, fullPeriodEndMs),
+      lastKillMs: this.#times.lastKillMs,
+      mayCarryApi: mayCarryApi(stage),
+    };
     recorder.stageStarted(stage);
     const turns = stage.pods.map((planned) => stopPod(this.#run, planned, turn));
     this.#turns.push(...turns);
@@ -118,9 +127,17 @@ export class Tiers {
 
   async #obstacleToEviction(): Promise<string | undefined> {
     const { world, recorder } = this.#run;
-    const planned = this.#plan.stages.flatMap(({ pods }) => pods);
-    const running = planned.find(({ pod }) => pod.source === "api" && !recorder.hasEnded(pod));
-    if (running) return `pod ${running.pod.namespace}/${running.pod.name} may still run`;
+    if (!(await world.kubelet.state()).stopped) return "the kubelet runs again";
+    const running = new Set(
+      (await world.runtime.containers()).filter(({ state }) => state === "running").map(({ podUid }) => podUid),
+    );
+    const planned = this.#plan.stages.flatMap(({ pods }) => pods.map(({ pod }) => pod));
+    const unconfirmed = [
+      ...planned.filter((pod) => !recorder.hasEnded(pod)),
+      ...[...planned, ...world.pods.all()].filter((pod) => running.has(pod.runtimeUid)),
+    ];
+    const pod = unconfirmed.find(({ source, uid }) => source === "api" && uid !== world.site.agentPodUid);
+    if (pod) return `pod ${podName(pod)} may still run`;
     const [mount] = await world.volumes.stillMounted();
     return mount === undefined ? undefined : `${mount} is still mounted`;
   }

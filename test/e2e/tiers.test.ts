@@ -13,7 +13,7 @@ const priorityClass = (value) => ({
   metadata: { name: `p${value}` },
   value,
 });
-const slow = { containers: [container("main", { onTerm: 0.5 })] };
+const slow = { containers: [container("main", { onTerm: 1 })] };
 const atPriority = (value, spec = slow) => pod(`priority${value}`, { ...spec, priorityClassName: `p${value}` });
 const stubborn = { containers: [container("main", { onTerm: "ignore" })], terminationGracePeriodSeconds: 600 };
 
@@ -38,7 +38,7 @@ let s;
 
 beforeAll(async () => {
   s = await beginScenario({
-    shutdownGracePeriodByPodPriority: [4, 3, 2, 1].map((priority) => ({ priority, shutdownGracePeriodSeconds: 3 })),
+    shutdownGracePeriodByPodPriority: [4, 3, 2, 1].map((priority) => ({ priority, shutdownGracePeriodSeconds: 5 })),
     rules: [{ selector: "app in (by-rule, by-annotation)", tier: "storage" }],
   });
   for (const [name, { component, ...spec }] of Object.entries(STATIC_PODS)) {
@@ -85,12 +85,14 @@ test.each(ORDER.filter((apps) => apps.length > 1).map((apps) => [apps]))("%j sto
 });
 
 test("the first group gets its own time and borrows none", () => {
-  expect(Math.abs(when("priority0", "GONE") - when("priority0", "SIGTERM") - 3000)).toBeLessThan(700);
+  expect(when("priority0", "GONE") - s.host("SHUTDOWN")).toBeGreaterThan(5000);
+  expect(when("priority0", "GONE") - when("priority0", "SIGTERM")).toBeLessThan(7000);
 });
 
 test("a later group inherits the time that the one before it left unused", () => {
-  expect(when("priority3", "GONE") - when("priority3", "SIGTERM")).toBeGreaterThan(4000);
-  expect(Math.abs(when("priority3", "GONE") - s.host("SHUTDOWN") - 9000)).toBeLessThan(1500);
+  // Its own five seconds would end well before the three groups' fifteen.
+  expect(when("priority3", "GONE") - s.host("SHUTDOWN")).toBeGreaterThan(15_000);
+  expect(when("priority3", "GONE") - s.host("SHUTDOWN")).toBeLessThan(18_000);
 });
 
 test("every pod is Terminated, and the API has all the others' statuses before a static pod on the host network stops", () => {

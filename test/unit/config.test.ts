@@ -77,6 +77,10 @@ const LIST =
   "shutdownGracePeriodByPodPriority:\n  - priority: 1000\n    shutdownGracePeriodSeconds: 10\n  - priority: -5\n    shutdownGracePeriodSeconds: 40\n";
 
 const ACCEPTED = [
+  [
+    "rules:\n  - {namespace: 007, selector: {v: 1.10, rev: 12e3, up: True}, tier: etcd}\n",
+    { rules: [{ namespace: "007", selector: "v=1.10,rev=12e3,up=True", tier: "etcd" }] },
+  ],
   ["shutdownGracePeriod: 45s\n", periods("45s", "15s")],
   ['shutdownGracePeriod: "600s"\n', periods("600s", "200s")],
   ['shutdownGracePeriod: "3m"\n', periods("180s", "60s")],
@@ -144,6 +148,9 @@ const ACCEPTED = [
 ];
 
 const REFUSED = [
+  [`${KUBELET}observeOnly: true\n`, /^c.yaml:5: observeOnly: this is not read in a document with a kind/],
+  ["shutdownGracePeriodCriticalPods: 60s\n", /^c.yaml:1: .*leaves other pods no time; write shutdownGracePeriod too/],
+  ["<<: 300s\n", /^c.yaml:1: <<: unknown key/],
   ["# note\nshutdownGracePeriod: 100\n", "c.yaml:2: shutdownGracePeriod: 100 has no unit; write 100s"],
   ['shutdownGracePeriod: "100"\n', "c.yaml:1: shutdownGracePeriod: 100 has no unit; write 100s"],
   ["shutdownGracePeriod: 0s\n", /^c.yaml:1: shutdownGracePeriod: 0s would protect nothing; write/],
@@ -260,6 +267,7 @@ test.each([
   `shutdownGracePeriod:\n  token: ${TOKEN}\n`,
   `${INIT}---\n${KUBELET}shutdownGracePeriod: 100\n`,
   `${TOKEN}\n`,
+  `{shutdownGracePeriod: 30s, stray\n ${TOKEN} }\n`,
 ])("an error in %j does not echo other lines", (text) => {
   expect(errorOf(text)).toMatch(/^c.yaml:\d+: /);
   expect(errorOf(text)).not.toContain("0123456789");
@@ -287,7 +295,7 @@ test.each([
 test.each(["[".repeat(100_000), `${"[".repeat(20_000)}${"]".repeat(20_000)}`, `${"- ".repeat(20_000)}x`])(
   "endless nesting is an error, not a crash (%#)",
   (text) => {
-    expect(errorOf(text)).toMatch(/^c.yaml:1: /);
+    expect(errorOf(text)).toMatch(/^c.yaml(:1)?: /);
   },
 );
 
@@ -310,6 +318,10 @@ test.each([
   ...["", "+", "s", ".s", "5", "5S", "1m30", "1m 30s", "1e3s", "--5s", "5s-", "1d"].map((text) => [text, undefined]),
 ])("the duration %j is %j ms", (text, ms) => {
   expect(parseDurationMs(text)).toBe(ms);
+});
+
+test.each(["]\n", ",", "1, "])("a megabyte of %j is refused before it is parsed", (unit) => {
+  expect(errorOf(`[${unit.repeat(250_000)}`)).toMatch(/far more entries than a configuration/);
 });
 
 test("any sum of duration terms reads as that sum", () => {

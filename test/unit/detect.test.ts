@@ -70,6 +70,7 @@ test.each([
     {},
     "runs inside snap.microk8s",
   ],
+  [{ "kubelet.service": { active: true }, "snap.kubelet.daemon.service": { active: true } }, {}, "both in use"],
   [{}, { kubeletUnit: "typo.service" }, "systemd has no typo.service"],
   [{ "kubelet.service": {} }, { kubeconfig: "/absent/kubeconfig" }, "there is no /absent/kubeconfig"],
 ])("units %j with settings %j are refused for good", async (units, file, message) => {
@@ -83,6 +84,14 @@ test.each([
   ['A=\'--x="y"\'\nB="a\\"b\nc"\n', { A: '--x="y"', B: 'a"b\nc' }],
 ])("the environment file %j", (text, expected) => {
   expect(Object.fromEntries(parseEnvironmentFile(text))).toEqual(expected);
+});
+
+test("a kubelet.service that is left over does not win against the unit in use", async () => {
+  const systemd = fakeSystemd({
+    "kubelet.service": {},
+    "snap.kubelet.daemon.service": { ...kubeletUnit({}), UnitFileState: "enabled" },
+  });
+  expect((await detectHost(systemd, settingsOf())).kubeletUnit).toBe("snap.kubelet.daemon.service");
 });
 
 test("the last of a flag wins, in either spelling", () => {

@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { KubeletUnit } from "../../src/host/kubelet-unit.ts";
 import { CRITICAL_PRIORITY } from "../../src/plan/policy.ts";
+import { Refusal } from "../../src/shutdown/errors.ts";
 import { naturalPhase } from "../../src/shutdown/pod-end.ts";
-import { FakeNode, never } from "./fake-node.ts";
+import { FakeClock, FakeNode, never } from "./fake-node.ts";
 import { main, makePod, ownedBy } from "./pods.ts";
 
 const BUDGET_MS = 100_000;
@@ -17,7 +19,85 @@ async function shutDown(pods, file?, prepare = (_node) => {}) {
   return node;
 }
 
+/** Makes the next `times` calls of `port[name]` fail. */
+function failNext(port, name, error, times = 1) {
+  const real = port[name];
+  port[name] = (...args) => (times-- > 0 ? Promise.reject(error) : real(...args));
+}
+
+describe("a call that fails once is tried again", () => {
+  test("the release", async () => {
+    const node = await shutDown([makePod("a")], {}, (node) => failNext(node.world.logind, "unlock", new Error("bus")));
+    expect(node.at("unlock")).toBe(250);
+  });
+
+  test("raising logind's limit", async () => {
+    const node = Object.assign(new FakeNode([]), { limitMs: 5000 });
+    node.world.logind.raiseLimit = async (wantedMs) => (node.limitMs = wantedMs);
+    failNext(node.world.logind, "raiseLimit", new Error("bus"));
+    await (await node.startAgent()).clock.advance(20_000);
+    expect(node.statuses.map(({ limitMs }) => limitMs)).toEqual([5000, BUDGET_MS]);
+  });
+
+  test("a step of the return, even after a refusal; only the taints are given up", async () => {
+    const node = new FakeNode([]);
+    failNext(node.world.nodeApi, "removeOwnTaints", new Refusal("never"), Infinity);
+    failNext(node.world.nodeApi, "uncordon", new Refusal("not yet"), 8);
+    await (await node.startAgent()).clock.advance(600_000);
+    expect(node.did(/uncordon|Condition/)).toEqual(["uncordon", "clearShutdownCondition"]);
+  });
+
+  test("stopping the kubelet", async () => {
+    const clock = new FakeClock();
+    let down = false;
+    const systemd = {
+      stop: async () => (down = true),
+      kill: async () => {},
+      isDown: async () => down,
+      hasJob: async () => false,
+      property: async () => 0,
+    };
+    for (const name of ["stop", "isDown"]) failNext(systemd, name, new Error("bus"));
+    const stopped = new KubeletUnit(systemd, "kubelet.service", clock).stop();
+    await clock.advance(10_000);
+    await expect(stopped).resolves.toBeUndefined();
+    expect(down).toBe(true);
+  });
+
+  test("the inventory: a running pod that the API shows as unstarted still gets its turn", async () => {
+    const node = await shutDown([makePod("a"), makePod("pending", { started: false })], {}, (node) => {
+      node.cache.put(makePod("a", { started: false }));
+      failNext(node.world.runtime, "sandboxes", new Error("slow"));
+    });
+    expect(node.did(/^(SIGTERM|terminated|rejected)/).sort()).toEqual([
+      "SIGTERM a/main",
+      "rejected pending",
+      "terminated a",
+    ]);
+  });
+});
+
 describe("no terminal phase without confirmation", () => {
+  test("a kubelet that comes back is stopped again before the next tier, and what it restarted is not evicted", async () => {
+    const node = await armed([makePod("db"), makePod("slow", slow(2000)), makePod("b", critical)], {
+      taints: ["k:NoExecute"],
+    });
+    await node.announce(true, 1000);
+    node.kubeletRuns = true;
+    node.containers[0].state = "running";
+    await node.clock.advance(BUDGET_MS);
+    expect(node.did(/^(kubelet|SIGTERM b|addTaints)/)).toEqual(["kubelet stop", "kubelet stop", "SIGTERM b/main"]);
+  });
+
+  test("a pod that arrives as unstarted but runs is neither rejected nor torn down", async () => {
+    const node = await armed([makePod("slow", slow(2000))]);
+    await node.announce(true, 1000);
+    node.bind(makePod("late", { behaviour: { unwatched: true } }));
+    node.cache.put(makePod("late", { started: false }));
+    await node.clock.advance(BUDGET_MS);
+    expect(node.did(/late/)).toEqual([]);
+  });
+
   test("a kubelet that will not stop: nothing is touched, and the lock goes", async () => {
     const node = await shutDown(
       [makePod("a")],
@@ -229,6 +309,43 @@ describe("deletes", () => {
 });
 
 describe("the agent's life", () => {
+  test("a shutdown announced again while the cancelled one winds down still has the lock, and its own deadline", async () => {
+    const node = await armed([makePod("a", slow(20_000)), makePod("b", critical)]);
+    await node.announce(true, 1000);
+    await node.announce(false, 1000);
+    await node.announce(true, BUDGET_MS);
+    expect(node.did(/^(terminated b|unlock)/)).toEqual(["terminated b", "unlock"]);
+    expect(node.record).toMatchObject({ startMs: 2000, stoppedKubelet: true });
+  });
+
+  test("storage waits for a workload that overruns its stage", async () => {
+    const db = makePod("db", { behaviour: { stopMs: 1800, preStop: { kind: "sleep", ms: 600_000 } } });
+    const node = await shutDown([db, makePod("csi", { tierAnnotation: "storage" })]);
+    expect(node.did(/^(exit db|setNotReady|SIGTERM csi)/)).toEqual(["exit db/main", "setNotReady", "SIGTERM csi/main"]);
+  });
+
+  test("a node that hosts the API does not wait for it once it has stopped it", async () => {
+    const mirror = { source: "mirror", hostNetwork: true };
+    const node = await shutDown(
+      [makePod("a"), makePod("apiserver", mirror), makePod("etcd-node", mirror)],
+      {},
+      (node) => {
+        const { stopContainer } = node.world.runtime;
+        node.world.runtime.stopContainer = (container, ms) => (
+          container.id === "apiserver/main" && (node.api = "refusing"),
+          stopContainer(container, ms)
+        );
+      },
+    );
+    expect(node.did(/^(terminated|SIGTERM)/)).toEqual([
+      "SIGTERM a/main",
+      "terminated a",
+      "SIGTERM apiserver/main",
+      "SIGTERM etcd-node/main",
+    ]);
+    expect([node.at("unlock"), node.reports[0].outcome, node.record.missed]).toEqual([0, "clean", []]);
+  });
+
   test("starting and stopping it touches no pod", async () => {
     const node = await armed([makePod("a")]);
     await node.clock.advance(60_000);
