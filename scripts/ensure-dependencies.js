@@ -9,7 +9,7 @@ const readJson = (path) => JSON.parse(readFileSync(new URL(path, root), "utf8"))
 
 function isInstalled([name, version]) {
   const manifest = `node_modules/${name}/package.json`;
-  return existsSync(new URL(manifest, root)) && readJson(manifest).version === version;
+  return existsSync(new URL(manifest, root)) && (version.startsWith("file:") || readJson(manifest).version === version);
 }
 
 if (!Object.entries(readJson("package.json").devDependencies).every(isInstalled)) {
