@@ -1,11 +1,16 @@
 #!/bin/bash
 # Boots ROOT with systemd as PID 1 of fresh namespaces, and returns once it has powered off.
-# usage: boot-node.sh ROOT [CGROUP_DIR...]   (run inside the node's network namespace)
+# usage: boot-node.sh ROOT CGROUP_DIR...   (run inside the node's network namespace)
 set -euo pipefail
 
 if [[ $$ != 1 ]]; then
+  exec unshare --pid --fork --kill-child --mount --propagation private --uts --ipc bash "$0" "$@"
+fi
+
+# Only PID 1 joins the node's cgroups. On v2, a parent left waiting in them would keep systemd from using any controller.
+if (($# > 1)); then
   for group in "${@:2}"; do echo $$ >"$group/cgroup.procs"; done
-  exec unshare --pid --fork --kill-child --mount --propagation private --uts --ipc --cgroup bash "$0" "$1"
+  exec unshare --cgroup bash "$0" "$1"
 fi
 
 root=$1

@@ -24,7 +24,7 @@ export class ControlPlane {
     self.adminKubeconfig = join(dir, "admin.conf");
     writeFileSync(self.adminKubeconfig, kubeconfigText(SERVER, self.ca, embedded(admin)));
 
-    self.#launch("etcd", { "data-dir": join(dir, "etcd"), "listen-client-urls": ETCD, "advertise-client-urls": ETCD });
+    await self.#startEtcd();
     await self.#startApiServer();
     self.#launch("kube-scheduler", self.#clientFlags());
     await self.restartControllerManager();
@@ -53,6 +53,19 @@ export class ControlPlane {
 
   #clientFlags() {
     return { kubeconfig: this.adminKubeconfig, "leader-elect": false, "secure-port": 0 };
+  }
+
+  async #startEtcd() {
+    const peer = "http://127.0.0.1:2380";
+    this.#launch("etcd", {
+      "data-dir": join(this.dir, "etcd"),
+      "listen-client-urls": ETCD,
+      "advertise-client-urls": ETCD,
+      "listen-peer-urls": peer,
+      "initial-advertise-peer-urls": peer,
+      "initial-cluster": `default=${peer}`,
+    });
+    await this.#waitForProgram("etcd", async () => (await fetch(`${ETCD}/health`)).ok);
   }
 
   async #startApiServer() {

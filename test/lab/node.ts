@@ -97,19 +97,21 @@ export class LabNode {
 
   async waitUntilReady() {
     const bootId = await this.sh("cat /proc/sys/kernel/random/boot_id");
-    await waitFor(
-      `${this.name} to be Ready`,
-      async () => {
-        const { spec, status } = await this.object();
-        return (
-          (await this.lease()) &&
-          status.nodeInfo.bootID === bootId &&
-          status.conditions.some(({ type, status }) => type === "Ready" && status === "True") &&
-          !spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key))
-        );
-      },
-      120_000,
-    );
+    const isReady = async () => {
+      const { spec, status } = await this.object();
+      return (
+        (await this.lease()) &&
+        status.nodeInfo.bootID === bootId &&
+        status.conditions.some(({ type, status }) => type === "Ready" && status === "True") &&
+        !spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key))
+      );
+    };
+    await waitFor(`${this.name} to be Ready`, isReady, 120_000).catch(async (cause) => {
+      const logs = await Promise.all(
+        ["containerd", "kubelet"].map(async (unit) => (await this.journal(unit)).slice(-3000)),
+      );
+      throw new Error(`${this.name} did not get Ready:\n${logs.join("\n")}`, { cause });
+    });
   }
 
   object() {
