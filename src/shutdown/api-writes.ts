@@ -17,7 +17,8 @@ export class ApiWrites {
   readonly #scope: AbortController;
   readonly #pending = new Set<Promise<unknown>>();
   #answers = 0;
-  #stalled = false;
+  /** Set while the API has let a whole wait pass without any answer. */
+  #silentSinceMs: number | undefined;
 
   constructor(clock: Clock, ...until: readonly AbortSignal[]) {
     this.#clock = clock;
@@ -55,33 +56,30 @@ export class ApiWrites {
 
   #answered(delivery: Delivery): Delivery {
     this.#answers++;
-    this.#stalled = false;
+    this.#silentSinceMs = undefined;
     return delivery;
   }
 
   /** Waits for `work` under the short cap. Once the API has let a whole cap pass in silence, does not wait at all. */
   async briefly(work: Promise<unknown>): Promise<void> {
-    if (this.#stalled) return;
-    const answersBefore = this.#answers;
-    const inTime = await endsWithin(this.#clock, SHORT_CAP_MS, work);
-    if (!inTime && this.#answers === answersBefore) this.#stalled = true;
+    if (this.#silentSinceMs === undefined) await this.#hearsBy(this.#clock.nowMs() + SHORT_CAP_MS, work);
   }
 
   /** Waits until nothing is pending, for as long as the API keeps answering and at most until `untilMs`. */
   async drain(untilMs: number): Promise<void> {
     while (this.#pending.size > 0 && this.#clock.nowMs() < untilMs) {
-      const answersBefore = this.#answers;
-      const patienceMs = this.#stalled ? SHORT_CAP_MS : GIVE_UP_MS;
-      const inTime = await endsBy(
-        this.#clock,
-        Math.min(untilMs, this.#clock.nowMs() + patienceMs),
-        Promise.all(this.#pending),
-      );
-      if (!inTime && this.#answers === answersBefore) {
-        this.#stalled = true;
-        return;
-      }
+      const nowMs = this.#clock.nowMs();
+      const giveUpMs = Math.max(nowMs + SHORT_CAP_MS, (this.#silentSinceMs ?? nowMs) + GIVE_UP_MS);
+      if (!(await this.#hearsBy(Math.min(untilMs, giveUpMs), Promise.all(this.#pending)))) return;
     }
+  }
+
+  /** Waits for `work`, and says whether it ended or the API at least answered something. */
+  async #hearsBy(untilMs: number, work: Promise<unknown>): Promise<boolean> {
+    const [sinceMs, answersBefore] = [this.#clock.nowMs(), this.#answers];
+    const heard = (await endsBy(this.#clock, untilMs, work)) || this.#answers > answersBefore;
+    if (!heard) this.#silentSinceMs ??= sinceMs;
+    return heard;
   }
 
   /** Cuts every write off. Must come before the kubelet's start: a late status can kill a healthy pod. */

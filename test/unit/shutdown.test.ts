@@ -214,6 +214,15 @@ describe("without the API", () => {
     },
   );
 
+  test("an outage of a few seconds loses no status, even if the pods stop at once", async () => {
+    const node = await armed([makePod("a")]);
+    node.api = "refusing";
+    await node.announce(true, 2500);
+    node.api = "up";
+    await node.clock.advance(BUDGET_MS);
+    expect([node.did(TERMINAL), node.record.missed]).toEqual([["terminated a"], []]);
+  });
+
   test("a static pod and a pod that the watch missed are found through the runtime", async () => {
     const unwatched = { behaviour: { unwatched: true } };
     const node = await shutDown([
