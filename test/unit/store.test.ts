@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { FileStore } from "../../src/state/store.ts";
+import { FakeNode } from "./fake-node.ts";
 import { makePod } from "./pods.ts";
 import { scratchFolder } from "./temporary.ts";
 
@@ -14,6 +15,20 @@ test("state of format 1 opens whole", async () => {
   const store = new FileStore(FORMAT_1);
   expect({ formatVersion: 1, ...(await store.readShutdown()) }).toEqual(fixture("shutdown.json"));
   expect(await store.readPods("node-a")).toEqual(fixture("pods.json").pods);
+});
+
+test("a report still has every field of format 1", async () => {
+  const node = await new FakeNode([
+    makePod("a", { graceMs: 1000, behaviour: { preStop: { kind: "exec" } } }),
+  ]).startAgent();
+  node.api = "refusing";
+  await node.announce(true, 100_000);
+  const fields = (value, path = "") =>
+    typeof value === "object"
+      ? Object.entries(value).flatMap(([key, child]) => fields(child, Array.isArray(value) ? path : `${path}.${key}`))
+      : [path];
+  const stored = fixture(join("reports", readdirSync(join(FORMAT_1, "reports"))[0]));
+  expect(fields({ formatVersion: 1, ...node.reports[0] })).toEqual(expect.arrayContaining(fields(stored)));
 });
 
 test("saved pods are for root only, and for their own node only", async () => {
