@@ -88,3 +88,22 @@ test("observeOnly logs and reports the plan, and touches nothing", async () => {
   await s.boot();
   expect(await s.node.logindLimitSeconds()).toBe(30);
 });
+
+test("a node with no conditions at all, whose kubelet is already stopped, still has its pods stopped and recorded", async () => {
+  const s = await beginScenario();
+  await s.start(1, pod("web"));
+  await s.node.sh("systemctl stop kubelet");
+  await s.kubectl(
+    "patch",
+    "node",
+    "node-a",
+    "--subresource=status",
+    "--type=merge",
+    "-p",
+    '{"status":{"conditions":null}}',
+  );
+  await s.powerOff();
+  expect(s.final("web").status.reason).toBe("Terminated");
+  expect(lastReport(s.node)).toMatchObject({ outcome: "clean", problems: [] });
+  expect(conditionOf(await s.node.object(), "Ready").status).toBe("False");
+});

@@ -62,3 +62,27 @@ test("statuses that the API missed are delivered at boot, before the kubelet sta
   expect(await s.journal()).toContain("delivered=1 dropped=0");
   await s.waitForEntry({ what: "START", where: ({ uid }) => uid !== s.uid("batch") });
 });
+
+test("if the agent hangs and the host stays up, the timer starts the kubelet, but only after the shutdown is off", async () => {
+  const tierGracePeriods = { volumes: "0s", storage: "0s", network: "0s", static: "0s", etcd: "0s" };
+  const s = await beginScenario({ shutdownGracePeriod: "3s", tierGracePeriods });
+  await s.start(1, pod("stubborn", { containers: [container("main", { onTerm: "ignore" })] }));
+  const isActive = async (unit) => (await s.node.trySh(`systemctl is-active ${unit}`)).status === 0;
+  await s.node.powerOff();
+  await s.waitForEntry({ what: "SIGTERM", namespace: s.namespace });
+  await s.node.sh(`systemctl kill --signal=STOP ${AGENT_UNIT}; systemctl mask --runtime poweroff.target`);
+  s.afterwards(() =>
+    s.node.sh(`systemctl unmask --runtime poweroff.target; systemctl kill --signal=KILL ${AGENT_UNIT}`),
+  );
+
+  const recover = "kubelet-shutdown-agent-recover";
+  await waitFor("the timer's first try", async () =>
+    (await s.node.journal(`${recover}.service`)).includes("Deactivated"),
+  );
+  expect([await isActive("kubelet"), s.all({ what: "CANCEL" })]).toEqual([false, []]);
+
+  await s.node.sh("systemctl stop kubelet-shutdown-agent-lock");
+  await s.waitForEntry({ what: "CANCEL" });
+  await waitFor("the kubelet", () => isActive("kubelet"));
+  await waitFor("the timer to stop itself", async () => !(await isActive(`${recover}.timer`)));
+});

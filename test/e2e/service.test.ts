@@ -73,6 +73,19 @@ test("the endpoints tell whether the lock is held", async () => {
   expect((await fetchInNode(s.node, "/metrics")).stdout).toContain("\nkubelet_shutdown_agent_armed 1\n");
 });
 
+test("KSA_OUTPUT=json in the unit's environment file gives JSON logs", async () => {
+  const s = await beginScenario();
+  s.node.write("/etc/default/kubelet-shutdown-agent", "KSA_OUTPUT=json\n");
+  s.afterwards(() => s.node.remove("/etc/default/kubelet-shutdown-agent"));
+  await s.configure();
+  const [line] = await waitFor("the first line", async () => /\{.*"Starting".*\}/.exec(await s.journal()));
+  expect(JSON.parse(line)).toMatchObject({
+    level: "info",
+    nodeName: "node-a",
+    runtimeEndpoint: "unix:///run/containerd/containerd.sock",
+  });
+});
+
 test("a PrepareForShutdown signal that logind did not send stops nothing", async () => {
   const s = await beginScenario();
   await s.start(1, pod("web"));
