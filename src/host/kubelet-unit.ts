@@ -66,7 +66,7 @@ export class KubeletUnit implements Kubelet {
   /** The timer repeats, because another program's lock can keep the shutdown waiting long after the agent's deadline. */
   async scheduleRecovery(afterMs: number): Promise<void> {
     const preparing = `busctl get-property ${LOGIND.destination} ${LOGIND.path} ${LOGIND.interface} PreparingForShutdown`;
-    const script = `${preparing} | grep -q true || { systemctl start --no-block ${this.#unit} && systemctl stop ${RECOVERY}.timer; }`;
+    const script = `${preparing} | grep -q true || (systemctl start --no-block ${this.#unit} && systemctl stop ${RECOVERY}.timer)`;
     const description = `Start ${this.#unit} again if the host stays up`;
     const timers = [
       ["OnActiveSec", Math.round(afterMs * 1000)],

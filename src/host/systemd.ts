@@ -15,7 +15,7 @@ export const SIGKILL = 9;
 /** Property name → D-Bus signature and value. */
 export type UnitProperties = Readonly<Record<string, readonly [string, unknown]>>;
 
-/** Runs on the host with the host's PATH. systemd expands `$`, so the script must have none. */
+/** Runs on the host with the host's PATH. The script must have no `$`, which systemd expands, and no `;`, which it escapes. */
 export function shellService(description: string, script: string): UnitProperties {
   return {
     Description: ["s", description],

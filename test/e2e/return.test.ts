@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { container, job, pod } from "../lab/workloads.ts";
@@ -16,9 +16,7 @@ test("when the host stays up after all, the kubelet runs again, the marks go, an
   s.afterwards(() => s.node.isUp && s.node.sh("systemctl unmask --runtime poweroff.target"));
   await s.waitForEntry({ what: "CANCEL" });
 
-  await waitUntilArmed(s.node);
-  await s.node.waitUntilReady();
-  await waitFor("the agent's return", () => !s.node.list(STATE_DIR).includes("shutdown.json"));
+  await s.waitUntilInService();
   const node = await s.node.object();
   expect([node.spec.unschedulable, conditionOf(node, "GracefulNodeShutdownInProgress")]).toEqual([
     undefined,

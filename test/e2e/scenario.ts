@@ -38,6 +38,7 @@ export async function beginScenario(config?) {
   });
   if (!node.isUp) await current.boot();
   await current.configure(config);
+  await current.waitUntilInService();
   const account = {
     apiVersion: "v1",
     kind: "ServiceAccount",
@@ -50,6 +51,7 @@ export async function beginScenario(config?) {
 }
 
 class Scenario {
+  sinceMs = performance.now();
   #undo = [];
   #explained = false;
 
@@ -168,9 +170,13 @@ class Scenario {
     this.shutdownJournal = await this.journal();
   }
 
-  /** Returns once the node is Ready and the agent has completed its return. */
   async boot() {
     await this.node.boot();
+    await this.waitUntilInService();
+  }
+
+  /** Returns once the node is Ready and the agent has completed its return. */
+  async waitUntilInService() {
     await this.node.waitUntilReady();
     await waitUntilArmed(this.node);
     await waitFor("the agent's return", () => !this.node.list(STATE_DIR).includes("shutdown.json"));
