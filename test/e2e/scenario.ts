@@ -161,8 +161,8 @@ class Scenario {
     this.powerOffMs = performance.now();
     await this.node.powerOff();
     try {
-      await meanwhile();
-      await this.node.waitUntilOff();
+      // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
+      await meanwhile().finally(() => this.node.waitUntilOff());
     } catch (error) {
       await this.explain();
       throw error;
