@@ -10,6 +10,8 @@ const QUERY = { timeoutMs: 10_000 };
 const STOP = { timeoutMs: 30_000 };
 /** A hook is cut off through its signal; no grace is longer than this. */
 const HOOK_TIMEOUT_MS = 48 * 3600 * 1000;
+/** A timer that fires a moment early must not round the grace up by a second. */
+const TIMER_SLACK_MS = 20;
 const NODE_NAMESPACE = 2;
 
 export class CriRuntime implements Runtime {
@@ -67,11 +69,11 @@ export class CriRuntime implements Runtime {
     return status?.network?.ip || undefined;
   }
 
-  /** CRI counts whole seconds. So the first call is given too much, and a second one kills on time. */
-  async stopContainer({ id }: Container, graceMs: number): Promise<void> {
-    const timeoutSeconds = Math.max(1, Math.ceil(graceMs / 1000));
-    const stopped = this.#cri.call("StopContainer", { id, timeoutSeconds }, { timeoutMs: graceMs + STOP.timeoutMs });
-    if (await endsWithin(this.#clock, graceMs, stopped)) return;
+  /** The runtime times the grace, in whole seconds rounded up as by the kubelet. A second call kills at the limit. */
+  async stopContainer({ id }: Container, graceMs: number, limitMs: number): Promise<void> {
+    const timeoutSeconds = Math.max(1, Math.ceil((graceMs - TIMER_SLACK_MS) / 1000));
+    const stopped = this.#cri.call("StopContainer", { id, timeoutSeconds }, { timeoutMs: limitMs + STOP.timeoutMs });
+    if (await endsWithin(this.#clock, limitMs, stopped)) return;
     await Promise.any([stopped, this.#cri.call("StopContainer", { id, timeoutSeconds: 0 }, STOP)]).catch(() => stopped);
   }
 

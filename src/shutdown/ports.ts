@@ -99,8 +99,11 @@ export interface Runtime {
     fallbackIp: string | undefined,
     signal: AbortSignal,
   ): Promise<void>;
-  /** The stop signal, then SIGKILL after `graceMs`. Resolves when the container has exited. */
-  stopContainer(container: Container, graceMs: number): Promise<void>;
+  /**
+   * The stop signal, then SIGKILL. `graceMs` counts from the signal, which a busy runtime sends seconds late, and
+   * `limitMs` from this call; whichever ends first kills. Resolves when the container has exited.
+   */
+  stopContainer(container: Container, graceMs: number, limitMs: number): Promise<void>;
   stopSandbox(sandboxId: string): Promise<void>;
 }
 

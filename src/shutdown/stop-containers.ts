@@ -12,6 +12,7 @@ export interface StopOrder {
   readonly pod: Pod;
   readonly running: readonly Container[];
   readonly graceEndMs: number;
+  readonly tierEndMs: number;
   /** Not even the floors reach past this. */
   readonly lastKillMs: number;
   /** No container gets its stop signal before this resolves. Hooks do not wait for it. */
@@ -56,10 +57,9 @@ async function stopOne(
   await order.beforeSignal();
 
   const nowMs = clock.nowMs();
-  const killMs = Math.min(Math.max(order.graceEndMs, nowMs + MIN_STOP_MS), order.lastKillMs);
-  const stopProblem = await runtime
-    .stopContainer(container, Math.max(0, killMs - nowMs))
-    .then(() => undefined, describeError);
+  const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
+  const limitMs = Math.min(Math.max(order.tierEndMs - nowMs, MIN_STOP_MS), Math.max(0, order.lastKillMs - nowMs));
+  const stopProblem = await runtime.stopContainer(container, graceMs, limitMs).then(() => undefined, describeError);
   return { container, hook: hook?.result, hookProblem: hook?.problem, stopProblem };
 }
 

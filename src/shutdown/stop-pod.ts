@@ -73,6 +73,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     pod,
     running: found.filter(({ state }) => state === "running"),
     graceEndMs: clock.nowMs() + leadMs + graceMs,
+    tierEndMs: turn.stageEndMs + leadMs,
     lastKillMs: turn.lastKillMs,
     outOfTraffic: clock.sleep(leadMs),
     beforeSignal: () => (lastLook ??= lookAgain().catch(() => undefined)),

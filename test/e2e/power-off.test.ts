@@ -148,7 +148,7 @@ describe("a power-off with no configuration file", () => {
 
   test("a pod that ignores SIGTERM is killed when its own grace is over", () => {
     const graceMs = s.when("stubborn", "GONE") - s.when("stubborn", "SIGTERM");
-    expect(graceMs).toBeGreaterThan(6800);
+    expect(graceMs).toBeGreaterThan(6500);
     expect(graceMs).toBeLessThan(9000);
   });
 

@@ -38,7 +38,7 @@ export class FakeClock {
 
 /**
  * A node behind the agent's ports. `history` lists what was done to it. A pod's `behaviour` says how its containers
- * act: `stopMs` after SIGTERM (Infinity ignores it), `state`, `code`, `preStop`, or `absent` from the runtime.
+ * act: `stopMs` after SIGTERM (Infinity ignores it), `signalDelayMs`, `state`, `code`, `preStop`, or `absent` from the runtime.
  */
 export class FakeNode {
   clock = new FakeClock();
@@ -166,9 +166,12 @@ export class FakeNode {
       exitOf: async ({ id }) => ({ code: find(id).code, reason: "" }),
       runHook: async ({ id }) => this.#note(`hook ${id}`),
       stopSandbox: async (id) => this.#note(`teardown ${id}`),
-      stopContainer: async ({ id }, graceMs) => {
+      stopContainer: async ({ id }, wantedMs, limitMs) => {
         const container = find(id);
         if (container.state !== "running") return;
+        const { signalDelayMs = 0 } = container;
+        if (signalDelayMs > 0) await this.clock.sleep(signalDelayMs);
+        const graceMs = Math.min(wantedMs, limitMs - signalDelayMs);
         this.#note(`SIGTERM ${id}`);
         if (container.stopFails) throw new Error("the runtime gave up");
         await this.clock.sleep(Math.min(container.stopMs, graceMs));

@@ -190,6 +190,12 @@ describe("the deadline holds", () => {
     ).toBe(0);
   });
 
+  test("a runtime that signals late takes nothing from the pod's own grace, but the tier's end stands", async () => {
+    const behaviour = { stopMs: Infinity, signalDelayMs: 6000 };
+    const node = await shutDown([makePod("own", { behaviour, graceMs: 10_000 }), makePod("tier", { behaviour })]);
+    expect([node.at("exit own/main"), node.at("exit tier/main")]).toEqual([16_000, 40_000]);
+  });
+
   test("every pod gets at least the grace that the kubelet would give it", async () => {
     const stubborn = { ...slow(Infinity), ready: true };
     const node = await shutDown([
@@ -340,9 +346,9 @@ describe("the agent's life", () => {
       {},
       (node) => {
         const { stopContainer } = node.world.runtime;
-        node.world.runtime.stopContainer = (container, ms) => (
+        node.world.runtime.stopContainer = (container, ...times) => (
           container.id === "apiserver/main" && (node.api = "refusing"),
-          stopContainer(container, ms)
+          stopContainer(container, ...times)
         );
       },
     );
