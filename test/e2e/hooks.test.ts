@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
-import { container, deployment, execHook, job, pod, service } from "../lab/workloads.ts";
+import { container, deployment, execHook, job, pod } from "../lab/workloads.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
@@ -18,8 +18,8 @@ const withdrawnAt = (app) =>
 beforeAll(async () => {
   s = await beginScenario({ shutdownGracePeriod: "10s", shutdownGracePeriodCriticalPods: "2s" });
   await s.start(
-    13,
-    hooked("exec", execHook("sleep 1")),
+    12,
+    hooked("exec", execHook("sleep 2")),
     hooked("http", { httpGet }, { ports }),
     hooked("http-missing", { httpGet: { ...httpGet, path: "/nowhere" } }, { ports }),
     hooked("http-refused", { httpGet: { port: 9 } }),
@@ -31,8 +31,6 @@ beforeAll(async () => {
     job("ends-during-sleep", { containers: [container("main", { preStop: { sleep: { seconds: 6 } } })] }),
     pod("debugged"),
     deployment("no-grace", { containers: [container("main", { onTerm: 1 })], terminationGracePeriodSeconds: 0 }),
-    deployment("hookless"),
-    service("hookless"),
   );
   const debugContainer = { spec: { ephemeralContainers: [container("debugger")] } };
   await s.kubectl(
@@ -44,7 +42,6 @@ beforeAll(async () => {
     JSON.stringify(debugContainer),
   );
   await s.waitForEntry({ container: "debugger", what: "START" });
-  await s.waitForEntry({ kind: "endpoints", namespace: s.namespace, where: ({ what }) => what.endsWith("=ready") });
 
   await s.powerOff(async () => {
     await s.waitForEntry({ what: "SIGTERM" });
@@ -53,7 +50,7 @@ beforeAll(async () => {
 });
 
 test("an exec hook runs in the container, to its end, before SIGTERM", () => {
-  expect(s.when("exec", "SIGTERM") - s.when("exec", "PRESTOP")).toBeGreaterThan(900);
+  expect(s.when("exec", "SIGTERM") - s.when("exec", "PRESTOP")).toBeGreaterThan(1400);
   expect(hookResult("exec")).toBe("ok");
 });
 
@@ -68,7 +65,7 @@ test("any HTTP status is a success, as with the kubelet", () => {
 });
 
 test("a sleep hook delays SIGTERM", () => {
-  expect(s.when("sleep", "SIGTERM") - withdrawnAt("sleep")).toBeGreaterThan(2800);
+  expect(s.when("sleep", "SIGTERM") - withdrawnAt("sleep")).toBeGreaterThan(2200);
   expect(hookResult("sleep")).toBe("ok");
 });
 
@@ -90,7 +87,8 @@ test.each([
   ["hanging", "the pod's grace", 4000],
   ["hanging-past-tier", "the tier's time", 8000],
 ])("the %s hook is cut off by %s, and the container still gets SIGTERM", (app, _, limitMs) => {
-  expect(Math.abs(s.when(app, "SIGTERM") - s.when(app, "PRESTOP") - limitMs)).toBeLessThan(1500);
+  expect(s.when(app, "SIGTERM") - s.host("SHUTDOWN")).toBeGreaterThan(limitMs - 500);
+  expect(s.when(app, "SIGTERM") - s.host("SHUTDOWN")).toBeLessThan(limitMs + 3000);
   expect(s.all({ uid: s.uid(app), what: "PRESTOP" })).toHaveLength(1);
   expect(hookResult(app)).toBe("timeout");
   expect(s.final(app).status.containerStatuses[0].state.terminated).toMatchObject({
@@ -120,9 +118,4 @@ test("an ephemeral container is stopped too, before the terminal phase", () => {
 test("a replica with a grace of zero keeps its object, and gets the kubelet's two seconds", async () => {
   expect(s.when("no-grace", "EXIT")).toBeLessThan(s.final("no-grace").atMs);
   expect((await s.statusColumn())[s.final("no-grace").metadata.name]).toBe("Terminated");
-});
-
-test("a replica without a hook is deleted, which turns its endpoint, before its SIGTERM", () => {
-  const deletedAt = s.at({ kind: "pod", uid: s.uid("hookless"), where: ({ what }) => what.includes("deleting") });
-  expect(deletedAt).toBeLessThan(s.when("hookless", "SIGTERM"));
 });

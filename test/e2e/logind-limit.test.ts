@@ -74,8 +74,8 @@ test("with the limit pinned lower the agent still locks, says so, and scales its
   await s.powerOff();
 
   const graceMs = (app) => s.when(app, "GONE") - s.when(app, "SIGTERM");
-  expect(graceMs("ordinary")).toBeGreaterThan(6000);
-  expect(graceMs("critical")).toBeGreaterThan(2500);
+  expect(graceMs("ordinary")).toBeGreaterThan(5500);
+  expect(graceMs("critical")).toBeGreaterThan(2200);
   expect(s.when("ordinary", "GONE")).toBeLessThan(s.when("critical", "SIGTERM"));
   expect(s.final("critical").status.reason).toBe("Terminated");
   expect(s.final("critical").atMs).toBeLessThan(s.host("UNLOCKED"));

@@ -57,6 +57,8 @@ test("a replica annotated keep is not deleted, and a cordon that an admin renews
   await s.start(2, deployment("kept", { annotations: { "kubelet-shutdown-agent/keep": "true" } }), deployment("plain"));
   await s.powerOff();
   expect(lastReport(s.node)).toMatchObject({ outcome: "clean", problems: [] });
+  const deleted = { kind: "pod", uid: s.uid("plain"), where: ({ what }) => what.includes("deleting") };
+  expect(s.at(deleted)).toBeLessThan(s.when("plain", "SIGTERM"));
   await s.kubectl("uncordon", "node-a");
   await s.kubectl("cordon", "node-a");
   s.afterwards(() => s.kubectl("uncordon", "node-a"));

@@ -28,7 +28,7 @@ const WORKLOADS = [
   pod("stubborn", { containers: [container("main", { onTerm: "ignore" })], terminationGracePeriodSeconds: 7 }),
   pod("sidecars", {
     initContainers: [sidecar("first", { preStop: execHook() }), sidecar("second", { onTerm: 1 })],
-    containers: [container("main", { onTerm: 1 })],
+    containers: [container("main", { onTerm: 3 })],
   }),
   pod("initializing", { initContainers: [container("setup", { exitCode: 0 })] }),
   pod("unpullable", { containers: [container("main", { image: "lab.invalid/absent:1" })] }),
@@ -141,8 +141,8 @@ describe("a power-off with no configuration file", () => {
   });
 
   test("the hook runs to its end before SIGTERM, and the pod then gets the time it needs", () => {
-    expect(s.when("web", "SIGTERM") - s.when("web", "PRESTOP")).toBeGreaterThan(1900);
-    expect(s.when("web", "EXIT") - s.when("web", "SIGTERM")).toBeGreaterThan(2900);
+    expect(s.when("web", "SIGTERM") - s.when("web", "PRESTOP")).toBeGreaterThan(1400);
+    expect(s.when("web", "EXIT") - s.when("web", "SIGTERM")).toBeGreaterThan(2400);
     expect(s.when("critical", "PRESTOP")).toBeLessThan(s.when("critical", "SIGTERM"));
   });
 

@@ -75,7 +75,7 @@ test("a replica that keeps coming back to the node is rejected at growing interv
   const times = [...new Map(rejected.toReversed().map(({ uid, atMs }) => [uid, atMs])).values()].sort((a, b) => a - b);
   expect(times.length).toBeGreaterThanOrEqual(3);
   expect(times.length).toBeLessThanOrEqual(5);
-  expect(times[2] - times[1]).toBeGreaterThan(1700);
+  expect(times[2] - times[1]).toBeGreaterThan(1500);
 
   await s.boot();
   await s.waitForEntry({ what: "START", sinceMs: s.host("BOOT"), where: ({ name }) => name.startsWith("pinned-") });

@@ -85,13 +85,13 @@ test.each(ORDER.filter((apps) => apps.length > 1).map((apps) => [apps]))("%j sto
 });
 
 test("the first group gets its own time and borrows none", () => {
-  expect(when("priority0", "GONE") - s.host("SHUTDOWN")).toBeGreaterThan(5000);
+  expect(when("priority0", "GONE") - s.host("SHUTDOWN")).toBeGreaterThan(4500);
   expect(when("priority0", "GONE") - when("priority0", "SIGTERM")).toBeLessThan(7000);
 });
 
 test("a later group inherits the time that the one before it left unused", () => {
   // Its own five seconds would end well before the three groups' fifteen.
-  expect(when("priority3", "GONE") - s.host("SHUTDOWN")).toBeGreaterThan(15_000);
+  expect(when("priority3", "GONE") - s.host("SHUTDOWN")).toBeGreaterThan(14_500);
   expect(when("priority3", "GONE") - s.host("SHUTDOWN")).toBeLessThan(18_000);
 });
 

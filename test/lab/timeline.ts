@@ -64,7 +64,8 @@ export class Timeline {
         const [namespace, name, uid, node, container] = words;
         source = { kind: "container", namespace, name, uid, node, container };
       });
-    socket.on("close", () => source && this.add({ ...source, what: "GONE" }));
+    // Not "close", which comes a turn of the event loop later and could be overtaken by a watch.
+    for (const event of ["end", "error"]) socket.on(event, () => source && this.add({ ...source, what: "GONE" }));
   }
 
   add(fields) {
