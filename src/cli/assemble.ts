@@ -11,7 +11,7 @@ import { KubePodApi } from "../kube/pod-api.ts";
 import { watchPods } from "../kube/pod-watch.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
 import { systemClock as clock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
+import { warnOf } from "../shutdown/errors.ts";
 import type { Log, World } from "../shutdown/ports.ts";
 import { scopeOf } from "../shutdown/scope.ts";
 import { PodCache } from "../state/pod-cache.ts";
@@ -22,22 +22,20 @@ import { VERSION } from "./version.ts";
 /** Connects the shutdown logic to the real host, and starts the pod watch, which lasts as long as the process. */
 export async function assembleWorld(settings: Settings, host: HostFacts, bus: SystemBus, log: Log): Promise<World> {
   const { nodeName, kubeletRootDir } = host;
-  const warn =
-    (message: string) =>
-    (error: unknown): undefined =>
-      void log.warn({ error: describeError(error) }, message);
   const store = new FileStore(STATE_DIR);
   const api = new ApiClient(host.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
-  const saved = await store.readPods(nodeName).catch(warn("The saved list of pods cannot be read"));
+  const saved = await store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
   const pods = new PodCache(saved ?? [], clock, (current) => {
-    store.writePods(nodeName, current).catch(warn("The list of pods was not saved"));
+    store.writePods(nodeName, current).catch(warnOf(log, "The list of pods was not saved"));
   });
   void watchPods({ api, nodeName, sink: pods, clock, log }, scopeOf().signal);
 
   const runtime = new CriRuntime(host.runtimeEndpoint, clock);
   runtime
     .sandboxes()
-    .catch(warn(`The runtime does not answer at ${host.runtimeEndpoint}; if that is wrong, set runtimeEndpoint`));
+    .catch(
+      warnOf(log, `The runtime does not answer at ${host.runtimeEndpoint}; if that is wrong, set runtimeEndpoint`),
+    );
 
   const bootId = (await readFile("/proc/sys/kernel/random/boot_id", "utf8")).trim();
   return {

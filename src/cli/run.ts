@@ -8,7 +8,7 @@ import { Systemd } from "../host/systemd.ts";
 import { serveEndpoints } from "../report/endpoints.ts";
 import { Agent } from "../shutdown/agent.ts";
 import { systemClock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
+import { describeError, warnOf } from "../shutdown/errors.ts";
 import { scopeOf } from "../shutdown/scope.ts";
 import { type AgentStatus, describeStatus } from "../shutdown/status.ts";
 import { assembleWorld } from "./assemble.ts";
@@ -41,12 +41,9 @@ export async function run(options: CommonOptions): Promise<never> {
     notify(sentence);
   };
   if (settings.listen) {
-    serveEndpoints(settings.listen, () => status).catch((error: unknown) => {
-      log.warn(
-        { error: describeError(error) },
-        "Running without health and metrics endpoints; set listen to a free address",
-      );
-    });
+    serveEndpoints(settings.listen, () => status).catch(
+      warnOf(log, "Running without health and metrics endpoints; set listen to a free address"),
+    );
   }
 
   const bus = new SystemBus(systemClock);

@@ -12,6 +12,7 @@ import {
   LineCounter,
   parseAllDocuments,
 } from "yaml";
+import { isFields } from "../kube/loose.ts";
 import { type ConfigError, errorAt, type KeyPath } from "./errors.ts";
 import { MAX_FILE_BYTES } from "./text.ts";
 
@@ -115,7 +116,7 @@ function dataReader(fail: (offset: number, path: KeyPath, problem: string) => Er
       if (own.has(name)) throw fail(keyOffset, [...path, name], "this key is set twice; keep one");
       const data = read(value, [...path, name], aliasOffset);
       const sources = [data].flat();
-      if (name !== "<<" || !sources.every(isRecord)) own.set(name, data);
+      if (name !== "<<" || !sources.every(isFields)) own.set(name, data);
       else merged = sources.reduce((earlier, source) => ({ ...source, ...earlier }), merged);
     }
     return { ...merged, ...Object.fromEntries(own) };
@@ -125,10 +126,6 @@ function dataReader(fail: (offset: number, path: KeyPath, problem: string) => Er
     anchors.clear();
     return read(document.contents, []);
   };
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Where the key at `path` is written, or else the nearest thing around it. */

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { isRecord, TEMPLATE, TEMPLATE_PROBLEM } from "./documents.ts";
+import { isFields } from "../kube/loose.ts";
+import { TEMPLATE, TEMPLATE_PROBLEM } from "./documents.ts";
 import { parseDurationMs } from "./duration.ts";
 import { excerpt, KeyError } from "./errors.ts";
 import { suggestKey } from "./keys.ts";
@@ -54,7 +55,7 @@ export function record<Shape extends z.ZodRawShape>(shape: Shape): Field<z.outpu
   const known = Object.keys(shape);
   const schema = z.object(shape);
   return parsed((value) => {
-    if (!isRecord(value)) throw mismatch(value, `a map with the keys ${known.join(", ")}`);
+    if (!isFields(value)) throw mismatch(value, `a map with the keys ${known.join(", ")}`);
     const unknownKey = Object.keys(value).find((key) => !known.includes(key));
     if (unknownKey !== undefined) {
       if (TEMPLATE.test(unknownKey)) throw new KeyError([unknownKey], TEMPLATE_PROBLEM);

@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
 import type * as z from "zod";
+import { isFields } from "../kube/loose.ts";
 import { EFFECTS, findConflict, parseTaint, type TaintChange } from "../kube/taints.ts";
 import { isDnsSubdomain } from "../plan/labels.ts";
 import { POD_TIERS } from "../plan/policy.ts";
 import { OPERATORS, parseSelector, requirement, type Selector } from "../plan/selector.ts";
-import { isRecord } from "./documents.ts";
 import { KeyError } from "./errors.ts";
 import {
   choice,
@@ -30,7 +30,7 @@ const word = parsed((value) => {
 const taintObject = record({ key: word, value: word.optional(), effect: choice(EFFECTS) });
 
 const taintChange = parsed((value): TaintChange => {
-  if (isRecord(value)) {
+  if (isFields(value)) {
     const taint = readField(taintObject, value);
     return parseTaint(`${taint.key}=${taint.value ?? ""}:${taint.effect}`);
   }
@@ -49,7 +49,7 @@ const taintAddition = parsed((value) => {
 });
 
 const labelMap = parsed((value): Selector => {
-  if (!isRecord(value)) throw mismatch(value, "a map of labels, such as {app: db}");
+  if (!isFields(value)) throw mismatch(value, "a map of labels, such as {app: db}");
   return Object.entries(value).map(([key, label]) => requirement(key, "In", [readField(word, label ?? "")]));
 });
 
@@ -62,7 +62,7 @@ const labelSelector = record({ matchLabels: labelMap.optional(), matchExpression
 
 const selector = parsed((value): Selector => {
   if (typeof value === "string") return parseSelector(value);
-  if (!isRecord(value) || !Object.keys(value).some((key) => /^match_?(labels?|expressions?)$/i.test(key))) {
+  if (!isFields(value) || !Object.keys(value).some((key) => /^match_?(labels?|expressions?)$/i.test(key))) {
     return readField(labelMap, value);
   }
   const { matchLabels = [], matchExpressions = [] } = readField(labelSelector, value);

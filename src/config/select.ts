@@ -1,4 +1,5 @@
-import { isRecord, type SourceDocument, TEMPLATE, TEMPLATE_PROBLEM } from "./documents.ts";
+import { isFields } from "../kube/loose.ts";
+import { type SourceDocument, TEMPLATE, TEMPLATE_PROBLEM } from "./documents.ts";
 import { errorAt, formatPath, type KeyPath } from "./errors.ts";
 import { KUBELET_KEYS, suggestKey } from "./keys.ts";
 
@@ -14,7 +15,7 @@ const NO_SETTINGS: SourceDocument = { value: {}, lineOf: () => 1 };
 export function selectSettings(documents: readonly SourceDocument[], file: string): SourceDocument {
   for (const document of documents) {
     const { value } = document;
-    if (!isRecord(value)) {
+    if (!isFields(value)) {
       const isTemplate = typeof value === "string" && TEMPLATE.test(value);
       const problem =
         "write each setting as 'key: value', with a space after the colon, as in shutdownGracePeriod: 60s";
@@ -43,7 +44,7 @@ export function selectSettings(documents: readonly SourceDocument[], file: strin
 }
 
 function kindOf({ value }: SourceDocument): unknown {
-  return isRecord(value) ? value["kind"] : undefined;
+  return isFields(value) ? value["kind"] : undefined;
 }
 
 function holdsSettings(document: SourceDocument): boolean {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Message } from "dbus-next";
 import pLimit from "p-limit";
 import type { Clock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
+import { warnOf } from "../shutdown/errors.ts";
 import type { Log, Logind } from "../shutdown/ports.ts";
 import { writeAtomically } from "../state/atomic-file.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
@@ -41,12 +41,9 @@ export class HostLogind implements Logind {
     const rule = `type=signal,sender=${LOGIND.destination},interface=${LOGIND.interface},member=PrepareForShutdown`;
     this.#bus.subscribe(rule, (signal) => {
       if (signal.interface !== LOGIND.interface || signal.member !== "PrepareForShutdown") return;
-      this.#inOrder(() => this.#accept(signal)).catch((error: unknown) => {
-        this.#log.warn(
-          { error: describeError(error) },
-          "The sender of a PrepareForShutdown signal could not be checked",
-        );
-      });
+      this.#inOrder(() => this.#accept(signal)).catch(
+        warnOf(this.#log, "The sender of a PrepareForShutdown signal could not be checked"),
+      );
     });
   }
 

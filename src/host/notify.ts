@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import notify from "systemd-notify";
-import { describeError } from "../shutdown/errors.ts";
+import { warnOf } from "../shutdown/errors.ts";
 import type { Log } from "../shutdown/ports.ts";
 
 /** Returns a function that sets the unit's status line and reports it ready. It does nothing outside a systemd unit. */
@@ -9,8 +9,8 @@ export function statusNotifier(log: Log): (status: string) => void {
   return (status) => {
     if (!process.env["NOTIFY_SOCKET"]) return;
     // A line break would begin a new field of the protocol.
-    inOrder(() => notify({ ready: true, status: status.replace(/\s+/g, " ") })).catch((error: unknown) => {
-      log.warn({ error: describeError(error) }, "systemd was not told the status");
-    });
+    inOrder(() => notify({ ready: true, status: status.replace(/\s+/g, " ") })).catch(
+      warnOf(log, "systemd was not told the status"),
+    );
   };
 }

@@ -3,7 +3,7 @@ import { budgetMs } from "../plan/budget.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
 import { endsWithin } from "./clock.ts";
-import { describeError } from "./errors.ts";
+import { describeError, warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 import { deliverMissedStatuses, removeMarks, restoreKubelet } from "./return.ts";
 import { scopeOf } from "./scope.ts";
@@ -182,6 +182,6 @@ export class Agent {
   }
 
   #warn(message: string): (error: unknown) => undefined {
-    return (error) => void this.#world.log.warn({ error: describeError(error) }, message);
+    return warnOf(this.#world.log, message);
   }
 }

@@ -1,3 +1,5 @@
+import type { Log } from "./ports.ts";
+
 /** Trying again cannot help: the other side understood the request and said no. */
 export class Refusal extends Error {
   override name = "Refusal";
@@ -13,4 +15,9 @@ export function describeError(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   const message = error.message || ((error as NodeJS.ErrnoException).code ?? error.name);
   return error.cause === undefined ? message : `${message}: ${describeError(error.cause)}`;
+}
+
+/** A rejection handler for a failure that is worth a warning and nothing more. */
+export function warnOf(log: Log, message: string): (error: unknown) => undefined {
+  return (error) => void log.warn({ error: describeError(error) }, message);
 }

@@ -2,7 +2,7 @@ import { type Pod, podName } from "../plan/pod.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { ApiWrites } from "./api-writes.ts";
 import { backoffMs, endsWithin } from "./clock.ts";
-import { describeError } from "./errors.ts";
+import { warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 import { recordEnd } from "./record-end.ts";
 
@@ -30,7 +30,7 @@ export async function deliverMissedStatuses(world: World, record: ShutdownRecord
       }),
     );
   };
-  const warn = (error: unknown): void => log.warn({ error: describeError(error) }, "Handling missed statuses failed");
+  const warn = warnOf(log, "Handling missed statuses failed");
   await endsWithin(clock, DELIVERY_CAP_MS, deliver().catch(warn));
   await writes.close();
   log.info({ delivered, dropped: record.missed.length - delivered }, "Handled the statuses that the API had missed");

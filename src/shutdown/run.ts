@@ -33,9 +33,14 @@ export class Run {
     this.writes = new ApiWrites(world.clock, this.ended);
   }
 
-  /** Sends a write in the background and records a failure under `step`. */
-  write(step: string, attempt: (signal: AbortSignal) => Promise<unknown>, pod?: Pod): Promise<Delivery> {
-    const delivery = this.writes.send(attempt).then((outcome) => {
+  /** Sends a write in the background and records a failure under `step`. Retries stop at `superseded`. */
+  write(
+    step: string,
+    attempt: (signal: AbortSignal) => Promise<unknown>,
+    pod?: Pod,
+    superseded?: AbortSignal,
+  ): Promise<Delivery> {
+    const delivery = this.writes.send(attempt, superseded).then((outcome) => {
       if ("problem" in outcome) this.recorder.problem(step, `${outcome.result}: ${outcome.problem}`, pod);
       return outcome;
     });

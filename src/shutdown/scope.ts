@@ -13,10 +13,3 @@ export function scopeOf(...parents: readonly AbortSignal[]): AbortController {
   if (parents.some((parent) => parent.aborted)) abort();
   return scope;
 }
-
-export function untilAborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) resolve();
-    else signal.addEventListener("abort", () => resolve(), { once: true });
-  });
-}

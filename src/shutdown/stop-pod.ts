@@ -137,11 +137,7 @@ function withdraw(
   if (takesApiAlong(pod, turn)) return { sent: run.tryOnce(attempt), supersede: () => undefined };
 
   const retries = new AbortController();
-  const sent = run.writes.send(attempt, retries.signal);
-  void sent.then((delivery) => {
-    if ("problem" in delivery) run.recorder.problem("withdraw", `${delivery.result}: ${delivery.problem}`, pod);
-  });
-  return { sent, supersede: () => retries.abort() };
+  return { sent: run.write("withdraw", attempt, pod, retries.signal), supersede: () => retries.abort() };
 }
 
 async function phaseReached(
