@@ -1,9 +1,11 @@
 import { chmodSync, copyFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+
+const PROTOS = ["runtime/cri.proto", "volumes/csi.proto", "volumes/registration.proto"];
 
 /** Builds the program and its libraries into `outDir`, as files that need nothing but Node. Returns the files read. */
 export async function bundle(outDir: string): Promise<string[]> {
@@ -29,7 +31,7 @@ export async function bundle(outDir: string): Promise<string[]> {
     },
     logLevel: "warning",
   });
-  copyFileSync(join(ROOT, "src/runtime/cri.proto"), join(outDir, "cri.proto"));
+  for (const proto of PROTOS) copyFileSync(join(ROOT, "src", proto), join(outDir, basename(proto)));
   chmodSync(join(outDir, "main.mjs"), 0o755);
   return Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
 }

@@ -5,30 +5,44 @@ import type { HostFacts } from "../host/detect.ts";
 import { KubeletUnit } from "../host/kubelet-unit.ts";
 import { HostLogind } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
+import { unmount } from "../host/unmount.ts";
 import { ApiClient } from "../kube/client.ts";
 import { KubeNodeApi } from "../kube/node-api.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
-import { watchPods } from "../kube/pod-watch.ts";
+import { KubePodWatch } from "../kube/pod-watch.ts";
+import type { Metrics } from "../report/metrics.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
-import { systemClock as clock } from "../shutdown/clock.ts";
+import { endsWithin, systemClock as clock } from "../shutdown/clock.ts";
 import { warnOf } from "../shutdown/errors.ts";
 import type { Log, World } from "../shutdown/ports.ts";
-import { scopeOf } from "../shutdown/scope.ts";
+import { FileJournal } from "../state/journal.ts";
+import { JOURNAL_FILE, STATE_DIR } from "../state/paths.ts";
 import { PodCache } from "../state/pod-cache.ts";
-import { FileStore, STATE_DIR } from "../state/store.ts";
-import { hostVolumes } from "../volumes/mounts.ts";
+import { FileStore } from "../state/store.ts";
+import { CsiDrivers } from "../volumes/csi-drivers.ts";
+import { HostVolumes } from "../volumes/host-volumes.ts";
+import { MountTable } from "../volumes/mounts.ts";
 import { VERSION } from "./version.ts";
 
-/** Connects the shutdown logic to the real host, and starts the pod watch, which lasts as long as the process. */
-export async function assembleWorld(settings: Settings, host: HostFacts, bus: SystemBus, log: Log): Promise<World> {
+const READ_CAP_MS = 2000;
+
+/** Connects the shutdown logic to the real host. */
+export async function assembleWorld(
+  settings: Settings,
+  host: HostFacts,
+  bus: SystemBus,
+  log: Log,
+  metrics: Metrics,
+): Promise<World & { pods: PodCache }> {
   const { nodeName, kubeletRootDir } = host;
   const store = new FileStore(STATE_DIR);
   const api = new ApiClient(host.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
-  const saved = await store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
-  const pods = new PodCache(saved ?? [], clock, (current) => {
-    store.writePods(nodeName, current).catch(warnOf(log, "The list of pods was not saved"));
-  });
-  void watchPods({ api, nodeName, sink: pods, clock, log }, scopeOf().signal);
+  const systemd = new Systemd(bus);
+  const reading = store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
+  const saved = (await endsWithin(clock, READ_CAP_MS, reading)) ? await reading : undefined;
+  const pods = new PodCache(saved ?? [], clock, (current) =>
+    store.writePods(nodeName, current).catch(warnOf(log, "The list of pods was not saved")),
+  );
 
   const runtime = new CriRuntime(host.runtimeEndpoint, clock);
   runtime
@@ -43,13 +57,20 @@ export async function assembleWorld(settings: Settings, host: HostFacts, bus: Sy
     site: { nodeName, kubeletRootDir, bootId, agentVersion: VERSION },
     clock,
     log,
-    logind: new HostLogind(bus, clock, log),
-    kubelet: new KubeletUnit(new Systemd(bus), host.kubeletUnit, clock),
+    logind: new HostLogind(bus, clock, log, metrics),
+    kubelet: new KubeletUnit(systemd, host.kubeletUnit, clock),
     runtime,
     pods,
+    podWatch: new KubePodWatch({ api, nodeName, sink: pods, clock, log }),
     podApi: new KubePodApi(api, nodeName, clock),
     nodeApi: new KubeNodeApi(api, nodeName, clock),
-    volumes: hostVolumes(kubeletRootDir),
+    volumes: new HostVolumes({
+      kubeletRootDir,
+      drivers: new CsiDrivers(kubeletRootDir),
+      mountTable: () => MountTable.read(kubeletRootDir),
+      unmount: (path, signal) => unmount(systemd, clock, path, signal),
+    }),
     store,
+    journal: new FileJournal(JOURNAL_FILE, log),
   };
 }

@@ -23,15 +23,14 @@ export function formatEntry({ level, time, msg, ...fields }: Entry, toJournal: b
   return `${prefix}${[msg.replace(/\s+/g, " "), ...pairs].join(" ")}\n`;
 }
 
-export function createLog(output: CommonOptions["output"]): Log {
-  const toJournal = process.env["JOURNAL_STREAM"] !== undefined && !process.stdout.isTTY;
+export function createLog(output: CommonOptions["output"], stream: NodeJS.WriteStream): Log {
+  const toJournal = process.env["JOURNAL_STREAM"] !== undefined && !stream.isTTY;
   // A log that cannot be written must not end a shutdown.
-  process.stdout.on("error", () => undefined);
+  stream.on("error", () => undefined);
   return pino(
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     {
-      write: (line) =>
-        process.stdout.write(output === "json" ? line : formatEntry(JSON.parse(line) as Entry, toJournal)),
+      write: (line) => stream.write(output === "json" ? line : formatEntry(JSON.parse(line) as Entry, toJournal)),
     },
   );
 }

@@ -29,6 +29,15 @@ program
   // Loaded on demand, so that the other commands need none of the client libraries.
   .action(async () => (await import("./run.ts")).run(options()));
 
+program
+  .command("restore")
+  .description("return the node to service: start the kubelet, and remove the agent's cordon and marks (needs root)")
+  .addHelpText(
+    "after",
+    examples(`sudo ${NAME} restore    # with or without a running agent`, `sudo ${NAME} restore -o json`),
+  )
+  .action(async () => (await import("./restore.ts")).restore(options()));
+
 const config = program.command("config").description("check or show the configuration; needs no root, node or cluster");
 config
   .command("check")
@@ -48,6 +57,6 @@ try {
   if (!(error instanceof CommanderError)) {
     process.stderr.write(`${NAME}: ${error instanceof ConfigError ? error.message : describeError(error)}\n`);
   }
-  // Connections that `run` has opened would keep the process alive.
+  // Connections that a command has opened would keep the process alive.
   process.stdout.write("", () => process.exit(exitStatus));
 }

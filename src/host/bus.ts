@@ -1,5 +1,7 @@
+import type { Socket } from "node:net";
 import dbus, { type Message, type MessageBus } from "dbus-next";
-import { type Clock, endsWithin } from "../shutdown/clock.ts";
+import { type Clock, endsBy } from "../shutdown/clock.ts";
+import { scopeOf } from "../shutdown/scope.ts";
 
 const SOCKET = "/run/dbus/system_bus_socket";
 const CALL_TIMEOUT_MS = 3000;
@@ -22,36 +24,50 @@ export function busErrorName(error: unknown): string | undefined {
   return cause instanceof dbus.DBusError ? cause.type : undefined;
 }
 
+interface Subscription {
+  readonly rule: string;
+  /** Gets every signal that arrives: one addressed to this connection passes no rule, so it must check. */
+  onSignal(signal: Message): void;
+  /** Signals are missed from now until the next call. */
+  onLoss(): void;
+}
+
+interface Connection {
+  readonly bus: MessageBus;
+  readonly socket: Socket;
+  /** Fires, with the cause, when the connection is dropped. */
+  readonly lost: AbortController;
+}
+
 /**
- * The system bus. The library tells nobody when its connection dies, and calls then hang. So every call has a
- * deadline, and after one that the bus did not answer the next call connects and subscribes anew.
+ * The system bus. The library tells nobody when its connection dies, and calls then hang. So its socket is watched
+ * from here, every call has a deadline, and after a loss the next call connects and subscribes anew.
  */
 export class SystemBus {
   readonly #clock: Clock;
-  readonly #subscriptions: { rule: string; listener: (signal: Message) => void }[] = [];
-  #connection: MessageBus | undefined;
-  #lastError: unknown;
+  readonly #subscriptions: Subscription[] = [];
+  #connection: Connection | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  /** `listener` gets every signal that arrives: one addressed to this connection passes no rule, so it must check. */
-  subscribe(rule: string, listener: (signal: Message) => void): void {
-    this.#subscriptions.push({ rule, listener });
-    this.#drop(this.#connection);
+  subscribe(subscription: Subscription): void {
+    this.#subscriptions.push(subscription);
+    if (this.#connection) this.#match(this.#connection, subscription);
   }
 
   async call(object: BusObject, member: string, signature = "", body: unknown[] = []): Promise<unknown[]> {
-    let connection: MessageBus | undefined;
+    let connection: Connection | undefined;
     try {
       connection = this.#connection ??= this.#connect();
-      const reply = connection.call(new dbus.Message({ ...object, member, signature, body }));
-      if (!(await endsWithin(this.#clock, CALL_TIMEOUT_MS, reply)))
-        throw new Error(`no answer through ${SOCKET}`, { cause: this.#lastError });
+      const lost = connection.lost.signal;
+      const reply = connection.bus.call(new dbus.Message({ ...object, member, signature, body }));
+      if (!(await endsBy(this.#clock, this.#clock.nowMs() + CALL_TIMEOUT_MS, reply, lost)))
+        throw new Error(`no answer through ${SOCKET}`, { cause: lost.reason });
       return ((await reply)?.body ?? []) as unknown[];
     } catch (cause) {
-      if (!(cause instanceof dbus.DBusError)) this.#drop(connection);
+      if (connection && !(cause instanceof dbus.DBusError)) this.#drop(connection, cause);
       throw new Error(`${member} on ${object.destination} failed`, { cause });
     }
   }
@@ -67,26 +83,31 @@ export class SystemBus {
     return owner;
   }
 
-  #connect(): MessageBus {
+  #connect(): Connection {
     // The socket= form keeps the library from reaching for its optional native package.
-    const connection = dbus.sessionBus({ busAddress: `unix:socket=${SOCKET}` });
-    const fail = (error: unknown): void => {
-      this.#lastError = error;
-      this.#drop(connection);
-    };
-    this.#lastError = undefined;
-    connection.on("error", fail);
-    for (const { rule, listener } of this.#subscriptions) {
-      connection.on("message", (message: Message) => message.type === dbus.MessageType.SIGNAL && listener(message));
-      connection
-        .call(new dbus.Message({ ...BUS_ITSELF, member: "AddMatch", signature: "s", body: [rule] }))
-        .catch(fail);
-    }
+    const bus = dbus.sessionBus({ busAddress: `unix:socket=${SOCKET}` });
+    const socket = (bus as unknown as { _connection: { stream: Socket } })._connection.stream;
+    const connection = { bus, socket, lost: scopeOf() };
+    bus.on("error", (error) => this.#drop(connection, error));
+    socket.on("close", () => this.#drop(connection, new Error("the bus closed the connection")));
+    for (const subscription of this.#subscriptions) this.#match(connection, subscription);
     return connection;
   }
 
-  #drop(connection: MessageBus | undefined): void {
-    if (this.#connection === connection) this.#connection = undefined;
-    connection?.disconnect();
+  #match(connection: Connection, subscription: Subscription): void {
+    const { bus } = connection;
+    bus.on("message", (message: Message) => message.type === dbus.MessageType.SIGNAL && subscription.onSignal(message));
+    bus
+      .call(new dbus.Message({ ...BUS_ITSELF, member: "AddMatch", signature: "s", body: [subscription.rule] }))
+      .catch((error: unknown) => this.#drop(connection, error));
+  }
+
+  /** The socket is destroyed, because a bus that hangs would never answer a polite close. */
+  #drop(connection: Connection, cause: unknown): void {
+    if (this.#connection !== connection) return;
+    this.#connection = undefined;
+    connection.lost.abort(cause);
+    connection.socket.destroy();
+    for (const subscription of this.#subscriptions) subscription.onLoss();
   }
 }

@@ -22,6 +22,8 @@ export interface HostFacts {
   readonly kubeletUnit: string;
   readonly kubeletRootDir: string;
   readonly runtimeEndpoint: string;
+  /** The kubelet's own graceful shutdown is configured too. */
+  readonly builtInShutdown: boolean;
 }
 
 type Units = Pick<Systemd, "property" | "exists" | "isDown">;
@@ -55,6 +57,7 @@ export async function detectHost(systemd: Units, settings: Settings): Promise<Ho
     kubeletUnit,
     kubeletRootDir: host.kubeletRootDir ?? setup.rootDir ?? "/var/lib/kubelet",
     runtimeEndpoint: host.runtimeEndpoint ?? setup.runtimeEndpoint ?? "unix:///run/containerd/containerd.sock",
+    builtInShutdown: setup.builtInShutdown,
   };
 }
 

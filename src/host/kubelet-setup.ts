@@ -1,7 +1,8 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
-import { fieldsOf, textOf } from "../kube/loose.ts";
+import { parseDurationMs } from "../config/duration.ts";
+import { fieldsOf, listOf, textOf } from "../kube/loose.ts";
 import type { Systemd } from "./systemd.ts";
 import { expandArguments, flagValue, parseEnvironmentFile } from "./unit-command.ts";
 
@@ -11,6 +12,8 @@ export interface KubeletSetup {
   readonly rootDir: string | undefined;
   readonly runtimeEndpoint: string | undefined;
   readonly hostnameOverride: string | undefined;
+  /** Its own graceful shutdown is configured. */
+  readonly builtInShutdown: boolean;
 }
 
 type Units = Pick<Systemd, "property">;
@@ -22,13 +25,16 @@ export async function readKubeletSetup(systemd: Units, unit: string): Promise<Ku
     return path && resolve("/", path);
   };
   const configs = await Promise.all((await configFiles(pathFlag("config"), pathFlag("config-dir"))).map(readConfig));
+  const setting = (key: string): unknown =>
+    configs.map((config) => fieldsOf(config)[key]).findLast((value) => value !== undefined);
   return {
     kubeconfig: pathFlag("kubeconfig"),
     rootDir: pathFlag("root-dir"),
-    runtimeEndpoint:
-      flagValue(argv, "container-runtime-endpoint") ??
-      configs.map((config) => textOf(fieldsOf(config)["containerRuntimeEndpoint"])).findLast(Boolean),
+    runtimeEndpoint: flagValue(argv, "container-runtime-endpoint") ?? textOf(setting("containerRuntimeEndpoint")),
     hostnameOverride: flagValue(argv, "hostname-override"),
+    builtInShutdown:
+      Boolean(parseDurationMs(textOf(setting("shutdownGracePeriod")) ?? "0s")) ||
+      listOf(setting("shutdownGracePeriodByPodPriority")).length > 0,
   };
 }
 

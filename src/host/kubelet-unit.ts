@@ -51,12 +51,13 @@ export class KubeletUnit implements Kubelet {
     const failed = (error: unknown): false => ((cause = error), false);
     const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
     for (let round = 0; round < STOP_ROUNDS; round++) {
-      await this.#systemd.stop(this.#unit).catch(failed);
-      // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods.
-      if (round > 0) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
+      const queued = await this.#systemd.stop(this.#unit).then(() => true, failed);
+      // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
+      // stop job, though, systemd would only start it again.
+      if (round > 0 && queued) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
       if (await poll(this.#clock, STOP_PATIENCE_MS, isStopped)) return;
     }
-    throw new Error(`${this.#unit} is not confirmed stopped, even after SIGKILL`, { cause });
+    throw new Error(`${this.#unit} is not confirmed stopped`, { cause });
   }
 
   start(): Promise<void> {

@@ -1,10 +1,12 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import type { Message } from "dbus-next";
 import pLimit from "p-limit";
+import type { Metrics, SignalFault } from "../report/metrics.ts";
 import type { Clock } from "../shutdown/clock.ts";
 import { warnOf } from "../shutdown/errors.ts";
 import type { Log, Logind } from "../shutdown/ports.ts";
 import { writeAtomically } from "../state/atomic-file.ts";
+import { SIGN_OF_LIFE_FILE } from "../state/paths.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
 import { poll } from "./poll.ts";
 import { shellService, SIGHUP, Systemd } from "./systemd.ts";
@@ -19,44 +21,93 @@ const WHO = "kubelet-shutdown-agent";
 const LOCK_UNIT = "kubelet-shutdown-agent-lock.service";
 /** Drop-ins apply in the order of their names, and Ubuntu's own begins with a "u". */
 const LIMIT_DROP_IN = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
+/** The lock's holder looks this often for a sign of life. It must outlast a restart by the watchdog. */
+const LOCK_EXPIRY_SECONDS = 60;
+const RECONNECT_INTERVAL_MS = 250;
+const IGNORED_LOG_INTERVAL_MS = 60_000;
 
 export class HostLogind implements Logind {
   readonly #bus: SystemBus;
   readonly #systemd: Systemd;
   readonly #clock: Clock;
   readonly #log: Log;
+  readonly #metrics: Metrics;
   /** Keeps an answer that was asked for earlier from overtaking a signal that came later. */
   readonly #inOrder = pLimit(1);
   #listener: (preparing: boolean) => void = () => undefined;
+  #ownerQuery: Promise<unknown> | undefined;
+  #ignoredLoggedAtMs = -Infinity;
+  #reconnecting = false;
 
-  constructor(bus: SystemBus, clock: Clock, log: Log) {
+  constructor(bus: SystemBus, clock: Clock, log: Log, metrics: Metrics) {
     this.#bus = bus;
     this.#systemd = new Systemd(bus);
     this.#clock = clock;
     this.#log = log;
+    this.#metrics = metrics;
   }
 
   onPreparing(listener: (preparing: boolean) => void): void {
     this.#listener = listener;
-    const rule = `type=signal,sender=${LOGIND.destination},interface=${LOGIND.interface},member=PrepareForShutdown`;
-    this.#bus.subscribe(rule, (signal) => {
-      if (signal.interface !== LOGIND.interface || signal.member !== "PrepareForShutdown") return;
-      this.#inOrder(() => this.#accept(signal)).catch(
-        warnOf(this.#log, "The sender of a PrepareForShutdown signal could not be checked"),
-      );
+    this.#bus.subscribe({
+      // It names no sender, so that forgeries get here to be counted.
+      rule: `type=signal,interface=${LOGIND.interface},member=PrepareForShutdown`,
+      onSignal: (signal) => {
+        if (signal.interface === LOGIND.interface && signal.member === "PrepareForShutdown") this.#accept(signal);
+      },
+      onLoss: () => void this.#reconnect(),
     });
   }
 
-  /** Any local user can send a signal of this name. */
-  async #accept({ sender, signature, body }: Message): Promise<void> {
-    if (signature === "b" && sender === (await this.#bus.ownerOf(LOGIND.destination))) this.#listener(body[0] === true);
-    else this.#log.warn({ sender }, "Ignored a PrepareForShutdown signal that is not logind's");
+  /** Any local user can send a signal of this name. A flood of them shares one question to the bus. */
+  #accept({ sender, signature, body }: Message): void {
+    if (signature !== "b") return this.#ignore("body", sender);
+    const owner = (this.#ownerQuery ??= this.#bus
+      .ownerOf(LOGIND.destination)
+      .catch(warnOf(this.#log, "The sender of a PrepareForShutdown signal could not be checked"))
+      .finally(() => (this.#ownerQuery = undefined)));
+    void this.#inOrder(async () => {
+      if (sender === (await owner)) this.#listener(body[0] === true);
+      else this.#ignore("sender", sender);
+    });
+  }
+
+  #ignore(wrong: SignalFault, sender: string): void {
+    this.#metrics.signalIgnored(wrong);
+    if (this.#clock.nowMs() - this.#ignoredLoggedAtMs < IGNORED_LOG_INTERVAL_MS) return;
+    this.#ignoredLoggedAtMs = this.#clock.nowMs();
+    this.#log.warn({ sender, wrong }, "Ignored a PrepareForShutdown signal that is not logind's");
+  }
+
+  /** Subscribes again, and learns of a shutdown that was announced in between. */
+  async #reconnect(): Promise<void> {
+    if (this.#reconnecting) return;
+    this.#reconnecting = true;
+    this.#log.warn({}, "Lost the system bus; connecting again");
+    do await this.#clock.sleep(RECONNECT_INTERVAL_MS);
+    while (
+      !(await this.refresh().then(
+        () => true,
+        () => false,
+      ))
+    );
+    this.#reconnecting = false;
+    this.#log.info({}, "The system bus is back");
   }
 
   refresh(): Promise<void> {
+    try {
+      writeFileSync(SIGN_OF_LIFE_FILE, "");
+    } catch (error) {
+      warnOf(this.#log, "The lock was not renewed, so it will lapse and be taken anew")(error);
+    }
     return this.#inOrder(async () =>
       this.#listener((await this.#bus.property(LOGIND, "PreparingForShutdown")) === true),
     );
+  }
+
+  isSystemStopping(): Promise<boolean> {
+    return this.#systemd.isSystemStopping();
   }
 
   async limitMs(): Promise<number> {
@@ -85,7 +136,9 @@ export class HostLogind implements Logind {
     if (await this.#isLocked()) return;
     await this.unlock();
     await poll(this.#clock, 1000, async () => !(await this.#systemd.exists(LOCK_UNIT)));
-    const inhibit = `exec systemd-inhibit --what=shutdown --mode=delay --who=${WHO} --why="Stopping the pods in order" sleep infinity`;
+    // An agent that is gone for good would otherwise delay every shutdown by logind's whole limit.
+    const hold = `while sleep ${LOCK_EXPIRY_SECONDS} && rm ${SIGN_OF_LIFE_FILE}\ndo :\ndone`;
+    const inhibit = `exec systemd-inhibit --what=shutdown --mode=delay --who=${WHO} --why="Stopping the pods in order" sh -c '${hold}'`;
     await this.#systemd.startTransient(LOCK_UNIT, shellService(`Shutdown lock of ${WHO}`, inhibit));
     if (!(await poll(this.#clock, 3000, () => this.#isLocked()))) {
       throw new Error(`logind did not grant the lock; see journalctl -u ${LOCK_UNIT}`);

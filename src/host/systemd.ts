@@ -15,7 +15,7 @@ export const SIGKILL = 9;
 /** Property name → D-Bus signature and value. */
 export type UnitProperties = Readonly<Record<string, readonly [string, unknown]>>;
 
-/** Runs on the host with the host's PATH. The script must have no `$`, which systemd expands, and no `;`, which it escapes. */
+/** Runs on the host with the host's PATH. The script must have no `$`, which systemd expands, and no `;`, which it escapes; lines may stand in. */
 export function shellService(description: string, script: string): UnitProperties {
   return {
     Description: ["s", description],
@@ -60,13 +60,17 @@ export class Systemd {
     return id !== 0;
   }
 
+  async isSystemStopping(): Promise<boolean> {
+    return (await this.#bus.property(MANAGER, "SystemState")) === "stopping";
+  }
+
   /** Like `stop` and `startTransient`, this only queues the job. */
   async start(unit: string): Promise<void> {
     await this.#bus.call(MANAGER, "StartUnit", "ss", [unit, "replace"]);
   }
 
-  async stop(unit: string): Promise<void> {
-    await this.#bus.call(MANAGER, "StopUnit", "ss", [unit, "replace"]).catch((error: unknown) => {
+  async stop(unit: string, mode: "replace" | "ignore-dependencies" = "replace"): Promise<void> {
+    await this.#bus.call(MANAGER, "StopUnit", "ss", [unit, mode]).catch((error: unknown) => {
       if (busErrorName(error) !== `${DESTINATION}.NoSuchUnit`) throw error;
     });
   }

@@ -9,6 +9,7 @@ import {
   clearShutdownConditionPatch,
   conditionPatch,
   cordonPatch,
+  delistVolumesPatch,
   type NodePatch,
   NOT_READY,
   removeOwnTaintsPatch,
@@ -49,6 +50,10 @@ export class KubeNodeApi implements NodeApi {
 
   setNotReady(signal: AbortSignal): Promise<void> {
     return this.#update((node, now) => conditionPatch(node, NOT_READY, now), signal);
+  }
+
+  delistVolumes(ids: readonly string[], signal: AbortSignal): Promise<void> {
+    return this.#update((node) => delistVolumesPatch(node, ids), signal);
   }
 
   /** A dry run, because it is admission that forbids a kubelet to taint, and an access review does not ask that. */
@@ -96,7 +101,7 @@ export class KubeNodeApi implements NodeApi {
     await this.#api.request({ method: "POST", path: `/api/v1/namespaces/${namespace}/events`, body, signal });
   }
 
-  /** Reads, then writes on condition that nothing changed between: the API replaces the list of taints whole. */
+  /** Reads, then writes on condition that nothing changed between: the API replaces the lists of taints and volumes whole. */
   async #update(
     change: (node: unknown, now: Date) => NodePatch | undefined,
     signal: AbortSignal,

@@ -1,7 +1,7 @@
 /** Patches for the node, each made from the node as stored. Undefined means that there is nothing to write. */
 import { FIELD_MANAGER } from "./client.ts";
 import { apiTime, type Condition, conditionOf, deleteCondition, setCondition } from "./conditions.ts";
-import { type Fields, fieldsOf, objectsOf, textOf } from "./loose.ts";
+import { type Fields, fieldsOf, listOf, objectsOf, textOf } from "./loose.ts";
 import { concerns, formatTaint, type Taint, type TaintChange } from "./taints.ts";
 
 const CORDON_ANNOTATION = "kubelet-shutdown-agent/cordoned";
@@ -65,6 +65,12 @@ export function shutdownConditionPatch(node: unknown, now: Date): NodePatch | un
 export function clearShutdownConditionPatch(node: unknown): NodePatch | undefined {
   const isOwn = conditionOf(node, SHUTTING_DOWN.type)?.["message"] === SHUTTING_DOWN.message;
   return isOwn ? { status: { conditions: [deleteCondition(SHUTTING_DOWN.type)] } } : undefined;
+}
+
+export function delistVolumesPatch(node: unknown, ids: readonly string[]): NodePatch | undefined {
+  const listed = listOf(fieldsOf(node, "status")["volumesInUse"]);
+  const kept = listed.filter((id) => !ids.includes(id as string));
+  return kept.length === listed.length ? undefined : { status: { volumesInUse: kept.length > 0 ? kept : null } };
 }
 
 function taintsOf(node: unknown): Fields[] {

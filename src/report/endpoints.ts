@@ -1,24 +1,20 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
-import { Gauge, Registry } from "prom-client";
 import type { ListenAddress } from "../config/schema.ts";
 import { type AgentStatus, describeStatus, holdsLock } from "../shutdown/status.ts";
+import type { Metrics } from "./metrics.ts";
 
 /** Serves /healthz, /readyz and /metrics. Nothing here changes anything. Rejects if the address cannot be had. */
-export async function serveEndpoints({ host, port }: ListenAddress, status: () => AgentStatus): Promise<Server> {
-  const registry = new Registry();
-  const armed = new Gauge({
-    name: "kubelet_shutdown_agent_armed",
-    help: "1 while the agent holds its logind lock.",
-    registers: [registry],
-  });
-
+export async function serveEndpoints(
+  { host, port }: ListenAddress,
+  status: () => AgentStatus,
+  { registry }: Metrics,
+): Promise<Server> {
   async function answer(path: string): Promise<{ code: number; body: string; type?: string }> {
     const locked = holdsLock(status());
     if (path === "/healthz") return { code: 200, body: "ok\n" };
     if (path === "/readyz") return { code: locked ? 200 : 503, body: `${describeStatus(status())}\n` };
     if (path !== "/metrics") return { code: 404, body: "There are /healthz, /readyz and /metrics.\n" };
-    armed.set(locked ? 1 : 0);
     return { code: 200, body: await registry.metrics(), type: registry.contentType };
   }
 

@@ -3,8 +3,8 @@ import { budgetMs } from "../plan/budget.ts";
 import { type Plan, type Stage, stageName } from "../plan/plan.ts";
 import { podName, type PodRef, podRef } from "../plan/pod.ts";
 import type { World } from "../shutdown/ports.ts";
-import type { ShutdownRecord } from "../state/formats.ts";
-import type { ContainerReport, PodReport, Problem, Report, StageReport } from "./report.ts";
+import type { JournalEntry, ShutdownRecord } from "../state/formats.ts";
+import type { ContainerReport, PodReport, Problem, Report, StageReport, VolumeReport } from "./report.ts";
 
 const END_MESSAGES = {
   terminated: "Pod stopped",
@@ -12,17 +12,39 @@ const END_MESSAGES = {
   rejected: "Pod rejected",
 } as const;
 
-/** Logs a shutdown as it goes and builds its report, so that the two tell the same story. */
-export class Recorder {
-  readonly #world: Pick<World, "clock" | "log" | "settings" | "site">;
-  readonly #record: ShutdownRecord;
-  readonly #stages = new Map<Stage, StageReport>();
-  readonly #pods = new Map<string, PodReport>();
-  readonly #problems: Problem[] = [];
+type Outlets = Pick<World, "clock" | "log" | "settings" | "site" | "journal">;
 
-  constructor(world: Pick<World, "clock" | "log" | "settings" | "site">, record: ShutdownRecord) {
+/**
+ * Logs a shutdown as it goes and builds its report, so that the two tell the same story. Each change also goes into
+ * the journal, so the report is whole even if several processes had a part in it.
+ */
+export class Recorder {
+  readonly #world: Outlets;
+  readonly #record: ShutdownRecord;
+  readonly #stages = new Map<string, StageReport>();
+  readonly #pods = new Map<string, PodReport>();
+  readonly #volumes = new Map<string, VolumeReport>();
+  readonly #problems: Problem[] = [];
+  #finished = false;
+
+  /** `earlier`: the journal of the processes that worked on this shutdown before. */
+  constructor(world: Outlets, record: ShutdownRecord, earlier: readonly JournalEntry[]) {
     this.#world = world;
     this.#record = record;
+    for (const entry of earlier) this.#apply(entry);
+  }
+
+  #apply(entry: JournalEntry): void {
+    if (entry.kind === "stage") this.#stages.set(stageName(entry.report), entry.report);
+    if (entry.kind === "pod") this.#pods.set(entry.report.uid, entry.report);
+    if (entry.kind === "volume") this.#volumes.set(entry.report.id, entry.report);
+    if (entry.kind === "problem") this.#problems.push(entry.problem);
+  }
+
+  #note(entry: JournalEntry): void {
+    this.#apply(entry);
+    // What a straggler has to say after the end must not get into the next shutdown's journal.
+    if (!this.#finished) this.#world.journal.append(entry);
   }
 
   planned(plan: Plan): void {
@@ -32,10 +54,9 @@ export class Recorder {
       log.warn(fields, `logind's limit is short, so the plan is scaled to ${Math.round(plan.scale * 100)}%`);
     }
     for (const stage of plan.stages) {
-      const { tier, priority, periodMs, pods } = stage;
-      this.#stages.set(stage, { tier, priority, periodMs, pods: pods.length });
-      for (const { pod, reason, graceMs } of pods) {
-        this.updatePod(pod, { tier, reason, wantedGraceMs: pod.graceMs, graceMs });
+      this.#updateStage(stage, {});
+      for (const { pod, reason, graceMs } of stage.pods) {
+        this.updatePod(pod, { tier: stage.tier, reason, wantedGraceMs: pod.graceMs, graceMs, ...this.pod(pod) });
         if (!settings.observeOnly) continue;
         log.info(
           { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason },
@@ -48,7 +69,8 @@ export class Recorder {
 
   stageStarted(stage: Stage): void {
     this.#updateStage(stage, { startMs: this.#elapsedMs() });
-    this.#world.log.info({ tier: stageName(stage), pods: stage.pods.length }, "Stopping tier");
+    if (stage.pods.length > 0)
+      this.#world.log.info({ tier: stageName(stage), pods: stage.pods.length }, "Stopping tier");
   }
 
   stageEnded(stage: Stage): void {
@@ -56,11 +78,12 @@ export class Recorder {
   }
 
   podStopping(pod: PodRef, graceMs: number): void {
+    if (this.pod(pod)?.startMs !== undefined) return;
     this.updatePod(pod, { result: "stopping", graceMs: Math.round(graceMs), startMs: this.#elapsedMs() });
   }
 
   podEnded(pod: PodRef, result: keyof typeof END_MESSAGES, containers: readonly ContainerReport[]): void {
-    const endMs = this.#elapsedMs();
+    const endMs = this.pod(pod)?.endMs ?? this.#elapsedMs();
     const { startMs } = this.updatePod(pod, { result, containers, endMs });
     const killed = containers.filter((container) => container.killed).map(({ name }) => name);
     const fields = {
@@ -72,19 +95,43 @@ export class Recorder {
     else this.#world.log.info(fields, END_MESSAGES[result]);
   }
 
-  hasEnded(pod: PodRef): boolean {
-    return this.#pods.get(pod.uid)?.endMs !== undefined;
+  pod({ uid }: PodRef): PodReport | undefined {
+    return this.#pods.get(uid);
   }
 
   updatePod(pod: PodRef, changes: Partial<PodReport>): PodReport {
     const updated = { ...podRef(pod), result: "waiting" as const, ...this.#pods.get(pod.uid), ...changes };
-    this.#pods.set(pod.uid, updated);
+    this.#note({ kind: "pod", report: updated });
     return updated;
+  }
+
+  volumes(): VolumeReport[] {
+    return [...this.#volumes.values()];
+  }
+
+  volumeFound(id: string, name: string, users: readonly PodRef[]): void {
+    const pods = [...new Set([...(this.#volumes.get(id)?.pods ?? []), ...users.map(podName)])];
+    this.#note({ kind: "volume", report: { id, name, pods, result: "kept", reason: "a pod still uses it" } });
+  }
+
+  updateVolume(id: string, changes: Partial<VolumeReport>): void {
+    const current = this.#volumes.get(id);
+    if (current) this.#note({ kind: "volume", report: { ...current, ...changes } });
+  }
+
+  volumeReleased(id: string, api: VolumeReport["api"]): void {
+    this.updateVolume(id, { result: "released", reason: undefined, endMs: this.#elapsedMs(), api });
+    this.#world.log.info({ volume: this.#volumes.get(id)?.name }, "Volume released");
+  }
+
+  volumeKept(id: string, reason: string): void {
+    this.updateVolume(id, { result: "kept", reason, endMs: undefined, api: undefined });
+    this.problem("volume", `${this.#volumes.get(id)?.name} stays in use: ${reason}`);
   }
 
   problem(step: string, message: string, pod?: PodRef): void {
     const problem = { step, pod: pod && podName(pod), message };
-    this.#problems.push(problem);
+    this.#note({ kind: "problem", problem });
     this.#world.log.warn({ step, pod: problem.pod, error: message }, "A step failed");
   }
 
@@ -92,6 +139,7 @@ export class Recorder {
     const { site, settings } = this.#world;
     const { bootId, trigger, startedAt, startMs, deadlineMs } = this.#record;
     const pods = [...this.#pods.values()];
+    this.#finished = true;
     const wentWrong = ({ result, containers = [], api }: PodReport): boolean =>
       result === "stopping" || api === "unconfirmed" || containers.some(({ killed }) => killed);
     const degraded = this.#problems.length > 0 || pods.some(wentWrong);
@@ -108,13 +156,16 @@ export class Recorder {
       windowMs: deadlineMs - startMs,
       stages: [...this.#stages.values()],
       pods,
+      volumes: this.volumes(),
       problems: [...this.#problems],
     };
   }
 
   #updateStage(stage: Stage, changes: Partial<StageReport>): void {
-    const current = this.#stages.get(stage);
-    if (current) this.#stages.set(stage, { ...current, ...changes });
+    const { tier, priority, periodMs, pods } = stage;
+    // What is on record stands: a resumed shutdown passes through the finished stages once more.
+    const report = { tier, priority, periodMs, pods: pods.length, ...changes, ...this.#stages.get(stageName(stage)) };
+    this.#note({ kind: "stage", report });
   }
 
   #elapsedMs(): number {

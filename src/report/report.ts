@@ -1,11 +1,17 @@
 import type { PodRef } from "../plan/pod.ts";
 import type { Tier } from "../plan/policy.ts";
 
-export const TRIGGERS = ["logind", "already-preparing"] as const;
+export const TRIGGERS = ["logind", "already-preparing", "bypassed-logind"] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 export type Outcome = "clean" | "degraded" | "cancelled";
-export type HookResult = "ok" | "failed" | "timeout";
+
+/** "interrupted": the agent died while the hook ran. */
+export const HOOK_RESULTS = ["ok", "failed", "timeout", "interrupted"] as const;
+export type HookResult = (typeof HOOK_RESULTS)[number];
+
+export const API_RESULTS = ["acknowledged", "gone", "refused", "unconfirmed"] as const;
+export type ApiResult = (typeof API_RESULTS)[number];
 
 export interface ContainerReport {
   readonly name: string;
@@ -15,7 +21,8 @@ export interface ContainerReport {
 }
 
 /** "waiting" and "stopping" are where a pod stood when the shutdown ended without it. */
-export type PodResult = "waiting" | "stopping" | "terminated" | "finished" | "rejected" | "left";
+export const POD_RESULTS = ["waiting", "stopping", "terminated", "finished", "rejected", "left"] as const;
+export type PodResult = (typeof POD_RESULTS)[number];
 
 export interface PodReport extends PodRef {
   readonly result: PodResult;
@@ -27,8 +34,21 @@ export interface PodReport extends PodRef {
   readonly endMs?: number | undefined;
   readonly containers?: readonly ContainerReport[] | undefined;
   /** What became of the final status. */
-  readonly api?: "acknowledged" | "gone" | "refused" | "unconfirmed" | undefined;
+  readonly api?: ApiResult | undefined;
   readonly sandboxStopped?: boolean | undefined;
+}
+
+export interface VolumeReport {
+  /** For a CSI volume, its entry in the node's status.volumesInUse. */
+  readonly id: string;
+  readonly name: string;
+  readonly pods: readonly string[];
+  readonly result: "released" | "kept";
+  /** Why it was kept. */
+  readonly reason?: string | undefined;
+  readonly endMs?: number | undefined;
+  /** What became of its removal from status.volumesInUse. */
+  readonly api?: ApiResult | undefined;
 }
 
 export interface StageReport {
@@ -60,5 +80,7 @@ export interface Report {
   readonly windowMs: number;
   readonly stages: readonly StageReport[];
   readonly pods: readonly PodReport[];
+  /** Absent from the reports of versions that released no volumes. */
+  readonly volumes?: readonly VolumeReport[];
   readonly problems: readonly Problem[];
 }

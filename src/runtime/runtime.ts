@@ -38,6 +38,11 @@ export class CriRuntime implements Runtime {
     return status?.linux?.namespaces?.modes?.network === NODE_NAMESPACE;
   }
 
+  async hostPathsOf({ id }: Container): Promise<string[]> {
+    const { status } = await this.#cri.call("ContainerStatus", { id }, QUERY);
+    return status?.mounts.map(({ hostPath }) => hostPath) ?? [];
+  }
+
   async exitOf({ id, name }: Container): Promise<Exit> {
     const { status } = await this.#cri.call("ContainerStatus", { id }, QUERY);
     if (!status) throw new Error(`the runtime has no status for container ${name}`);

@@ -1,70 +1,116 @@
 import { formatDuration } from "../config/duration.ts";
 import { budgetMs } from "../plan/budget.ts";
+import type { Report, Trigger } from "../report/report.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
 import { endsWithin } from "./clock.ts";
 import { describeError, warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
-import { deliverMissedStatuses, removeMarks, restoreKubelet } from "./return.ts";
+import { RecordKeeper } from "./record-keeper.ts";
+import { awaitReturn, refuseIfStopping, type Restored } from "./restore.ts";
+import { beginReturn, completeReturn } from "./return.ts";
 import { scopeOf } from "./scope.ts";
 import { newRecord, runShutdown } from "./sequence.ts";
 import type { AgentStatus } from "./status.ts";
 
 const CHECK_INTERVAL_MS = 15_000;
+/** A logind that restarts forgets its shutdown and tells nobody, so in mid-shutdown it is asked often. */
+const SHUTDOWN_CHECK_INTERVAL_MS = 2000;
 const RETRY_INTERVAL_MS = 1000;
 const RELEASE_RETRY_MS = 250;
-const LIMIT_READ_CAP_MS = 200;
+const QUERY_CAP_MS = 200;
 
-/** The agent's life: in service until logind announces a shutdown, then the sequence, then back if the host stays up. */
+/** The agent's life: in service until the host shuts down, then the sequence, then back if the host stays up. */
 export class Agent {
   readonly #world: World;
   readonly #onStatus: (status: AgentStatus) => void;
   readonly #arming: Arming;
-  /** Undefined until logind has answered. */
-  #preparing: boolean | undefined;
-  /** Fires, and is replaced, whenever `#preparing` changes. */
+  readonly #keeper: RecordKeeper;
+  /** Whether logind has a shutdown under way. Undefined until it has answered. */
+  #announced: boolean | undefined;
+  #announcedAtMs = 0;
+  /** `restore` has set logind's last word aside. */
+  #overruled = false;
+  /** Fires, and is replaced, whenever `#preparing` may have changed. */
   #change = scopeOf();
-  /** The shutdown under way began before this process did, so the record on disk may be its own. */
-  #joinedLate = false;
-  #changedAtMs = 0;
+  /** This process has seen no time without a shutdown, so the record that it found may be that of the present one. */
+  #joinedLate = true;
+  /** The present shutdown has had its sequence. */
+  #done = false;
   #limitMs: number | undefined;
-  /** The last shutdown, until the return from it is complete. */
-  #record: ShutdownRecord | undefined;
+  /** Callers of `restore`, each waiting to be handed the next return. */
+  readonly #restorers: ((next: { returned: Promise<boolean> }) => void)[] = [];
 
   /** The first call of `onStatus` also means that the kubelet may start. */
   constructor(world: World, onStatus: (status: AgentStatus) => void) {
     this.#world = world;
     this.#onStatus = onStatus;
     this.#arming = new Arming(world);
+    this.#keeper = new RecordKeeper(world);
   }
 
-  /** Returns after `stop`, which stops no pod, and does not cut a shutdown short. */
+  /** Returns after `stop`. That cuts no shutdown short, and begins one only if the whole system is stopping. */
   async run(stop: AbortSignal): Promise<void> {
-    const { logind, store } = this.#world;
-    this.#record = await store.readShutdown().catch(this.#warn("The record of the last shutdown cannot be read"));
-    logind.onPreparing((preparing) => this.#setPreparing(preparing));
+    const { logind, podWatch } = this.#world;
+    void podWatch.restart();
+    await this.#keeper.load();
+    logind.onPreparing((preparing) => this.#hear(preparing));
     void checkTaintPermission(this.#world, stop);
 
-    while (!stop.aborted) {
+    let systemStops = false;
+    while (!stop.aborted && !systemStops) {
       const phase = scopeOf(stop, this.#change.signal);
-      if (this.#preparing === undefined) await this.#reachLogind(phase.signal);
-      else if (this.#preparing) await this.#shutDown(phase.signal);
+      const wasPreparing = this.#preparing;
+      if (wasPreparing === undefined) await this.#reachLogind(phase.signal);
+      else if (wasPreparing) await this.#shutDown(phase.signal);
       else await this.#serve(phase.signal);
       phase.abort();
+      // logind also takes a shutdown back when another, which bypassed it, has got there first.
+      systemStops = wasPreparing === true && !this.#preparing && (await this.#isSystemStopping());
     }
+
+    if (!this.#done && (systemStops || (await this.#isSystemStopping()))) return this.#shutDownUnannounced();
     // In mid-shutdown the lock is the sequence's to release: it cannot be taken again, and a successor may need it.
-    if (!this.#preparing) await logind.unlock().catch(this.#warn("The lock was not released"));
+    if (this.#announced === false) await logind.unlock().catch(this.#warn("The lock was not released"));
   }
 
-  #setPreparing(preparing: boolean): void {
-    if (preparing === this.#preparing) return;
-    if (this.#preparing) this.#world.log.info({}, "The shutdown was cancelled");
-    this.#joinedLate = preparing && this.#preparing === undefined;
-    this.#preparing = preparing;
-    this.#changedAtMs = Math.floor(this.#world.clock.nowMs());
+  /** Acts as on a cancel, whatever logind says, and starts the kubelet whoever stopped it. */
+  async restore(): Promise<Restored> {
+    await refuseIfStopping(this.#world);
+    this.#world.log.info({}, "Asked to return the node to service");
+    const { returned } = await new Promise<{ returned: Promise<boolean> }>((resolve) => {
+      this.#restorers.push(resolve);
+      this.#overruled = true;
+      this.#fireChange();
+    });
+    await awaitReturn(this.#world, returned);
+    return { shutdownPending: this.#announced === true };
+  }
+
+  get #preparing(): boolean | undefined {
+    return this.#overruled ? false : this.#announced;
+  }
+
+  #hear(announced: boolean): void {
+    if (announced === this.#announced) return;
+    if (this.#announced) this.#world.log.info({}, "The shutdown was cancelled");
+    this.#announced = announced;
+    this.#announcedAtMs = this.#world.clock.nowMs();
+    this.#overruled = false;
+    this.#joinedLate &&= announced;
+    this.#fireChange();
+  }
+
+  #fireChange(): void {
     const fired = this.#change;
     this.#change = scopeOf();
     fired.abort();
+  }
+
+  /** In doubt it is not: a mere restart of the agent must stop no pod. */
+  async #isSystemStopping(): Promise<boolean> {
+    const warn = this.#warn("systemd does not say whether the system is stopping");
+    return (await this.#world.logind.isSystemStopping().catch(warn)) === true;
   }
 
   async #reachLogind(until: AbortSignal): Promise<void> {
@@ -76,31 +122,16 @@ export class Agent {
 
   /** Returns the node to service, and keeps it armed. */
   async #serve(until: AbortSignal): Promise<void> {
-    if (this.#record) this.#record = await deliverMissedStatuses(this.#world, this.#record);
-    const returning = this.#returnToService(until);
+    this.#done = this.#joinedLate = false;
+    const restorers = this.#restorers.splice(0);
+    await beginReturn(this.#world, this.#keeper);
+    const returned = completeReturn(this.#world, this.#keeper, restorers.length > 0, until);
+    for (const handOver of restorers) handOver({ returned });
     while (!until.aborted) {
       const armed = await this.#arm(until);
       await this.#world.clock.sleep(armed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
     }
-    await returning;
-  }
-
-  async #returnToService(until: AbortSignal): Promise<void> {
-    const { clock, settings, site, store, log } = this.#world;
-    const restore = (): Promise<boolean | undefined> =>
-      restoreKubelet(this.#world, this.#record).then(() => true, this.#warn("The kubelet was not started again"));
-    while (!until.aborted && !(await restore())) await clock.sleep(RETRY_INTERVAL_MS, until);
-    if (until.aborted || (settings.observeOnly && !this.#record)) return;
-    if (this.#record?.stoppedKubelet) {
-      this.#record = { ...this.#record, stoppedKubelet: false };
-      void store.writeShutdown(this.#record).catch(this.#warn("The record of the last shutdown was not updated"));
-    }
-
-    const afterBoot = this.#record !== undefined && this.#record.bootId !== site.bootId;
-    if (!(await removeMarks(this.#world, afterBoot, until)) || !this.#record) return;
-    this.#record = undefined;
-    void store.clearShutdown().catch(this.#warn("The record of the last shutdown was not removed"));
-    log.info({}, "The node is back in service");
+    await returned;
   }
 
   async #arm(until: AbortSignal): Promise<boolean> {
@@ -124,33 +155,55 @@ export class Agent {
 
   /** Runs the sequence, then waits for the host to go down or for a cancel. */
   async #shutDown(until: AbortSignal): Promise<void> {
-    const { clock, logind, log, settings } = this.#world;
     const cancelled = this.#change.signal;
-    const record = await this.#recordForShutdown();
-    if (record.released) {
+    const following = this.#followLogind(until);
+    const trigger = this.#joinedLate ? "already-preparing" : "logind";
+    const report = await this.#runSequence(trigger, this.#announcedAtMs, cancelled);
+    // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
+    if (cancelled.aborted) return void this.#world.podWatch.restart();
+    if (!report)
       this.#onStatus({ kind: "unarmed", problem: "the pods are stopped, and the host is still shutting down" });
-      await this.#release(until);
-    } else {
-      const windowMs = record.deadlineMs - record.startMs;
-      log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
-      if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
-      const { record: finished, report } = await runShutdown(this.#world, record, cancelled);
-      if (!settings.observeOnly) this.#record = finished;
-      // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
-      if (cancelled.aborted) return;
-      const fields = {
-        outcome: report.outcome,
-        took: formatDuration(report.durationMs),
-        problems: report.problems.length,
-      };
-      log.info(fields, "Done; releasing the lock");
-      await this.#release(until);
-      this.#onStatus({ kind: "released", outcome: report.outcome });
+    await this.#release(until);
+    if (report) this.#onStatus({ kind: "released", outcome: report.outcome });
+    await following;
+    if (cancelled.aborted) void this.#world.podWatch.restart();
+  }
+
+  async #followLogind(until: AbortSignal): Promise<void> {
+    const { clock, logind } = this.#world;
+    for (;;) {
+      await clock.sleep(SHUTDOWN_CHECK_INTERVAL_MS, until);
+      if (until.aborted) return;
+      await logind.refresh().catch(this.#warn("logind does not answer"));
     }
-    while (!until.aborted) {
-      await clock.sleep(CHECK_INTERVAL_MS, until);
-      if (!until.aborted) await logind.refresh().catch(this.#warn("logind does not answer"));
-    }
+  }
+
+  /** systemd stops neither the containers nor what the agent needs until the agent has exited. No lock is involved. */
+  async #shutDownUnannounced(): Promise<void> {
+    await this.#runSequence("bypassed-logind", this.#world.clock.nowMs(), scopeOf().signal);
+  }
+
+  /** Returns no report if an earlier process has done it all. */
+  async #runSequence(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
+    const { log, settings } = this.#world;
+    const resumed = await this.#recordToResume();
+    this.#joinedLate = false;
+    this.#done = resumed?.released === true;
+    if (this.#done) return undefined;
+
+    const record = resumed ?? newRecord(this.#world, trigger, Math.floor(startMs), await this.#limitFor(trigger));
+    const windowMs = record.deadlineMs - record.startMs;
+    log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
+    if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
+    const report = await runShutdown(this.#world, this.#keeper, record, cancelled);
+    this.#done = !cancelled.aborted;
+    const fields = {
+      outcome: report.outcome,
+      took: formatDuration(report.durationMs),
+      problems: report.problems.length,
+    };
+    if (this.#done) log.info(fields, "Done; releasing the lock");
+    return report;
   }
 
   async #release(until: AbortSignal): Promise<void> {
@@ -161,24 +214,26 @@ export class Agent {
     }
   }
 
-  /** A shutdown that an earlier process began keeps its deadline. */
-  async #recordForShutdown(): Promise<ShutdownRecord> {
-    const { clock, logind, settings, site } = this.#world;
-    const earlier = this.#record?.bootId === site.bootId ? this.#record : undefined;
-    if (earlier && this.#joinedLate) return earlier;
+  /** The record of a shutdown that an earlier process began, and that is still the present one. */
+  async #recordToResume(): Promise<ShutdownRecord | undefined> {
+    const { clock, kubelet } = this.#world;
+    const record = this.#keeper.ofThisBoot;
+    if (!this.#joinedLate || !record || record.over) return undefined;
+    if (!record.released && clock.nowMs() < record.deadlineMs) return record;
+    // While no agent ran, that shutdown may have been cancelled, the kubelet brought back, and another announced.
+    const state = await kubelet.state().catch(this.#warn("The kubelet's state cannot be read"));
+    return state && !state.stopped && (state.lastStartMs ?? 0) > record.startMs ? undefined : record;
+  }
 
-    // logind's timer runs on the limit of this very moment, which need not be the one last seen.
+  /** logind's timer runs on the limit of this very moment, which need not be the one last seen. */
+  async #limitFor(trigger: Trigger): Promise<number> {
+    const { clock, logind } = this.#world;
+    if (trigger === "bypassed-logind") return Infinity;
     const reading = logind
       .limitMs()
       .then((limitMs) => void (this.#limitMs = limitMs), this.#warn("logind's limit cannot be read"));
-    await endsWithin(clock, LIMIT_READ_CAP_MS, reading);
-    const record = newRecord(
-      this.#world,
-      this.#joinedLate ? "already-preparing" : "logind",
-      this.#changedAtMs,
-      this.#limitMs ?? budgetMs(settings),
-    );
-    return { ...record, stoppedKubelet: earlier?.stoppedKubelet ?? false };
+    await endsWithin(clock, QUERY_CAP_MS, reading);
+    return this.#limitMs ?? Infinity;
   }
 
   #warn(message: string): (error: unknown) => undefined {

@@ -1,3 +1,5 @@
+import { scopeOf } from "./scope.ts";
+
 export interface Clock {
   /** Monotonic, and the same for every process of one boot, so a deadline survives a restart of the agent. */
   nowMs(): number;
@@ -22,9 +24,14 @@ export const systemClock: Clock = {
     }),
 };
 
-/** Waits for `work` until `untilMs`, and says whether it ended in time. The work itself goes on either way. */
-export async function endsBy(clock: Clock, untilMs: number, work: Promise<unknown>): Promise<boolean> {
-  const timer = new AbortController();
+/** Waits for `work` until `untilMs` or `orUntil`, and says whether it ended in time. The work goes on either way. */
+export async function endsBy(
+  clock: Clock,
+  untilMs: number,
+  work: Promise<unknown>,
+  orUntil?: AbortSignal,
+): Promise<boolean> {
+  const timer = orUntil ? scopeOf(orUntil) : new AbortController();
   try {
     return await Promise.race([
       work.then(() => true),

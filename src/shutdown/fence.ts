@@ -1,4 +1,5 @@
 import type { Taint } from "../kube/taints.ts";
+import type { ShutdownRecord } from "../state/formats.ts";
 import { describeError } from "./errors.ts";
 import type { Run } from "./run.ts";
 
@@ -7,8 +8,10 @@ const LEASE_INTERVAL_MS = 10_000;
 const RECOVERY_DELAY_MS = 10_000;
 
 /** Stops the kubelet, with systemd standing by to start it again. Throws if it will not stop. */
-export async function stopKubelet({ world, recorder }: Run, deadlineMs: number): Promise<void> {
+export async function stopKubelet({ world, recorder }: Run, { deadlineMs, trigger }: ShutdownRecord): Promise<void> {
   const { kubelet, clock } = world;
+  // A system that is stopping starts no timer, and does not stay up.
+  if (trigger === "bypassed-logind") return kubelet.stop();
   await Promise.all([
     kubelet.stop(),
     kubelet

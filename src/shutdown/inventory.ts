@@ -1,5 +1,5 @@
 import type { Pod } from "../plan/pod.ts";
-import type { Container, Sandbox, World } from "./ports.ts";
+import type { Sandbox, World } from "./ports.ts";
 
 /**
  * The pods to plan for: those known from the API, corrected by what the runtime really holds, and any that only the
@@ -20,9 +20,11 @@ export async function takeInventory({ pods, runtime }: World): Promise<Pod[]> {
   const unknown = [...unclaimed.values()]
     .filter((sandbox) => alive.has(sandbox.pod.uid))
     .map(async (sandbox) => {
+      const own = running.filter(({ podUid }) => podUid === sandbox.pod.uid);
       const hostNetwork = sandbox.isStatic && (await runtime.usesHostNetwork(sandbox.id).catch(() => true));
-      const container = running.find(({ podUid }) => podUid === sandbox.pod.uid);
-      return podOfSandbox(sandbox, hostNetwork, container);
+      // By these a storage or network pod still gets its tier.
+      const hostPaths = await Promise.all(own.map((container) => runtime.hostPathsOf(container).catch(() => [])));
+      return { ...podOfSandbox(sandbox), hostNetwork, hostPaths: hostPaths.flat(), graceMs: own[0]?.graceMs };
     });
   return [...known, ...(await Promise.all(unknown))];
 }
@@ -32,7 +34,17 @@ export function inventoryFromApi({ pods }: World): Pod[] {
   return pods.all().map((pod) => ({ ...pod, started: !pod.terminal }));
 }
 
-function podOfSandbox(sandbox: Sandbox, hostNetwork: boolean, container: Container | undefined): Pod {
+/**
+ * Puts the pods whose turn an earlier process began back as they were then, even if they have ended or gone since.
+ * So their turns get finished, and every later tier keeps the time that it had.
+ */
+export function withBegunPods(inventory: readonly Pod[], begun: readonly Pod[]): Pod[] {
+  const begunUids = new Set(begun.map(({ runtimeUid }) => runtimeUid));
+  const others = inventory.filter(({ runtimeUid }) => !begunUids.has(runtimeUid));
+  return [...begun.map((pod) => ({ ...pod, started: true })), ...others];
+}
+
+function podOfSandbox(sandbox: Sandbox): Omit<Pod, "hostNetwork" | "hostPaths"> {
   return {
     ...sandbox.pod,
     runtimeUid: sandbox.pod.uid,
@@ -40,9 +52,6 @@ function podOfSandbox(sandbox: Sandbox, hostNetwork: boolean, container: Contain
     labels: sandbox.labels,
     tierAnnotation: sandbox.tierAnnotation,
     priority: 0,
-    graceMs: container?.graceMs,
-    hostNetwork,
-    hostPaths: [],
     externalStorage: false,
     containers: [],
     keep: false,

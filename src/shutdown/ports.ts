@@ -4,7 +4,7 @@ import type { Taint, TaintChange } from "../kube/taints.ts";
 import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
 import type { Report } from "../report/report.ts";
-import type { ShutdownRecord } from "../state/formats.ts";
+import type { JournalEntry, ShutdownRecord } from "../state/formats.ts";
 import type { Clock } from "./clock.ts";
 import type { PodEnd } from "./pod-end.ts";
 
@@ -13,12 +13,14 @@ export type Log = Record<"info" | "warn" | "error", (fields: object, message: st
 export interface Logind {
   /** Calls back with whether a shutdown is under way: on logind's signal, and on every `refresh`. */
   onPreparing(listener: (preparing: boolean) => void): void;
-  /** Subscribes if need be, and asks logind directly, in case a signal was missed. */
+  /** Subscribes if need be, and asks logind directly, in case a signal was missed. Also keeps the lock from expiring. */
   refresh(): Promise<void>;
+  /** Whether systemd is taking the system down, with or without logind's doing. Nothing cancels that. */
+  isSystemStopping(): Promise<boolean>;
   limitMs(): Promise<number>;
   /** Never lowers the limit. Returns the one in force afterwards. */
   raiseLimit(wantedMs: number): Promise<number>;
-  /** Idempotent. The lock outlives this process until `unlock`. */
+  /** Idempotent. The lock outlives this process, until `unlock` or for a minute or two. */
   lock(): Promise<void>;
   unlock(): Promise<void>;
 }
@@ -91,6 +93,7 @@ export interface Runtime {
   containers(runtimeUid?: string): Promise<Container[]>;
   sandboxes(runtimeUid?: string): Promise<Sandbox[]>;
   usesHostNetwork(sandboxId: string): Promise<boolean>;
+  hostPathsOf(container: Container): Promise<string[]>;
   exitOf(container: Container): Promise<Exit>;
   /** Throws if the hook fails. `fallbackIp` serves for a pod whose sandbox has no address of its own. */
   runHook(
@@ -113,6 +116,14 @@ export interface PodSource {
   get(uid: string): Pod | undefined;
   /** Returns the way to unsubscribe. */
   onChange(listener: (pod: Pod) => void): () => void;
+}
+
+/** What keeps the PodSource up to date. */
+export interface PodWatch {
+  /** Connects anew at once, whatever state it was in. Resolves when it has caught up, which may be never. */
+  restart(): Promise<void>;
+  /** Closes its connection until the next `restart`. */
+  pause(): void;
 }
 
 export interface ClusterEvent {
@@ -144,6 +155,8 @@ export interface NodeApi {
   setShutdownCondition(signal: AbortSignal): Promise<void>;
   clearShutdownCondition(signal: AbortSignal): Promise<void>;
   setNotReady(signal: AbortSignal): Promise<void>;
+  /** Takes them out of status.volumesInUse, after which the cluster may detach them. */
+  delistVolumes(ids: readonly string[], signal: AbortSignal): Promise<void>;
   /** Changes nothing; throws a Refusal if these credentials may not taint. */
   probeTainting(signal: AbortSignal): Promise<void>;
   addTaints(taints: readonly Taint[], signal: AbortSignal): Promise<void>;
@@ -153,7 +166,26 @@ export interface NodeApi {
   emit(event: ClusterEvent, signal: AbortSignal): Promise<void>;
 }
 
+/** Storage on this node that other nodes can reach too. Each step is one try, is idempotent, and throws unless it is confirmed. */
+export interface Volume {
+  readonly id: string;
+  readonly name: string;
+  /** As the runtime knows them. */
+  readonly podUids: readonly string[];
+  /** `id` may stand in the node's status.volumesInUse. */
+  readonly mayBeListed: boolean;
+  /** Set if the agent has no way to release it. */
+  readonly obstacle: string | undefined;
+  /** Unmounts it from one pod. */
+  unpublish(podUid: string, signal: AbortSignal): Promise<void>;
+  /** Unmounts it from the node. */
+  unstage(signal: AbortSignal): Promise<void>;
+  /** Removes the kubelet's records of it. `list` then no longer has it. */
+  forget(): Promise<void>;
+}
+
 export interface Volumes {
+  list(): Promise<Volume[]>;
   /** Mount points of pod volumes whose storage other nodes can reach too. */
   stillMounted(): Promise<string[]>;
 }
@@ -165,6 +197,16 @@ export interface Store {
   writeReport(report: Report): Promise<void>;
 }
 
+/**
+ * What a successor must know if this process dies. It lasts for one boot and needs no disk. The calls neither wait nor
+ * throw, so an entry is in place before the step that it announces.
+ */
+export interface Journal {
+  read(): JournalEntry[];
+  append(entry: JournalEntry): void;
+  clear(): void;
+}
+
 export interface World {
   readonly settings: Settings;
   readonly site: Site & { readonly nodeName: string; readonly bootId: string; readonly agentVersion: string };
@@ -174,8 +216,10 @@ export interface World {
   readonly kubelet: Kubelet;
   readonly runtime: Runtime;
   readonly pods: PodSource;
+  readonly podWatch: PodWatch;
   readonly podApi: PodApi;
   readonly nodeApi: NodeApi;
   readonly volumes: Volumes;
   readonly store: Store;
+  readonly journal: Journal;
 }

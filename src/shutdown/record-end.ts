@@ -3,23 +3,33 @@ import { Refusal } from "./errors.ts";
 import type { PodEnd } from "./pod-end.ts";
 import type { World } from "./ports.ts";
 
+/** Throws a Refusal unless the kubelet is stopped and, if `sinceMs` is given, has not been started since then. */
+export async function confirmKubeletStopped({ kubelet }: World, sinceMs = Infinity): Promise<void> {
+  const { stopped, lastStartMs = -Infinity } = await kubelet.state();
+  if (!stopped) throw new Refusal("the kubelet runs again, so this is left to it");
+  if (lastStartMs > sinceMs) throw new Refusal("the kubelet has run in between, so this is left to it");
+}
+
+/** Throws a Refusal if a container of the pod runs. Only a stopped kubelet keeps the answer true, so confirm that first. */
+export async function confirmPodStopped({ runtime }: World, runtimeUid: string): Promise<void> {
+  const running = (await runtime.containers(runtimeUid)).find(({ state }) => state === "running");
+  if (running) throw new Refusal(`container ${running.name} still runs`);
+}
+
 /**
  * One attempt to give a pod its terminal phase, and to finish a delete that someone else began.
  *
- * Every terminal write passes through here, and every attempt checks afresh that the kubelet is stopped and then that
- * no container runs. In that order: only a stopped kubelet keeps the runtime's answer true. A terminal phase on a pod
- * that runs lets a StatefulSet start its second copy.
+ * Every terminal write passes through here, and every attempt checks afresh that the kubelet is stopped and that no
+ * container runs. A terminal phase on a pod that runs lets a StatefulSet start its second copy.
  */
 export async function recordEnd(
-  { kubelet, runtime, podApi }: World,
+  world: World,
   pod: Pick<Pod, "namespace" | "name" | "uid" | "runtimeUid">,
   end: PodEnd,
   signal: AbortSignal,
 ): Promise<void> {
-  if (!(await kubelet.state()).stopped) throw new Refusal("the kubelet runs again, so the status is left to it");
-  const running = (await runtime.containers(pod.runtimeUid)).find(({ state }) => state === "running");
-  if (running) throw new Refusal(`container ${running.name} still runs`);
-
-  const stored = await podApi.recordEnd(pod, end, signal);
-  if (isDeletedByOthers(stored)) await podApi.deleteNow(pod, signal);
+  await confirmKubeletStopped(world);
+  await confirmPodStopped(world, pod.runtimeUid);
+  const stored = await world.podApi.recordEnd(pod, end, signal);
+  if (isDeletedByOthers(stored)) await world.podApi.deleteNow(pod, signal);
 }

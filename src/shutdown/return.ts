@@ -5,19 +5,63 @@ import { backoffMs, endsWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 import { recordEnd } from "./record-end.ts";
+import type { RecordKeeper } from "./record-keeper.ts";
 
 /** The longest that the kubelet's start waits for missed statuses. */
 const DELIVERY_CAP_MS = 5000;
 /** Credentials that may never taint are a supported set-up, so this one step is given up in the end. */
 const TAINT_TRIES = 5;
+const KUBELET_RETRY_MS = 1000;
+const SAVE_CAP_MS = 1000;
+
+/** The part of the return that must come before the kubelet's start. Never rejects. */
+export async function beginReturn(world: World, keeper: RecordKeeper): Promise<void> {
+  const record = keeper.current;
+  if (!record) return;
+  const warn = warnOf(world.log, "The record of the last shutdown was not updated");
+  if (!record.over) void keeper.update({ over: true }).catch(warn);
+  if (record.missed.length === 0) return;
+  await deliverMissedStatuses(world, record);
+  await endsWithin(world.clock, SAVE_CAP_MS, keeper.update({ missed: [] }).catch(warn));
+}
+
+/**
+ * The rest: the kubelet, then the marks. Keeps trying until `until` fires, and says whether it got through. Without
+ * `insist`, a kubelet that someone else stopped stays stopped.
+ */
+export async function completeReturn(
+  world: World,
+  keeper: RecordKeeper,
+  insist: boolean,
+  until: AbortSignal,
+): Promise<boolean> {
+  const { clock, settings, log } = world;
+  const startKubelet = (): Promise<boolean | undefined> =>
+    restoreKubelet(world, insist || keeper.ofThisBoot?.stoppedKubelet === true).then(
+      () => true,
+      warnOf(log, "The kubelet was not started again"),
+    );
+  while (!until.aborted && !(await startKubelet())) await clock.sleep(KUBELET_RETRY_MS, until);
+  if (until.aborted) return false;
+  if (settings.observeOnly && !keeper.current && !insist) return true;
+  if (keeper.current?.stoppedKubelet) {
+    void keeper.update({ stoppedKubelet: false }).catch(warnOf(log, "The record of the last shutdown was not updated"));
+  }
+
+  if (!(await removeMarks(world, keeper.current !== keeper.ofThisBoot, until))) return false;
+  if (!keeper.current) return true;
+  const cleared = keeper.clear().catch(warnOf(log, "The record of the last shutdown was not removed"));
+  await endsWithin(clock, SAVE_CAP_MS, cleared);
+  log.info({}, "The node is back in service");
+  return true;
+}
 
 /**
  * Delivers the final statuses that the API missed, but only if the kubelet has not run since, and drops the rest:
  * once it has, a pod may be healthy again, and a late Failed would kill it. Never rejects.
  */
-export async function deliverMissedStatuses(world: World, record: ShutdownRecord): Promise<ShutdownRecord> {
-  if (record.missed.length === 0) return record;
-  const { clock, kubelet, log, store, site } = world;
+async function deliverMissedStatuses(world: World, record: ShutdownRecord): Promise<void> {
+  const { clock, kubelet, log, site } = world;
   const writes = new ApiWrites(clock);
   let delivered = 0;
   const deliver = async (): Promise<void> => {
@@ -30,20 +74,14 @@ export async function deliverMissedStatuses(world: World, record: ShutdownRecord
       }),
     );
   };
-  const warn = warnOf(log, "Handling missed statuses failed");
-  await endsWithin(clock, DELIVERY_CAP_MS, deliver().catch(warn));
+  await endsWithin(clock, DELIVERY_CAP_MS, deliver().catch(warnOf(log, "Handling missed statuses failed")));
   await writes.close();
   log.info({ delivered, dropped: record.missed.length - delivered }, "Handled the statuses that the API had missed");
-
-  const rest = { ...record, missed: [] };
-  await endsWithin(clock, 1000, store.writeShutdown(rest).catch(warn));
-  return rest;
 }
 
-/** Starts the kubelet if the agent stopped it. The recovery timer says so even when the disk took no record. */
-export async function restoreKubelet({ kubelet, site, log }: World, record: ShutdownRecord | undefined): Promise<void> {
-  const stoppedInThisBoot = record?.stoppedKubelet === true && record.bootId === site.bootId;
-  if (!stoppedInThisBoot && !(await kubelet.isRecoveryScheduled())) return;
+/** The recovery timer shows that the agent stopped the kubelet, even when no record does. */
+async function restoreKubelet({ kubelet, log }: World, wanted: boolean): Promise<void> {
+  if (!wanted && !(await kubelet.isRecoveryScheduled())) return;
   await kubelet.start();
   await kubelet.cancelRecovery();
   log.info({}, "Started the kubelet again");
@@ -53,7 +91,7 @@ export async function restoreKubelet({ kubelet, site, log }: World, record: Shut
  * Takes the agent's marks off the node and its pods, retrying until the API answers or `signal` fires. The marks say
  * themselves whose they are, so this is safe at every start and needs no record. Says whether it got through.
  */
-export async function removeMarks(world: World, afterBoot: boolean, signal: AbortSignal): Promise<boolean> {
+async function removeMarks(world: World, afterBoot: boolean, signal: AbortSignal): Promise<boolean> {
   const { clock, nodeApi, podApi, settings, log } = world;
   const writes = new ApiWrites(clock, signal);
   // Even a refusal is tried again: an API server that has only just started refuses what it will soon allow.

@@ -1,11 +1,12 @@
 import pLimit from "p-limit";
 import { type Pod, podName, podRef } from "../plan/pod.ts";
 import type { Recorder } from "../report/recorder.ts";
-import type { MissedStatus } from "../state/formats.ts";
+import type { JournalEntry, MissedStatus } from "../state/formats.ts";
 import { ApiWrites, type Delivery } from "./api-writes.ts";
 import { describeError } from "./errors.ts";
 import type { PodEnd } from "./pod-end.ts";
 import type { ClusterEvent, World } from "./ports.ts";
+import { Progress } from "./progress.ts";
 import { recordEnd } from "./record-end.ts";
 import { scopeOf } from "./scope.ts";
 
@@ -16,6 +17,7 @@ const TEARDOWN_CONCURRENCY = 2;
 export class Run {
   readonly world: World;
   readonly recorder: Recorder;
+  readonly progress: Progress;
   readonly writes: ApiWrites;
   /** Fires at the release. Nothing may be started afterwards: the kubelet may be back. */
   readonly ended: AbortSignal;
@@ -26,10 +28,11 @@ export class Run {
   readonly #extras: Promise<unknown>[] = [];
   readonly #eventSlots = pLimit(2);
 
-  constructor(world: World, recorder: Recorder) {
+  constructor(world: World, recorder: Recorder, earlier: readonly JournalEntry[]) {
     this.world = world;
     this.recorder = recorder;
     this.ended = this.#scope.signal;
+    this.progress = new Progress(world.journal, earlier, this.ended);
     this.writes = new ApiWrites(world.clock, this.ended);
   }
 

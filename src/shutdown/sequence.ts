@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { budgetMs } from "../plan/budget.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import { Recorder } from "../report/recorder.ts";
@@ -7,8 +8,9 @@ import { SHORT_CAP_MS } from "./api-writes.ts";
 import { endsBy, endsWithin } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import { closeNode, stopKubelet } from "./fence.ts";
-import { inventoryFromApi, takeInventory } from "./inventory.ts";
+import { inventoryFromApi, takeInventory, withBegunPods } from "./inventory.ts";
 import type { World } from "./ports.ts";
+import type { RecordKeeper } from "./record-keeper.ts";
 import { Run } from "./run.ts";
 import { Tiers } from "./tiers.ts";
 
@@ -16,6 +18,9 @@ import { Tiers } from "./tiers.ts";
 const RELEASE_MS = 300;
 /** The share of the window that the runtime may take to list its pods. */
 const INVENTORY_SHARE = 1 / 4;
+const MISSED_SAVE_INTERVAL_MS = 1000;
+
+type Save = (changes: Partial<ShutdownRecord>) => Promise<void>;
 
 export function newRecord(
   { site, clock, settings }: World,
@@ -36,65 +41,95 @@ export function newRecord(
 }
 
 /**
- * One shutdown, from the fence to the report. Never rejects, and ends by the record's deadline whatever
- * hangs. Returns the record as it then stands, for the return: the copy on disk may be missing.
+ * One shutdown, from the fence to the report; or the rest of one, if `first` is the keeper's present record. Never
+ * rejects, and ends by the record's deadline whatever hangs.
  */
 export async function runShutdown(
   world: World,
+  keeper: RecordKeeper,
   first: ShutdownRecord,
   cancelled: AbortSignal,
-): Promise<{ record: ShutdownRecord; report: Report }> {
-  const { clock, store, settings, log } = world;
-  const recorder = new Recorder(world, first);
-  const run = new Run(world, recorder);
-  const failed =
-    (step: string) =>
-    (error: unknown): void =>
-      recorder.problem(step, describeError(error));
-  let record = first;
-  const save = (changes: Partial<ShutdownRecord>): Promise<void> => {
-    record = { ...record, ...changes };
-    return settings.observeOnly ? Promise.resolve() : store.writeShutdown(record).catch(failed("state"));
-  };
+): Promise<Report> {
+  const { clock, journal, store, settings, log } = world;
+  const resumes = first === keeper.current;
+  const begun = resumes || settings.observeOnly ? undefined : keeper.begin(first);
+  const earlier = settings.observeOnly ? [] : journal.read();
+  const recorder = new Recorder(world, first, earlier);
+  const run = new Run(world, recorder, earlier);
+  if (resumes) recorder.problem("agent", "the agent died in mid-shutdown, and a new process goes on from its journal");
 
-  const work = settings.observeOnly ? makePlan(run, first) : takeOver(run, first, save, cancelled);
-  if (!(await endsBy(clock, first.deadlineMs - RELEASE_MS, work.catch(failed("shutdown"))))) {
+  let saveFailed = false;
+  const noteUnsaved = (error: unknown): void => {
+    if (!saveFailed)
+      recorder.problem("state", `the disk takes no record; the shutdown goes on: ${describeError(error)}`);
+    saveFailed = true;
+  };
+  const save: Save = async (changes) => (settings.observeOnly ? undefined : keeper.update(changes).catch(noteUnsaved));
+  begun?.catch(noteUnsaved);
+  const markOver = (): void => void save({ over: true });
+  if (cancelled.aborted) markOver();
+  cancelled.addEventListener("abort", markOver);
+
+  const record = (!settings.observeOnly && keeper.current) || first;
+  void keepMissedSaved(run, record, save);
+  const work = settings.observeOnly ? makePlan(run, record) : takeOver(run, record, save, cancelled);
+  const handled = work.catch((error: unknown) => recorder.problem("shutdown", describeError(error)));
+  if (!(await endsBy(clock, first.deadlineMs - RELEASE_MS, handled))) {
     recorder.problem("deadline", "time ran out before the work was done");
   }
   await run.end();
 
-  const saved = save({ released: true, missed: run.missedStatuses() });
   const report = recorder.finish(cancelled.aborted);
+  const capMs = Math.min(first.deadlineMs, clock.nowMs() + 2 * SHORT_CAP_MS);
   const reported = store
     .writeReport(report)
     .catch((error: unknown) => log.error({ error: describeError(error) }, "The report was not written"));
-  await endsBy(clock, Math.min(first.deadlineMs, clock.nowMs() + 2 * SHORT_CAP_MS), Promise.all([saved, reported]));
-
-  return { record, report };
+  // A successor that finds the record released writes no report, so the report comes first.
+  await endsBy(clock, capMs - RELEASE_MS / 3, reported);
+  await endsBy(clock, capMs, save({ released: true, missed: mergeMissed(record, run) }));
+  return report;
 }
 
-async function takeOver(
-  run: Run,
-  record: ShutdownRecord,
-  save: (changes: Partial<ShutdownRecord>) => Promise<void>,
-  cancelled: AbortSignal,
-): Promise<void> {
+/** What an earlier process missed stays missed until this one has had an answer for the same pod. */
+function mergeMissed({ missed }: ShutdownRecord, run: Run): ShutdownRecord["missed"] {
+  const own = run.missedStatuses();
+  const stillOpen = missed.filter(
+    ({ pod }) => run.recorder.pod(pod)?.api === "unconfirmed" && !own.some((other) => other.pod.uid === pod.uid),
+  );
+  return [...stillOpen, ...own];
+}
+
+/** The power may go, or the agent die, before the release. */
+async function keepMissedSaved(run: Run, record: ShutdownRecord, save: Save): Promise<void> {
+  let saved = record.missed;
+  for (;;) {
+    await run.world.clock.sleep(MISSED_SAVE_INTERVAL_MS, run.ended);
+    if (run.ended.aborted) return;
+    const missed = mergeMissed(record, run);
+    if (!isDeepStrictEqual(missed, saved)) await save({ missed: (saved = missed) });
+  }
+}
+
+async function takeOver(run: Run, record: ShutdownRecord, save: Save, cancelled: AbortSignal): Promise<void> {
   const { clock, kubelet } = run.world;
+  if (clock.nowMs() >= record.deadlineMs - RELEASE_MS)
+    throw new Error("the deadline had passed, so nothing more was done");
+  const watching = catchUp(run);
   // A kubelet that an admin had stopped is not the agent's to start again. In doubt, it was running.
   const wasRunning = await kubelet.state().then(
     (state) => !state.stopped || state.startQueued,
     () => true,
   );
-  const stoppedKubelet = record.stoppedKubelet || wasRunning;
-  void save({ stoppedKubelet });
-  if (stoppedKubelet) {
-    await stopKubelet(run, record.deadlineMs).catch((cause: unknown) => {
+  if (run.ended.aborted || cancelled.aborted) return;
+  if (record.stoppedKubelet || wasRunning) {
+    void save({ stoppedKubelet: true });
+    await stopKubelet(run, record).catch((cause: unknown) => {
       throw new Error("the kubelet did not stop, so no pod was touched", { cause });
     });
   }
   if (run.ended.aborted || cancelled.aborted) return;
 
-  const [plan] = await Promise.all([makePlan(run, record), closeNode(run)]);
+  const [plan] = await Promise.all([watching.then(() => makePlan(run, record)), closeNode(run)]);
   if (run.ended.aborted || cancelled.aborted) return;
   const lastWriteMs = record.deadlineMs - RELEASE_MS - 50;
   const times = {
@@ -105,7 +140,12 @@ async function takeOver(
   await new Tiers(run, plan, times).execute(cancelled);
 }
 
-async function makePlan({ world, recorder }: Run, record: ShutdownRecord): Promise<Plan> {
+/** The watch may be silent, backing off, or in a process that has only just started. */
+function catchUp({ world }: Run): Promise<unknown> {
+  return endsWithin(world.clock, SHORT_CAP_MS, world.podWatch.restart());
+}
+
+async function makePlan({ world, recorder, progress }: Run, record: ShutdownRecord): Promise<Plan> {
   const windowMs = record.deadlineMs - record.startMs;
   const inventory = takeInventory(world);
   const pods = await endsWithin(world.clock, windowMs * INVENTORY_SHARE, inventory)
@@ -117,7 +157,7 @@ async function makePlan({ world, recorder }: Run, record: ShutdownRecord): Promi
   const { settings, site } = world;
   // An observer does not raise logind's limit, so it shows the plan for the limit that it would have set.
   const limitMs = settings.observeOnly && settings.manageLogindLimit ? Infinity : windowMs;
-  const plan = planShutdown(pods, settings, site, limitMs);
+  const plan = planShutdown(withBegunPods(pods, progress.pods()), settings, site, limitMs);
   recorder.planned(plan);
   return plan;
 }

@@ -3,6 +3,7 @@ import type { HookResult } from "../report/report.ts";
 import { endsBy } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import type { Container, Hook, World } from "./ports.ts";
+import type { Run } from "./run.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
 const MIN_HOOK_MS = 1000;
@@ -23,7 +24,6 @@ export interface StopOrder {
 
 export interface ContainerStop {
   readonly container: Container;
-  readonly hook: HookResult | undefined;
   readonly hookProblem: string | undefined;
   readonly stopProblem: string | undefined;
 }
@@ -32,35 +32,60 @@ export interface ContainerStop {
  * Stops one pod's containers as the kubelet would. All hooks start at once. A sidecar's stop signal then waits for the
  * other containers and for the sidecars declared after it, for as long as the grace lasts. Never rejects.
  */
-export function stopContainers(world: World, order: StopOrder): Promise<ContainerStop[]> {
+export function stopContainers(run: Run, order: StopOrder): Promise<ContainerStop[]> {
   const sidecarNames = order.pod.containers.filter(({ role }) => role === "sidecar").map(({ name }) => name);
   const stops = order.running
     .filter(({ name }) => !sidecarNames.includes(name))
-    .map((container) => stopOne(world, order, container, []));
+    .map((container) => stopOne(run, order, container, []));
   for (const name of sidecarNames.toReversed()) {
     const earlier = [...stops];
     const containers = order.running.filter((container) => container.name === name);
-    stops.push(...containers.map((container) => stopOne(world, order, container, earlier)));
+    stops.push(...containers.map((container) => stopOne(run, order, container, earlier)));
   }
   return Promise.all(stops);
 }
 
 async function stopOne(
-  world: World,
+  run: Run,
   order: StopOrder,
   container: Container,
   after: readonly Promise<unknown>[],
 ): Promise<ContainerStop> {
-  const { clock, runtime } = world;
-  const hook = container.preStop && (await runHook(world, order, container, container.preStop));
+  const { clock, runtime } = run.world;
+  const hookProblem = container.preStop && (await runHookOnce(run, order, container, container.preStop));
   await endsBy(clock, order.graceEndMs, Promise.all([order.outOfTraffic, ...after]));
   await order.beforeSignal();
+  if (run.ended.aborted) return { container, hookProblem, stopProblem: "the shutdown had ended before its turn" };
 
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
   const limitMs = Math.min(Math.max(order.tierEndMs - nowMs, MIN_STOP_MS), Math.max(0, order.lastKillMs - nowMs));
   const stopProblem = await runtime.stopContainer(container, graceMs, limitMs).then(() => undefined, describeError);
-  return { container, hook: hook?.result, hookProblem: hook?.problem, stopProblem };
+  return { container, hookProblem, stopProblem };
+}
+
+/**
+ * Returns what went wrong, if anything. A hook need not be safe to repeat, so one that an earlier process began is not
+ * begun again, however far it got. Only a sleep is taken up where it stood.
+ */
+async function runHookOnce(
+  { world, progress, ended }: Run,
+  order: StopOrder,
+  container: Container,
+  hook: Hook,
+): Promise<string | undefined> {
+  const earlier = progress.hookOf(container.id);
+  if (earlier && earlier.result !== "interrupted") return undefined;
+  if (earlier && hook.kind !== "sleep") return "the agent died while it ran, and it is not run twice";
+  if (hook.kind === "exec" || hook.kind === "http") await order.beforeSignal();
+  if (ended.aborted) return undefined;
+
+  const startMs = earlier?.startMs ?? world.clock.nowMs();
+  const entry = { kind: "hook", containerId: container.id, startMs } as const;
+  progress.note({ ...entry, result: "interrupted" });
+  const { result, problem } = await runHook(world, order, container, hook, startMs);
+  progress.note({ ...entry, result });
+  return problem;
 }
 
 async function runHook(
@@ -68,6 +93,7 @@ async function runHook(
   order: StopOrder,
   container: Container,
   hook: Hook,
+  startMs: number,
 ): Promise<{ result: HookResult; problem?: string }> {
   if (hook.kind === "invalid") return { result: "failed", problem: hook.problem };
   // However long the hook takes, the stop signal must still come some time before SIGKILL.
@@ -77,8 +103,8 @@ async function runHook(
   try {
     const work =
       hook.kind === "sleep"
-        ? clock.sleep(hook.ms, cutOff.signal)
-        : order.beforeSignal().then(() => runtime.runHook(container, hook, order.pod.ip, cutOff.signal));
+        ? clock.sleep(startMs + hook.ms - clock.nowMs(), cutOff.signal)
+        : runtime.runHook(container, hook, order.pod.ip, cutOff.signal);
     return (await endsBy(clock, untilMs, work))
       ? { result: "ok" }
       : { result: "timeout", problem: "it outlasted the grace" };

@@ -41,9 +41,11 @@ export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promis
 }
 
 async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {
-  const { world, recorder } = run;
+  const { world, recorder, progress } = run;
   const { clock, runtime } = world;
   const { pod } = planned;
+  if (isSettled(run, pod)) return run.tearDown(pod, Promise.resolve());
+  const begun = progress.turnOf(pod);
   const found = await runtime.containers(pod.runtimeUid);
   if (pod.started && found.length === 0 && (await runtime.sandboxes(pod.runtimeUid)).length === 0) {
     throw new Error(
@@ -51,9 +53,10 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     );
   }
 
-  // A mark means that an earlier run, cut short, may have signalled the pod already.
+  // Without a journal, a mark means that an earlier process may have signalled the pod.
+  const signalled = begun?.signalled ?? pod.mark !== undefined;
   const endedByItself = (containers: readonly Container[]): Promise<NaturalPhase | undefined> =>
-    pod.mark ? Promise.resolve(undefined) : phaseReached(world, pod, containers);
+    signalled ? Promise.resolve(undefined) : phaseReached(world, pod, containers);
   let phase = await endedByItself(found);
   const hasStatus = pod.source !== "unmirrored" && !pod.terminal;
   const withdrawal = hasStatus && !phase ? withdraw(run, planned, turn) : undefined;
@@ -67,20 +70,26 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   };
 
   const graceMs = Math.max(0, Math.min(pod.graceMs ?? Infinity, turn.stageEndMs - clock.nowMs()));
-  const leadMs = withdrawal && pod.ready ? ENDPOINT_LEAD_MS : 0;
+  const leadMs = withdrawal && pod.ready && !begun ? ENDPOINT_LEAD_MS : 0;
+  const running = found.filter(({ state }) => state === "running");
+  const graceEndMs = begun?.graceEndMs ?? clock.nowMs() + leadMs + graceMs;
+  const containerIds = [...new Set([...(begun?.containerIds ?? []), ...running.map(({ id }) => id)])];
+  const entry = { kind: "turn", pod, graceEndMs, containerIds, signalled } as const;
+  const noteSignal = (): void => progress.note({ ...entry, signalled: phase === undefined });
+  progress.note(entry);
   recorder.podStopping(pod, graceMs);
-  const stops = await stopContainers(world, {
+  const stops = await stopContainers(run, {
     pod,
-    running: found.filter(({ state }) => state === "running"),
-    graceEndMs: clock.nowMs() + leadMs + graceMs,
+    running,
+    graceEndMs,
     tierEndMs: turn.stageEndMs + leadMs,
     lastKillMs: turn.lastKillMs,
     outOfTraffic: clock.sleep(leadMs),
-    beforeSignal: () => (lastLook ??= lookAgain().catch(() => undefined)),
+    beforeSignal: () => (lastLook ??= lookAgain().then(noteSignal, noteSignal)),
   });
   reportHooks(run, pod, stops);
 
-  const containers = await confirmExits(run, pod, stops);
+  const containers = await confirmExits(run, pod, stops, containerIds);
   withdrawal?.supersede();
   if (containers.length === 0 && !pod.started && hasStatus) return void rejectPod(run, pod, withdrawal?.sent);
 
@@ -93,7 +102,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
       name,
       exitCode: code,
       killed: stoppedByAgent && code === SIGKILL_EXIT_CODE,
-      hook: stops.find(({ container }) => container.id === id)?.hook,
+      hook: progress.hookOf(id)?.result,
     })),
   );
 
@@ -103,6 +112,12 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     if (acknowledged && hasStatus && !phase) run.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
   });
   run.tearDown(pod, run.writes.briefly(recorded));
+}
+
+/** An earlier process has stopped the pod and recorded its end. */
+function isSettled({ recorder }: Run, pod: Pod): boolean {
+  const api = recorder.pod(pod)?.api;
+  return api === "acknowledged" || api === "gone";
 }
 
 /**
@@ -163,7 +178,12 @@ function reportHooks(run: Run, pod: Pod, stops: readonly ContainerStop[]): void 
 }
 
 /** Throws unless the runtime confirms that nothing of the pod runs or is about to. */
-async function confirmExits(run: Run, pod: Pod, stops: readonly ContainerStop[]): Promise<ContainerEnd[]> {
+async function confirmExits(
+  run: Run,
+  pod: Pod,
+  stops: readonly ContainerStop[],
+  signalledIds: readonly string[],
+): Promise<ContainerEnd[]> {
   const { runtime } = run.world;
   let containers = await runtime.containers(pod.runtimeUid);
 
@@ -184,7 +204,7 @@ async function confirmExits(run: Run, pod: Pod, stops: readonly ContainerStop[])
       id: container.id,
       name: container.name,
       attempt: container.attempt,
-      stoppedByAgent: stops.some((stop) => stop.container.id === container.id),
+      stoppedByAgent: signalledIds.includes(container.id),
       ...(await runtime.exitOf(container)),
     })),
   );

@@ -1,10 +1,11 @@
 import type { Plan, Stage } from "../plan/plan.ts";
-import { isDeletedByOthers, podName } from "../plan/pod.ts";
+import { isDeletedByOthers, type Pod, podName } from "../plan/pod.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import { endsBy } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import { addTaints, mendFence } from "./fence.ts";
 import { Rejector } from "./rejector.ts";
+import { VolumeRelease } from "./release-volumes.ts";
 import type { Run } from "./run.ts";
 import { stopPod } from "./stop-pod.ts";
 
@@ -23,12 +24,17 @@ function mayCarryApi({ tier }: Stage): boolean {
   return tier === "static" || tier === "etcd";
 }
 
+function isApiServer({ source, name }: Pod): boolean {
+  return source !== "api" && name.startsWith("kube-apiserver");
+}
+
 /** Carries a plan out, on a node whose kubelet is stopped. After `cancelled` it starts no further stage. */
 export class Tiers {
   readonly #run: Run;
   readonly #plan: Plan;
   readonly #times: Timetable;
   readonly #rejector: Rejector;
+  readonly #volumes: VolumeRelease;
   readonly #turns: Promise<void>[] = [];
   #noExecuteApplied = false;
 
@@ -36,8 +42,12 @@ export class Tiers {
     this.#run = run;
     this.#plan = plan;
     this.#times = times;
-    const planned = plan.stages.flatMap(({ pods }) => pods.map(({ pod }) => pod.uid));
-    this.#rejector = new Rejector(run, [...planned, run.world.site.agentPodUid ?? ""]);
+    this.#rejector = new Rejector(run, [...this.#planned().map(({ uid }) => uid), run.world.site.agentPodUid ?? ""]);
+    this.#volumes = new VolumeRelease(run, this.#planned());
+  }
+
+  #planned(): Pod[] {
+    return this.#plan.stages.flatMap(({ pods }) => pods.map(({ pod }) => pod));
   }
 
   async execute(cancelled: AbortSignal): Promise<void> {
@@ -54,10 +64,14 @@ export class Tiers {
       if (hasPods) await this.#prepare(stage, cancelled);
       if (cancelled.aborted || this.#run.ended.aborted) break;
       if (hasPods) await this.#stopPods(stage);
-      if (stage.tier === "volumes") await this.#closeVolumes(stage);
+      if (stage.tier === "volumes") await this.#closeVolumes(stage, cancelled);
     }
 
     await endsBy(world.clock, lastWriteMs, Promise.all(this.#turns));
+    // For the volumes of later tiers' pods, and of those that a cancel found stopping.
+    const volumesEndMs =
+      world.clock.nowMs() + (cancelled.aborted ? world.settings.tierPeriodsMs.volumes : SHORT_CAP_MS);
+    await endsBy(world.clock, Math.min(lastWriteMs, volumesEndMs), this.#volumes.settled());
     if (!cancelled.aborted) this.#rejector.flush();
     this.#rejector.close();
     await writes.drain(lastWriteMs);
@@ -79,14 +93,25 @@ export class Tiers {
       await this.#run.writes.drain(untilMs);
       await this.#applyNoExecute("early");
       await this.#run.writes.briefly(this.#run.extras());
+      // An API server that is told to stop waits for its open watches.
+      if (stage.pods.some(({ pod }) => isApiServer(pod))) this.#run.world.podWatch.pause();
     }
     if (!cancelled.aborted && !this.#run.ended.aborted) await mendFence(this.#run);
   }
 
-  /** Once the node is not Ready the controller withdraws all of its pods, so the workloads' stragglers come first. */
-  async #closeVolumes(stage: Stage): Promise<void> {
-    const { clock, nodeApi } = this.#run.world;
-    await endsBy(clock, this.#times.originMs + stage.latestEndMs, Promise.all(this.#turns));
+  /**
+   * Keeps the storage pods running until the workloads' volumes are released. Once the node is not Ready the controller
+   * withdraws all of its pods, so the workloads' stragglers come first too.
+   */
+  async #closeVolumes(stage: Stage, cancelled: AbortSignal): Promise<void> {
+    const { world, recorder } = this.#run;
+    const { clock, nodeApi } = world;
+    const latestEndMs = Math.min(this.#times.originMs + stage.latestEndMs, this.#times.lastKillMs);
+    recorder.stageStarted(stage);
+    const released = Promise.all(this.#turns).then(() => this.#volumes.settled());
+    await endsBy(clock, latestEndMs, released, cancelled);
+    recorder.stageEnded(stage);
+    if (cancelled.aborted) return;
     void this.#run.write("node readiness", (signal) => nodeApi.setNotReady(signal));
   }
 
@@ -101,7 +126,10 @@ export class Tiers {
       mayCarryApi: mayCarryApi(stage),
     };
     recorder.stageStarted(stage);
-    const turns = stage.pods.map((planned) => stopPod(this.#run, planned, turn));
+    const turns = stage.pods.map(async (planned) => {
+      await stopPod(this.#run, planned, turn);
+      this.#volumes.podStopped(planned.pod);
+    });
     this.#turns.push(...turns);
     await endsBy(world.clock, turn.stageEndMs + KILL_SETTLE_MS, Promise.all(turns));
     recorder.stageEnded(stage);
@@ -131,9 +159,9 @@ export class Tiers {
     const running = new Set(
       (await world.runtime.containers()).filter(({ state }) => state === "running").map(({ podUid }) => podUid),
     );
-    const planned = this.#plan.stages.flatMap(({ pods }) => pods.map(({ pod }) => pod));
+    const planned = this.#planned();
     const unconfirmed = [
-      ...planned.filter((pod) => !recorder.hasEnded(pod)),
+      ...planned.filter((pod) => recorder.pod(pod)?.endMs === undefined),
       ...[...planned, ...world.pods.all()].filter((pod) => running.has(pod.runtimeUid)),
     ];
     const pod = unconfirmed.find(({ source, uid }) => source === "api" && uid !== world.site.agentPodUid);

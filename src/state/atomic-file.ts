@@ -1,4 +1,4 @@
-import { mkdir, open, rename } from "node:fs/promises";
+import { mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 
 /** After a power cut the file is either the old one or the new one, whole. Calls for one path must not overlap. */
@@ -9,6 +9,9 @@ export async function writeAtomically(path: string, content: string, mode: numbe
   try {
     await file.writeFile(content);
     await file.sync();
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => undefined);
+    throw error;
   } finally {
     await file.close();
   }

@@ -1,12 +1,23 @@
 /** The stored formats. A change that older files would not pass needs a new version, and a migration from each older one. */
 import * as z from "zod";
 import type { Pod } from "../plan/pod.ts";
-import { TRIGGERS } from "../report/report.ts";
+import { TIERS } from "../plan/policy.ts";
+import {
+  API_RESULTS,
+  HOOK_RESULTS,
+  POD_RESULTS,
+  type PodReport,
+  type Problem,
+  type StageReport,
+  TRIGGERS,
+  type VolumeReport,
+} from "../report/report.ts";
 import type { PodEnd } from "../shutdown/pod-end.ts";
 
 export const FORMAT_VERSION = 1;
 
-const identity = { namespace: z.string(), name: z.string(), uid: z.string(), runtimeUid: z.string() };
+const podRef = { namespace: z.string(), name: z.string(), uid: z.string() };
+const identity = { ...podRef, runtimeUid: z.string() };
 
 const pod: z.ZodType<Pod> = z.object({
   ...identity,
@@ -67,9 +78,70 @@ export const shutdownFile = z.object({
   deadlineMs: z.number(),
   stoppedKubelet: z.boolean(),
   released: z.boolean(),
+  /** The return from it has begun, so it is not to be resumed. */
+  over: z.boolean().optional(),
   /** Final statuses that the API has not acknowledged. */
   missed: z.array(missedStatus),
 });
 
+const times = { startMs: z.number().optional(), endMs: z.number().optional() };
+
+const podReport: z.ZodType<PodReport> = z.object({
+  ...podRef,
+  ...times,
+  result: z.enum(POD_RESULTS),
+  tier: z.enum(TIERS).optional(),
+  reason: z.string().optional(),
+  wantedGraceMs: z.number().optional(),
+  graceMs: z.number().optional(),
+  containers: z
+    .array(
+      z.object({ name: z.string(), exitCode: z.number(), killed: z.boolean(), hook: z.enum(HOOK_RESULTS).optional() }),
+    )
+    .optional(),
+  api: z.enum(API_RESULTS).optional(),
+  sandboxStopped: z.boolean().optional(),
+});
+
+const volumeReport: z.ZodType<VolumeReport> = z.object({
+  id: z.string(),
+  name: z.string(),
+  pods: z.array(z.string()),
+  result: z.enum(["released", "kept"]),
+  reason: z.string().optional(),
+  endMs: z.number().optional(),
+  api: z.enum(API_RESULTS).optional(),
+});
+
+const stageReport: z.ZodType<StageReport> = z.object({
+  ...times,
+  tier: z.enum(TIERS),
+  priority: z.number().optional(),
+  periodMs: z.number(),
+  pods: z.number(),
+});
+
+const problem: z.ZodType<Problem> = z.object({ step: z.string(), pod: z.string().optional(), message: z.string() });
+
+/** One line of the journal. Of two about the same thing, the later holds. */
+export const journalEntry = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("record"), record: shutdownFile }),
+  z.object({
+    kind: z.literal("turn"),
+    pod,
+    graceEndMs: z.number(),
+    /** Those that still ran when the turn began. */
+    containerIds: z.array(z.string()),
+    /** The pod may have noticed the shutdown, so however it ends, it was interrupted. */
+    signalled: z.boolean(),
+  }),
+  z.object({ kind: z.literal("hook"), containerId: z.string(), startMs: z.number(), result: z.enum(HOOK_RESULTS) }),
+  z.object({ kind: z.literal("pod"), report: podReport }),
+  z.object({ kind: z.literal("volume"), report: volumeReport }),
+  z.object({ kind: z.literal("stage"), report: stageReport }),
+  z.object({ kind: z.literal("problem"), problem }),
+]);
+
+export type JournalEntry = Readonly<z.output<typeof journalEntry>>;
 export type MissedStatus = Readonly<z.output<typeof missedStatus>>;
 export type ShutdownRecord = Readonly<z.output<typeof shutdownFile>>;

@@ -10,10 +10,10 @@ export class PodCache implements PodSource {
   readonly #pods: Map<string, Pod>;
   readonly #listeners = new Set<(pod: Pod) => void>();
   readonly #clock: Clock;
-  readonly #save: (pods: Pod[]) => void;
+  readonly #save: (pods: Pod[]) => Promise<unknown>;
   #savePending = false;
 
-  constructor(saved: readonly Pod[], clock: Clock, save: (pods: Pod[]) => void) {
+  constructor(saved: readonly Pod[], clock: Clock, save: (pods: Pod[]) => Promise<unknown>) {
     this.#pods = new Map(saved.map((pod) => [pod.uid, pod]));
     this.#clock = clock;
     this.#save = save;
@@ -49,12 +49,16 @@ export class PodCache implements PodSource {
     if (this.#pods.delete(uid)) this.#saveSoon();
   }
 
+  /** Saves now what would have been saved shortly. */
+  async flush(): Promise<void> {
+    if (!this.#savePending) return;
+    this.#savePending = false;
+    await this.#save(this.all());
+  }
+
   #saveSoon(): void {
     if (this.#savePending) return;
     this.#savePending = true;
-    void this.#clock.sleep(SAVE_DELAY_MS).then(() => {
-      this.#savePending = false;
-      this.#save(this.all());
-    });
+    void this.#clock.sleep(SAVE_DELAY_MS).then(() => this.flush());
   }
 }

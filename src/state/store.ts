@@ -8,7 +8,6 @@ import type { Store } from "../shutdown/ports.ts";
 import { writeAtomically } from "./atomic-file.ts";
 import { FORMAT_VERSION, podsFile, shutdownFile, type ShutdownRecord } from "./formats.ts";
 
-export const STATE_DIR = "/var/lib/kubelet-shutdown-agent";
 const KEPT_REPORTS = 20;
 
 /** The state folder. Writes land in the order of their calls. */

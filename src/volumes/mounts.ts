@@ -1,31 +1,85 @@
 import { readFile, realpath } from "node:fs/promises";
-import type { Volumes } from "../shutdown/ports.ts";
 
 /** Volume plugins whose data lives and dies with this node. */
 const NODE_LOCAL =
   /^pods\/[^/]+\/volumes\/kubernetes\.io~(empty-dir|configmap|secret|projected|downward-api|local-volume)\//;
+const NODE_LOCAL_STAGING = /^plugins\/kubernetes\.io\/local-volume\//;
 const VOLUME = /^(pods\/[^/]+\/volumes|plugins\/kubernetes\.io)\//;
 
-/** The mount points in `mountinfo` that keep shared storage open: a pod's own, and the node's staging mounts. */
-export function sharedVolumeMounts(mountinfo: string, kubeletRootDir: string): string[] {
-  const prefix = `${kubeletRootDir.replace(/\/+$/, "")}/`;
-  return mountinfo
+export interface Mount {
+  readonly path: string;
+  /** The device number and the source: together they name a file system. */
+  readonly fileSystem: string;
+  /** The folder of that file system which is mounted here. */
+  readonly root: string;
+}
+
+export function parseMountinfo(text: string): Mount[] {
+  const unescape = (field = ""): string =>
+    field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(parseInt(octal, 8)));
+  return text
     .split("\n")
-    .map((line) =>
-      (line.split(" ")[4] ?? "").replace(/\\([0-7]{3})/g, (_, octal: string) =>
-        String.fromCharCode(parseInt(octal, 8)),
-      ),
-    )
-    .filter((path) => {
-      const inside = path.slice(prefix.length);
-      return path.startsWith(prefix) && VOLUME.test(inside) && !NODE_LOCAL.test(inside);
+    .filter(Boolean)
+    .map((line) => {
+      const fields = line.split(" ");
+      const source = fields[fields.indexOf("-", 6) + 2];
+      return { path: unescape(fields[4]), fileSystem: `${fields[2]} ${source}`, root: unescape(fields[3]) };
     });
 }
 
-export function hostVolumes(kubeletRootDir: string): Volumes {
-  return {
-    // The mount table shows real paths, and the kubelet's folder is often a link to a larger disk.
-    stillMounted: async () =>
-      sharedVolumeMounts(await readFile("/proc/self/mountinfo", "utf8"), await realpath(kubeletRootDir)),
-  };
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
+}
+
+/** The mount table at one moment. Its `place`s are relative to the kubelet's folder. */
+export class MountTable {
+  readonly #all: readonly Mount[];
+  readonly #prefix: string;
+
+  /** The table shows real paths, and the kubelet's folder is often a link to a larger disk. */
+  static async read(kubeletRootDir: string): Promise<MountTable> {
+    return new MountTable(await readFile("/proc/self/mountinfo", "utf8"), await realpath(kubeletRootDir));
+  }
+
+  constructor(mountinfo: string, realRootDir: string) {
+    this.#all = parseMountinfo(mountinfo);
+    this.#prefix = `${realRootDir.replace(/\/+$/, "")}/`;
+  }
+
+  pathOf(place: string): string {
+    return this.#prefix + place;
+  }
+
+  places(): string[] {
+    return this.#all
+      .filter(({ path }) => path.startsWith(this.#prefix))
+      .map(({ path }) => path.slice(this.#prefix.length));
+  }
+
+  /** Deepest first, which is the order to unmount them in. */
+  placesWithin(folder: string): string[] {
+    return this.places()
+      .filter((place) => isWithin(place, folder))
+      .sort((a, b) => b.length - a.length);
+  }
+
+  /** The places that keep storage open which other nodes can reach too: a pod's own, and the node's staging mounts. */
+  sharedPlaces(): string[] {
+    return this.places().filter(
+      (place) => VOLUME.test(place) && !NODE_LOCAL.test(place) && !NODE_LOCAL_STAGING.test(place),
+    );
+  }
+
+  /**
+   * Paths anywhere on the host that show what is mounted at `place`, or a part of it. Where the kubelet's folder is
+   * itself a bind mount, `place` appears a second time under the folder's other name, and that is the same mount.
+   */
+  otherViewsOf(place: string): string[] {
+    const mount = this.#all.findLast(({ path }) => path === this.pathOf(place));
+    if (!mount) return [];
+    return this.#all
+      .filter(({ fileSystem, root }) => fileSystem === mount.fileSystem && isWithin(root, mount.root))
+      .map(({ path }) => path)
+      .filter((path) => !`${path}/`.includes(`/${place}/`));
+  }
 }

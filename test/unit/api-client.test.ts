@@ -5,7 +5,7 @@ import { ApiClient } from "../../src/kube/client.ts";
 import { readCredentials } from "../../src/kube/credentials.ts";
 import { KubeNodeApi } from "../../src/kube/node-api.ts";
 import { KubePodApi } from "../../src/kube/pod-api.ts";
-import { watchPods } from "../../src/kube/pod-watch.ts";
+import { KubePodWatch } from "../../src/kube/pod-watch.ts";
 import { parseTaint } from "../../src/kube/taints.ts";
 import { systemClock } from "../../src/shutdown/clock.ts";
 import { describeError, PodGone, Refusal } from "../../src/shutdown/errors.ts";
@@ -144,9 +144,9 @@ test("the watch survives odd events, and lists again after an ERROR event and af
   const sink = new PodCache([], new FakeClock(), () => {});
   const seen = [];
   sink.onChange(({ uid }) => seen.push(uid));
-  const stop = new AbortController();
-  onTestFinished(() => stop.abort());
-  void watchPods({ api, nodeName: "n", sink, clock: systemClock, log: { info() {}, warn() {} } }, stop.signal);
+  const watch = new KubePodWatch({ api, nodeName: "n", sink, clock: systemClock, log: { info() {}, warn() {} } });
+  onTestFinished(() => watch.pause());
+  void watch.restart();
 
   await vi.waitFor(() => expect(sink.all().map(({ uid }) => uid)).toEqual(["e"]), 20_000);
   expect(seen).toEqual(["a", "b", "c", "d", "e"]);

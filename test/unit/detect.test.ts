@@ -6,7 +6,6 @@ import { expect, test } from "vitest";
 import { ConfigError } from "../../src/config/errors.ts";
 import { detectHost } from "../../src/host/detect.ts";
 import { expandArguments, flagValue, parseEnvironmentFile } from "../../src/host/unit-command.ts";
-import { sharedVolumeMounts } from "../../src/volumes/mounts.ts";
 import { settingsOf } from "./pods.ts";
 import { scratchFolder } from "./temporary.ts";
 
@@ -108,15 +107,14 @@ test("any quoted arguments come back out of an environment file", () => {
   );
 });
 
-test("only mounts of storage that other nodes can reach count as shared", () => {
-  const shared = [
-    "pods/u/volumes/kubernetes.io~csi/pv/mount",
-    "pods/u/volumes/kubernetes.io~nfs/n",
-    "plugins/kubernetes.io/csi/d/h/globalmount",
-  ];
-  const local = ["pods/u/volumes/kubernetes.io~projected/token", "pods/u/volumes/kubernetes.io~empty-dir/tmp", ""];
-  const mountinfo = [...shared, ...local]
-    .map((path) => `1 2 0:3 / /my\\040disk/${path} rw - tmpfs tmpfs rw\n`)
-    .join("");
-  expect(sharedVolumeMounts(mountinfo, "/my disk")).toEqual(shared.map((path) => `/my disk/${path}`));
+test.each([
+  [{ config: "shutdownGracePeriod: 30s" }, true],
+  [{ config: "shutdownGracePeriodByPodPriority: [{priority: 0, shutdownGracePeriodSeconds: 5}]" }, true],
+  [{ config: "shutdownGracePeriod: 0s", "conf.d/a.conf": "shutdownGracePeriod: 1m0s" }, true],
+  [{ config: "shutdownGracePeriod: 30s", "conf.d/a.conf": "shutdownGracePeriod: 0s" }, false],
+  [{ config: "shutdownGracePeriod: 0s\nshutdownGracePeriodByPodPriority: []" }, false],
+  [{ config: "maxPods: 5" }, false],
+])("with %j the built-in feature is on: %j", async (files, builtInShutdown) => {
+  const unit = kubeletUnit(files, "--config=${DIR}/config", "--config-dir=${DIR}/conf.d");
+  expect(await detectHost(fakeSystemd({ "kubelet.service": unit }), settingsOf())).toMatchObject({ builtInShutdown });
 });

@@ -45,12 +45,14 @@ export class FakeNode {
   history = [];
   reports = [];
   statuses = [];
+  journal = [];
   containers = [];
   stored = new Map();
   api = "up";
   kubeletRuns = true;
   kubeletStartMs = 0;
   preparing = false;
+  systemStopping = false;
   locked = false;
   limitMs = Infinity;
   record;
@@ -70,7 +72,13 @@ export class FakeNode {
       runtime: this.#runtime(),
       podApi: this.#podApi(),
       nodeApi: this.#nodeApi(),
-      volumes: { stillMounted: async () => [] },
+      podWatch: { restart: async () => {}, pause: () => this.#note("pause watch") },
+      volumes: { list: async () => [], stillMounted: async () => [] },
+      journal: {
+        read: () => [...this.journal],
+        append: (entry) => this.journal.push(entry),
+        clear: () => (this.journal = []),
+      },
       store: {
         readShutdown: async () => this.record,
         writeShutdown: async (record) => void (this.record = record),
@@ -102,7 +110,8 @@ export class FakeNode {
 
   async startAgent() {
     this.stop = new AbortController();
-    this.exited = new Agent(this.world, (status) => this.statuses.push(status)).run(this.stop.signal);
+    this.agent = new Agent(this.world, (status) => this.statuses.push(status));
+    this.exited = this.agent.run(this.stop.signal);
     await this.clock.advance(0);
     return this;
   }
@@ -124,6 +133,7 @@ export class FakeNode {
     return {
       onPreparing: (listener) => (this.#listener = listener),
       refresh: async () => this.#listener(this.preparing),
+      isSystemStopping: async () => this.systemStopping,
       limitMs: async () => this.limitMs,
       raiseLimit: async () => this.limitMs,
       lock: async () => void (this.locked = true),
@@ -163,6 +173,7 @@ export class FakeNode {
           labels: pod.labels,
         })),
       usesHostNetwork: async (id) => of(id)[0].pod.hostNetwork,
+      hostPathsOf: async ({ id }) => find(id).pod.hostPaths,
       exitOf: async ({ id }) => ({ code: find(id).code, reason: "" }),
       runHook: async ({ id }) => this.#note(`hook ${id}`),
       stopSandbox: async (id) => this.#note(`teardown ${id}`),
@@ -216,6 +227,7 @@ export class FakeNode {
       "setShutdownCondition",
       "clearShutdownCondition",
       "setNotReady",
+      "delistVolumes",
       "probeTainting",
       "addTaints",
       "removeOwnTaints",

@@ -1,0 +1,66 @@
+import { loadSettings } from "../config/load.ts";
+import type { Settings } from "../config/settings.ts";
+import { SystemBus } from "../host/bus.ts";
+import { claimNode } from "../host/claim.ts";
+import { sendCommand } from "../host/control.ts";
+import { detectHost } from "../host/detect.ts";
+import { Systemd } from "../host/systemd.ts";
+import { budgetMs } from "../plan/budget.ts";
+import { Metrics } from "../report/metrics.ts";
+import { systemClock as clock } from "../shutdown/clock.ts";
+import { describeError, Refusal } from "../shutdown/errors.ts";
+import { RESTORE_PATIENCE_MS, restoreAlone, type Restored } from "../shutdown/restore.ts";
+import { CLAIM_FILE, CONTROL_SOCKET } from "../state/paths.ts";
+import { assembleWorld } from "./assemble.ts";
+import { createLog } from "./log.ts";
+import { type CommonOptions, printJson } from "./options.ts";
+import { requireRoot } from "./root.ts";
+
+/** How often an agent that is starting, or dies under the request, is asked again. */
+const ASK_TRIES = 40;
+const ASK_INTERVAL_MS = 250;
+
+export async function restore(options: CommonOptions): Promise<never> {
+  const { settings } = loadSettings(options);
+  requireRoot("restore", "run it with sudo, on the node itself");
+  const { shutdownPending } = await restoreNode(settings, options).catch((error: unknown) => {
+    if (options.output === "json") printJson({ restored: false, error: describeError(error) });
+    throw error;
+  });
+
+  if (options.output === "json") {
+    printJson({ restored: true, shutdownPending });
+  } else {
+    process.stdout.write("The node is back in service: the kubelet is started, and the agent's marks are gone.\n");
+    if (shutdownPending)
+      process.stdout.write("But logind still has a shutdown under way, and only logind can drop it.\n");
+  }
+  // Connections to the bus and the API would keep the process alive.
+  await new Promise((flushed) => process.stdout.write("", flushed));
+  process.exit(0);
+}
+
+/** The work is left to a running agent: two processes must never act on the node at once. */
+async function restoreNode(settings: Settings, options: CommonOptions): Promise<Restored> {
+  // Pods that are already stopping get to finish first.
+  const patience = AbortSignal.timeout(budgetMs(settings) + 2 * RESTORE_PATIENCE_MS);
+  let cause: unknown;
+  for (let tries = 0; tries < ASK_TRIES && !patience.aborted; tries++) {
+    if (claimNode(CLAIM_FILE)) return restoreWithoutAgent(settings, options);
+    try {
+      return (await sendCommand(CONTROL_SOCKET, "restore", patience)) as Restored;
+    } catch (error) {
+      if (error instanceof Refusal) throw error;
+      cause = error;
+    }
+    await clock.sleep(ASK_INTERVAL_MS);
+  }
+  throw new Error("an agent runs but does not answer; stop it, then run restore again", { cause });
+}
+
+async function restoreWithoutAgent(settings: Settings, options: CommonOptions): Promise<Restored> {
+  const bus = new SystemBus(clock);
+  const host = await detectHost(new Systemd(bus), settings);
+  const log = createLog(options.output, process.stderr);
+  return restoreAlone(await assembleWorld(settings, host, bus, log, new Metrics()));
+}

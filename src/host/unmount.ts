@@ -1,0 +1,33 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import type { Clock } from "../shutdown/clock.ts";
+import { poll } from "./poll.ts";
+import type { Systemd } from "./systemd.ts";
+
+const LONGEST_UNIT_NAME = 255;
+
+/** As `systemd-escape --path --suffix=mount` gives it, for an absolute and normal path. */
+export function mountUnitOf(path: string): string {
+  const escape = (text: string): string =>
+    [...Buffer.from(text)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+  const name = path
+    .slice(1)
+    .replace(/^\.|[^A-Za-z0-9:_./]+/g, escape)
+    .replaceAll("/", "-");
+  return `${name}.mount`;
+}
+
+/**
+ * One plain try, never lazy or forced; a busy mount stays. systemd makes it, so that an unmount that hangs in the
+ * kernel is no process of the agent's unit. Only a path too long for a unit's name is left to umount.
+ */
+export async function unmount(systemd: Systemd, clock: Clock, path: string, signal: AbortSignal): Promise<void> {
+  const unit = mountUnitOf(path);
+  if (unit.length > LONGEST_UNIT_NAME) {
+    await promisify(execFile)("umount", ["--no-canonicalize", path], { signal });
+    return;
+  }
+  // While the system is stopping, the unit's own stop job is queued to come after the agent's exit.
+  await systemd.stop(unit, "ignore-dependencies");
+  await poll(clock, Infinity, async () => signal.aborted || !(await systemd.hasJob(unit)));
+}

@@ -1,0 +1,62 @@
+import type { ShutdownRecord } from "../state/formats.ts";
+import { endsWithin } from "./clock.ts";
+import { warnOf } from "./errors.ts";
+import type { World } from "./ports.ts";
+
+const READ_CAP_MS = 2000;
+
+/**
+ * The record of the last shutdown, from its trigger until the return is complete. It is kept twice: on disk for the
+ * next boot, and in the journal, which a full or read-only disk does not affect, for the next process.
+ */
+export class RecordKeeper {
+  readonly #world: World;
+  #current: ShutdownRecord | undefined;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  get current(): ShutdownRecord | undefined {
+    return this.#current;
+  }
+
+  get ofThisBoot(): ShutdownRecord | undefined {
+    return this.#current?.bootId === this.#world.site.bootId ? this.#current : undefined;
+  }
+
+  /** Never rejects. */
+  async load(): Promise<void> {
+    const { clock, journal, log, store } = this.#world;
+    const reading = store.readShutdown().catch(warnOf(log, "The record of the last shutdown cannot be read"));
+    const onDisk = (await endsWithin(clock, READ_CAP_MS, reading)) ? await reading : undefined;
+    this.#current = journal.read().findLast((entry) => entry.kind === "record")?.record ?? onDisk;
+  }
+
+  /** Takes effect at once; the promise is the disk's. */
+  begin(record: ShutdownRecord): Promise<void> {
+    const { journal } = this.#world;
+    // If the kubelet has not been back since a cancel, what was done to the pods then still stands.
+    const stoppedKubelet = this.ofThisBoot?.stoppedKubelet ?? false;
+    const standing = stoppedKubelet ? journal.read().filter(({ kind }) => kind === "turn" || kind === "hook") : [];
+    journal.clear();
+    for (const entry of standing) journal.append(entry);
+    this.#current = record;
+    return this.update({ stoppedKubelet });
+  }
+
+  /** As `begin`. Does nothing if there is no record. */
+  async update(changes: Partial<ShutdownRecord>): Promise<void> {
+    if (!this.#current) return;
+    const record = (this.#current = { ...this.#current, ...changes });
+    this.#world.journal.append({ kind: "record", record });
+    await this.#world.store.writeShutdown(record);
+  }
+
+  /** If the disk's copy cannot be removed the journal stays, as it alone says that the shutdown is over. */
+  async clear(): Promise<void> {
+    this.#current = undefined;
+    await this.#world.store.clearShutdown();
+    if (!this.#current) this.#world.journal.clear();
+  }
+}

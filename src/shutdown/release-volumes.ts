@@ -1,0 +1,150 @@
+import pLimit from "p-limit";
+import type { Pod } from "../plan/pod.ts";
+import { backoffMs } from "./clock.ts";
+import { describeError, Refusal } from "./errors.ts";
+import type { Volume } from "./ports.ts";
+import { confirmKubeletStopped, confirmPodStopped } from "./record-end.ts";
+import type { Run } from "./run.ts";
+
+interface Release {
+  readonly volume: Volume;
+  /** The pods whose turn it still waits for. */
+  readonly awaited: Set<string>;
+  readonly work: Promise<unknown>[];
+  /** The steps under way, each with what holds it up. */
+  readonly steps: Set<{ obstacle: string }>;
+  failed: boolean;
+}
+
+/**
+ * Frees each volume as its pods stop: unpublish for each, unstage after the last, and only then tell the API, which
+ * lets the cluster detach it. One that cannot be freed keeps its folders, so that the returning kubelet finds it.
+ */
+export class VolumeRelease {
+  readonly #run: Run;
+  readonly #listed: Promise<void>;
+  readonly #oneWrite = pLimit(1);
+  readonly #freeButListed = new Set<string>();
+  readonly #releases: Release[] = [];
+  #listedAtMs = 0;
+
+  /** Needs a stopped kubelet. `toStop` will each be passed to `podStopped`, unless their turn never comes. */
+  constructor(run: Run, toStop: readonly Pod[]) {
+    this.#run = run;
+    this.#listed = this.#begin(toStop).catch((error: unknown) =>
+      run.recorder.problem("volume", `the volumes cannot be listed, so none is released: ${describeError(error)}`),
+    );
+    run.ended.addEventListener("abort", () => this.#reportUnfinished());
+  }
+
+  async #begin(toStop: readonly Pod[]): Promise<void> {
+    const { world, recorder } = this.#run;
+    this.#listedAtMs = world.clock.nowMs();
+    const volumes = await world.volumes.list();
+    if (this.#run.ended.aborted) return;
+
+    // An earlier process may have freed a volume and died before the API knew. No folder tells of that one any more.
+    for (const { id, result, api } of recorder.volumes()) {
+      if (result === "released" && api === "unconfirmed" && !volumes.some((volume) => volume.id === id))
+        this.#delist(id);
+    }
+    const pods = new Map([...world.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
+    const running = new Set(toStop.map(({ runtimeUid }) => runtimeUid));
+    for (const volume of volumes) {
+      const { id, name, podUids } = volume;
+      const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
+      recorder.volumeFound(id, name, users);
+      const release: Release = { volume, awaited: new Set(podUids), work: [], steps: new Set(), failed: false };
+      this.#releases.push(release);
+      if (volume.obstacle !== undefined) this.#fail(release, volume.obstacle);
+      else if (podUids.length === 0) release.work.push(this.#free(release, []));
+      for (const uid of podUids) if (!running.has(uid)) this.#letGo(release, uid);
+    }
+  }
+
+  /** The pod has had its turn. Whether it has really stopped is checked before every step. */
+  podStopped({ runtimeUid }: Pod): void {
+    void this.#listed.then(() => this.#releases.forEach((release) => this.#letGo(release, runtimeUid)));
+  }
+
+  /** Resolves when nothing is under way for the pods that have stopped so far. */
+  async settled(): Promise<void> {
+    await this.#listed;
+    await Promise.all(this.#releases.flatMap(({ work }) => work));
+  }
+
+  #letGo(release: Release, podUid: string): void {
+    const { volume, awaited, work } = release;
+    if (!awaited.delete(podUid) || volume.obstacle !== undefined) return;
+    work.push(this.#persist(release, "unpublish", [podUid], (signal) => volume.unpublish(podUid, signal)));
+    if (awaited.size === 0) work.push(this.#free(release, [...work]));
+  }
+
+  async #free(release: Release, unpublishing: readonly Promise<unknown>[]): Promise<void> {
+    const { volume } = release;
+    const { recorder, ended } = this.#run;
+    await Promise.all(unpublishing);
+    if (!release.failed) await this.#persist(release, "unstage", volume.podUids, (signal) => volume.unstage(signal));
+    if (release.failed || ended.aborted) return;
+
+    recorder.volumeReleased(volume.id, volume.mayBeListed ? "unconfirmed" : undefined);
+    // With its folders left, the returning kubelet would mount the volume again without listing it as in use.
+    await this.#persist(release, "clearing its folders", [], () => volume.forget());
+    if (!release.failed && volume.mayBeListed) this.#delist(volume.id);
+  }
+
+  /** Tries a step until it works. A failing one is given up after the tier's own period; a slow one is not cut short. */
+  async #persist(
+    release: Release,
+    step: string,
+    podUids: readonly string[],
+    attempt: (signal: AbortSignal) => Promise<void>,
+  ): Promise<void> {
+    const { world, ended } = this.#run;
+    const { clock, settings } = world;
+    const giveUpMs = clock.nowMs() + settings.tierPeriodsMs.volumes;
+    const progress = { obstacle: `${step} did not end in time` };
+    release.steps.add(progress);
+    for (let failures = 0; !ended.aborted; failures++) {
+      try {
+        await confirmKubeletStopped(world, this.#listedAtMs);
+        await Promise.all(podUids.map((uid) => confirmPodStopped(world, uid)));
+        ended.throwIfAborted();
+        await attempt(ended);
+        return void release.steps.delete(progress);
+      } catch (error) {
+        if (ended.aborted) return;
+        progress.obstacle = describeError(error);
+        if (error instanceof Refusal || clock.nowMs() >= giveUpMs) return this.#fail(release, progress.obstacle);
+      }
+      await clock.sleep(Math.min(backoffMs(failures, 100, 1000), giveUpMs - clock.nowMs()), ended);
+    }
+  }
+
+  /** One write takes every volume that is free by then, since each would void the next one's resourceVersion. */
+  #delist(id: string): void {
+    const { world, recorder, writes } = this.#run;
+    this.#freeButListed.add(id);
+    const write = async (): Promise<void> => {
+      const ids = [...this.#freeButListed];
+      this.#freeButListed.clear();
+      if (ids.length === 0) return;
+      const { result } = await this.#run.write("volumesInUse", async (signal) => {
+        await confirmKubeletStopped(world, this.#listedAtMs);
+        await world.nodeApi.delistVolumes(ids, signal);
+      });
+      for (const id of ids) recorder.updateVolume(id, { api: result });
+    };
+    void writes.track(this.#oneWrite(write));
+  }
+
+  #fail(release: Release, why: string): void {
+    if (release.failed) return;
+    release.failed = true;
+    this.#run.recorder.volumeKept(release.volume.id, why);
+  }
+
+  #reportUnfinished(): void {
+    for (const release of this.#releases) for (const { obstacle } of release.steps) this.#fail(release, obstacle);
+  }
+}

@@ -1,0 +1,48 @@
+/** The return to service on an operator's word. */
+import { endsWithin } from "./clock.ts";
+import type { World } from "./ports.ts";
+import { RecordKeeper } from "./record-keeper.ts";
+import { beginReturn, completeReturn } from "./return.ts";
+import { scopeOf } from "./scope.ts";
+
+export const RESTORE_PATIENCE_MS = 20_000;
+
+export interface Restored {
+  /** logind still means to take the host down. */
+  readonly shutdownPending: boolean;
+}
+
+export async function refuseIfStopping({ logind }: World): Promise<void> {
+  if (await logind.isSystemStopping())
+    throw new Error("the system is stopping; the node returns to service at its next boot");
+}
+
+/** Throws, with what is left to do, unless `returned` says in time that the return is complete. */
+export async function awaitReturn({ clock, kubelet }: World, returned: Promise<boolean>): Promise<void> {
+  if (await endsWithin(clock, RESTORE_PATIENCE_MS, returned)) {
+    if (await returned) return;
+    throw new Error("a shutdown, or a stop of the agent, came in between; run restore again if the host stays up");
+  }
+  if ((await kubelet.state()).stopped) throw new Error("the kubelet does not start; see journalctl -u kubelet");
+  throw new Error(
+    "the kubelet runs, but the API has not confirmed that the cordon and the other marks are gone; run restore again once it answers",
+  );
+}
+
+/** For the process that has claimed the node, when no agent runs. */
+export async function restoreAlone(world: World): Promise<Restored> {
+  const { logind } = world;
+  await refuseIfStopping(world);
+  const keeper = new RecordKeeper(world);
+  await keeper.load();
+  await beginReturn(world, keeper);
+  const scope = scopeOf();
+  await awaitReturn(world, completeReturn(world, keeper, true, scope.signal)).finally(() => scope.abort());
+
+  let shutdownPending = false;
+  logind.onPreparing((preparing) => (shutdownPending = preparing));
+  await logind.refresh();
+  // A dead agent's lock serves nobody, unless it is all that keeps the host up.
+  if (!shutdownPending) await logind.unlock();
+  return { shutdownPending };
+}

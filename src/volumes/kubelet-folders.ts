@@ -1,0 +1,145 @@
+/**
+ * What the kubelet's folder says of the volumes on this node. Nothing here looks at or into a mount point: on dead
+ * network storage that would block for good. Places are relative to the kubelet's folder.
+ */
+import { readdir, readFile, rmdir, unlink } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { fieldsOf, textOf } from "../kube/loose.ts";
+import { isWithin, type MountTable } from "./mounts.ts";
+
+const CSI = "kubernetes.io~csi";
+const STAGING = "plugins/kubernetes.io/csi";
+const BLOCK = `${STAGING}/volumeDevices`;
+const DATA_FILE = "vol_data.json";
+
+export interface CsiIdentity {
+  readonly driver: string;
+  readonly handle: string;
+}
+
+/** One pod's view of a volume. */
+export interface Use {
+  readonly podUid: string;
+  readonly place: string;
+}
+
+export type FoundVolume = { readonly id: string; readonly name: string; readonly uses: Use[] } & (
+  | { readonly kind: "csi"; readonly csi: CsiIdentity; readonly stagings: string[] }
+  | { readonly kind: "network" }
+  | { readonly kind: "unreleasable"; readonly why: string }
+);
+
+export function subPathFolder({ podUid }: Use, name: string): string {
+  return `pods/${podUid}/volume-subpaths/${name}`;
+}
+
+/** Whether `place` shows a CSI volume of that name to any pod, whole or through a subPath. */
+export function showsCsiVolume(place: string, name: string): boolean {
+  const [top, , ...rest] = place.split("/");
+  return (
+    top === "pods" && [`volumes/${CSI}/${name}`, `volume-subpaths/${name}`].some((f) => isWithin(rest.join("/"), f))
+  );
+}
+
+/** Every mount of shared storage belongs to one of the results. */
+export async function findVolumes(rootDir: string, table: MountTable): Promise<FoundVolume[]> {
+  const csi = await findCsiVolumes(rootDir, table);
+  const explained = csi.flatMap((volume) => [...volume.uses.map(({ place }) => place), ...volume.stagings]);
+  const others = new Map<string, FoundVolume>();
+  for (const place of new Set(table.sharedPlaces())) {
+    if (explained.some((folder) => isWithin(place, folder))) continue;
+    const volume = await explainMount(rootDir, place);
+    const uses = [...(others.get(volume.id)?.uses ?? []), ...volume.uses];
+    others.set(volume.id, { ...volume, uses });
+  }
+  return [...csi, ...others.values()];
+}
+
+type CsiVolume = FoundVolume & { kind: "csi" };
+
+async function findCsiVolumes(rootDir: string, table: MountTable): Promise<CsiVolume[]> {
+  const volumes = new Map<string, CsiVolume>();
+  const volumeOf = (csi: CsiIdentity, name: string): CsiVolume => {
+    const id = inUseName(csi);
+    const volume = volumes.get(id) ?? { kind: "csi", id, name, csi, uses: [], stagings: [] };
+    volumes.set(id, volume);
+    return volume;
+  };
+
+  const podFolders = (await foldersIn(rootDir, "pods")).map((pod) => `${pod}/volumes/${CSI}`);
+  for (const [folder, csi] of await identifiedIn(rootDir, podFolders)) {
+    volumeOf(csi, basename(folder)).uses.push({ podUid: folder.split("/")[1] ?? "", place: `${folder}/mount` });
+  }
+  const driverFolders = (await foldersIn(rootDir, STAGING)).filter((folder) => folder !== BLOCK);
+  for (const [folder, csi] of await identifiedIn(rootDir, driverFolders)) {
+    const place = `${folder}/globalmount`;
+    // The kubelet never clears away the staging folders that a power cut leaves behind.
+    const isLeftover = !volumes.has(inUseName(csi)) && table.placesWithin(place).length === 0;
+    if (!isLeftover) volumeOf(csi, csi.handle).stagings.push(place);
+  }
+  return [...volumes.values()];
+}
+
+async function explainMount(rootDir: string, place: string): Promise<FoundVolume> {
+  const [, blockName, blockUser] =
+    new RegExp(`^${BLOCK}/(?:publish/|staging/)?([^/]+)(?:/dev/([^/]+))?`).exec(place) ?? [];
+  if (blockName !== undefined) {
+    const csi = await readIdentity(rootDir, `${BLOCK}/${blockName}/data`);
+    return {
+      kind: "unreleasable",
+      id: csi ? inUseName(csi) : blockName,
+      name: blockName,
+      uses: blockUser === undefined ? [] : [{ podUid: blockUser, place }],
+      why: "it is a raw block volume, which only the kubelet can unmap",
+    };
+  }
+
+  const [folder, podUid, plugin, name] = /^pods\/([^/]+)\/volumes\/([^/]+)\/([^/]+)/.exec(place) ?? [];
+  if (folder === undefined || podUid === undefined || name === undefined) {
+    return { kind: "unreleasable", id: place, name: place, uses: [], why: "no CSI driver is on record for this mount" };
+  }
+  const volume = { id: folder, name, uses: [{ podUid, place: folder }] };
+  if (plugin !== CSI) return { ...volume, kind: "network" };
+  return { ...volume, kind: "unreleasable", why: `${join(rootDir, folder, DATA_FILE)} cannot be read` };
+}
+
+/** The volume's entry in the node's status.volumesInUse. */
+function inUseName({ driver, handle }: CsiIdentity): string {
+  return `kubernetes.io/csi/${driver}^${handle}`;
+}
+
+/** Any failure but absence is thrown: a pod that is overlooked might still use a volume. */
+async function foldersIn(rootDir: string, parent: string): Promise<string[]> {
+  const names = await readdir(join(rootDir, parent)).catch(ignoring("ENOENT", "ENOTDIR"));
+  return (names ?? []).map((name) => `${parent}/${name}`);
+}
+
+async function identifiedIn(rootDir: string, parents: readonly string[]): Promise<[string, CsiIdentity][]> {
+  const folders = (await Promise.all(parents.map((parent) => foldersIn(rootDir, parent)))).flat();
+  const identities = await Promise.all(folders.map((folder) => readIdentity(rootDir, folder)));
+  return identities.flatMap((csi, index): [string, CsiIdentity][] => (csi ? [[folders[index] ?? "", csi]] : []));
+}
+
+async function readIdentity(rootDir: string, folder: string): Promise<CsiIdentity | undefined> {
+  try {
+    const data = fieldsOf(JSON.parse(await readFile(join(rootDir, folder, DATA_FILE), "utf8")));
+    const [driver, handle] = [textOf(data["driverName"]), textOf(data["volumeHandle"])];
+    return driver === undefined || handle === undefined ? undefined : { driver, handle };
+  } catch {
+    return undefined;
+  }
+}
+
+/** Removes a mount point that is empty, its data file and their folder, one by one. It can delete no volume's data. */
+export async function removeMountFolder(rootDir: string, place: string): Promise<void> {
+  const folder = join(rootDir, dirname(place));
+  await rmdir(join(rootDir, place)).catch(ignoring("ENOENT"));
+  await unlink(join(folder, DATA_FILE)).catch(ignoring("ENOENT"));
+  await rmdir(folder).catch(ignoring("ENOENT", "ENOTEMPTY"));
+}
+
+function ignoring(...codes: readonly string[]): (error: NodeJS.ErrnoException) => undefined {
+  return (error) => {
+    if (!codes.includes(error.code ?? "")) throw error;
+  };
+}
