@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { formatDuration } from "../config/duration.ts";
 import type { Pod } from "../plan/pod.ts";
 import { backoffMs } from "./clock.ts";
 import { describeError, Refusal } from "./errors.ts";
@@ -106,6 +107,7 @@ export class VolumeRelease {
     const progress = { obstacle: `${step} did not end in time` };
     release.steps.add(progress);
     for (let failures = 0; !ended.aborted; failures++) {
+      const startMs = clock.nowMs();
       try {
         await confirmKubeletStopped(world, this.#listedAtMs);
         await Promise.all(podUids.map((uid) => confirmPodStopped(world, uid)));
@@ -114,7 +116,9 @@ export class VolumeRelease {
         return void release.steps.delete(progress);
       } catch (error) {
         if (ended.aborted) return;
-        progress.obstacle = describeError(error);
+        // The first failure is the cause. A later one may only say that the driver has been stopped since.
+        if (failures === 0)
+          progress.obstacle = `${step} failed after ${formatDuration(clock.nowMs() - startMs)}: ${describeError(error)}`;
         if (error instanceof Refusal || clock.nowMs() >= giveUpMs) return this.#fail(release, progress.obstacle);
       }
       await clock.sleep(Math.min(backoffMs(failures, 100, 1000), giveUpMs - clock.nowMs()), ended);

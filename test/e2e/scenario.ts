@@ -9,6 +9,12 @@ export const REJECTED = "Pod was rejected as node is shutting down.";
 
 export const isTerminal = ({ object }) => ["Succeeded", "Failed"].includes(object.status.phase);
 
+/** Settings for a shutdown that must reach its deadline soon. The budget is the two periods plus five seconds. */
+export function shortPeriods(workloadSeconds, volumeSeconds = 0) {
+  const tierGracePeriods = { volumes: `${volumeSeconds}s`, storage: "0s", network: "0s", static: "0s", etcd: "0s" };
+  return { shutdownGracePeriod: `${workloadSeconds}s`, shutdownGracePeriodCriticalPods: "0s", tierGracePeriods };
+}
+
 let scenarios = 0;
 let current;
 let lab;
@@ -54,6 +60,7 @@ class Scenario {
   sinceMs = performance.now();
   #undo = [];
   #explained = false;
+  #earlierLog = "";
 
   /** Runs before the next scenario, even if this one has failed. */
   afterwards(undo) {
@@ -81,6 +88,7 @@ class Scenario {
   async configure(config) {
     if (config === undefined) this.node.remove(CONFIG_FILE);
     else this.node.write(CONFIG_FILE, config);
+    this.#earlierLog = await this.node.journal(AGENT_UNIT);
     await this.node.sh(`systemctl restart ${AGENT_UNIT}`);
     await waitUntilArmed(this.node);
   }
@@ -130,6 +138,14 @@ class Scenario {
     return this.timeline.at({ sinceMs: this.sinceMs, ...pattern });
   }
 
+  /** Everything that shows that a pod or the node was touched. */
+  touches() {
+    return [
+      ...this.all({ kind: "container", namespace: this.namespace, where: ({ what }) => what !== "START" }),
+      ...this.all({ where: ({ what }) => /disruption-target|deleting|cordoned/.test(what) }),
+    ];
+  }
+
   /** When a container of the original pod of `app` reported `what`. */
   when(app, what, container = "main") {
     return this.at({ kind: "container", uid: this.uid(app), container, what });
@@ -157,9 +173,9 @@ class Scenario {
   }
 
   /** Runs `meanwhile` once the shutdown has been announced, and returns when the node is off. */
-  async powerOff(meanwhile = async () => {}) {
+  async powerOff(meanwhile = async () => {}, { bypassLogind = false } = {}) {
     this.powerOffMs = performance.now();
-    await this.node.powerOff();
+    await (bypassLogind ? this.node.powerOffBypassingLogind() : this.node.powerOff());
     try {
       // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
       await meanwhile().finally(() => this.node.waitUntilOff());
@@ -168,6 +184,46 @@ class Scenario {
       throw error;
     }
     this.shutdownJournal = await this.journal();
+  }
+
+  /** Announces a shutdown that logind cancels as soon as the locks are gone, because it cannot start its target. */
+  async announceInVain() {
+    this.powerOffMs = performance.now();
+    await this.node.powerOff();
+    await this.node.sh("systemctl mask --runtime poweroff.target");
+    this.afterwards(() => this.node.isUp && this.allowPowerOff());
+  }
+
+  allowPowerOff() {
+    return this.node.sh("systemctl unmask --runtime poweroff.target");
+  }
+
+  signalAgent(signal) {
+    return this.node.sh(`systemctl kill --kill-who=main --signal=${signal} ${AGENT_UNIT}`);
+  }
+
+  /** Adds a drop-in to a unit until the scenario ends. */
+  async amendUnit(unit, text) {
+    const file = `/run/systemd/system/${unit}.d/scenario.conf`;
+    await this.node.sh(`mkdir -p $(dirname ${file}); printf '${text}\n' >${file}; systemctl daemon-reload`);
+    this.afterwards(() => this.node.isUp && this.node.sh(`rm -f ${file}; systemctl daemon-reload`));
+  }
+
+  async killAgentForGood() {
+    await this.amendUnit(AGENT_UNIT, "[Service]\nRestart=no");
+    await this.signalAgent("KILL");
+  }
+
+  /** The agent writes what it knows of the pods a moment after it learns it. */
+  waitUntilSaved(...apps) {
+    return waitFor(`${apps} to be saved`, () => {
+      const { pods } = JSON.parse(this.node.read(`${STATE_DIR}/pods.json`));
+      return apps.every((app) => pods.some(({ uid, started }) => uid === this.uid(app) && started));
+    });
+  }
+
+  waitForLog(pattern, timeoutMs?) {
+    return waitFor(`${pattern} in the agent's log`, async () => pattern.exec(await this.journal()), timeoutMs);
   }
 
   async boot() {
@@ -182,8 +238,10 @@ class Scenario {
     await waitFor("the agent's return", () => !this.node.list(STATE_DIR).includes("shutdown.json"));
   }
 
-  journal() {
-    return this.node.journal(AGENT_UNIT);
+  /** The agent's log since this scenario started it, or since the boot. */
+  async journal() {
+    const whole = await this.node.journal(AGENT_UNIT);
+    return whole.startsWith(this.#earlierLog) ? whole.slice(this.#earlierLog.length) : whole;
   }
 
   /** Pod name → the STATUS column of `kubectl get pods`. */

@@ -55,6 +55,9 @@ mount_devices() {
   for name in null zero full random urandom tty; do cp -a "/dev/$name" "$root/dev/$name"; done
   # The host's log and console stay out of reach; systemd and the kubelet are content with null devices.
   for name in kmsg console; do cp -a /dev/null "$root/dev/$name"; done
+  # The lab's disks are loop devices, and the kubelet makes one more for each raw block volume.
+  mknod "$root/dev/loop-control" c 10 237
+  for name in {0..63}; do mknod "$root/dev/loop$name" b 7 "$name"; done
   mkdir "$root/dev/pts" "$root/dev/shm"
   mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
   ln -s pts/ptmx "$root/dev/ptmx"

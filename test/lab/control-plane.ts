@@ -9,40 +9,88 @@ import { HUB_ADDRESS } from "./network.ts";
 import { createAuthority, embedded, kubeconfigText } from "./pki.ts";
 import { attempt, run, waitFor } from "./shell.ts";
 
-const SERVER = `https://${HUB_ADDRESS}:6443`;
 const ETCD = "http://127.0.0.1:2379";
+const ETCD_PEER = "http://127.0.0.1:2380";
 
-/** etcd, the API server, the controller manager and the scheduler, outside the nodes, and an admin's access to them. */
+/** etcd, the API server, the controller manager and the scheduler, and an admin's access to them. */
 export class ControlPlane {
-  server = SERVER;
   #processes = new Map();
+  #flags;
 
-  static async start({ dir, binaries }) {
-    const self = Object.assign(new ControlPlane(), { dir, binaries, ca: await createAuthority(join(dir, "pki")) });
-    const admin = await self.ca.issue("admin", "/O=system:masters/CN=admin");
-    self.agent = new https.Agent({ ca: self.ca.cert, cert: admin.cert, key: admin.key, keepAlive: true });
+  /** Makes the certificates and settles the flags. Nothing runs yet. */
+  static async prepare({ dir, binaries, address }) {
+    const [server, ca] = [`https://${address}:6443`, await createAuthority(join(dir, "pki"))];
+    const admin = await ca.issue("admin", "/O=system:masters/CN=admin");
+    const self = Object.assign(new ControlPlane(), { dir, binaries, server, ca });
+    self.agent = new https.Agent({ ca: ca.cert, cert: admin.cert, key: admin.key, keepAlive: true });
     self.adminKubeconfig = join(dir, "admin.conf");
-    writeFileSync(self.adminKubeconfig, kubeconfigText(SERVER, self.ca, embedded(admin)));
+    writeFileSync(self.adminKubeconfig, kubeconfigText(server, ca, embedded(admin)));
 
-    await self.#startEtcd();
-    await self.#startApiServer();
-    self.#launch("kube-scheduler", self.#clientFlags());
-    await self.restartControllerManager();
-    await self.#waitForProgram("kube-controller-manager", () =>
+    const serving = await ca.issue("apiserver", "/CN=kube-apiserver", address);
+    const tokens = await ca.issue("tokens", "/CN=service-accounts");
+    const client = { kubeconfig: self.adminKubeconfig, "leader-elect": false, "secure-port": 0 };
+    self.#flags = {
+      etcd: {
+        "data-dir": join(dir, "etcd-data"),
+        "listen-client-urls": ETCD,
+        "advertise-client-urls": ETCD,
+        "listen-peer-urls": ETCD_PEER,
+        "initial-advertise-peer-urls": ETCD_PEER,
+        "initial-cluster": `default=${ETCD_PEER}`,
+      },
+      "kube-apiserver": {
+        "etcd-servers": ETCD,
+        "advertise-address": address,
+        "cert-dir": join(dir, "pki"),
+        "tls-cert-file": serving.certFile,
+        "tls-private-key-file": serving.keyFile,
+        "client-ca-file": ca.certFile,
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "allow-privileged": true,
+        "service-cluster-ip-range": "10.79.0.0/24",
+        "service-account-issuer": server,
+        "service-account-key-file": tokens.certFile,
+        "service-account-signing-key-file": tokens.keyFile,
+      },
+      "kube-scheduler": client,
+      "kube-controller-manager": { ...client, "root-ca-file": ca.certFile, "kube-api-qps": 100, "kube-api-burst": 200 },
+    };
+    return self;
+  }
+
+  /** Runs the programs outside the nodes. */
+  static async start({ dir, binaries }) {
+    const self = await ControlPlane.prepare({ dir, binaries, address: HUB_ADDRESS });
+    await self.#launchAndWait("etcd", async () => (await fetch(`${ETCD}/health`)).ok);
+    await self.#launchAndWait(
+      "kube-apiserver",
+      async () => (await self.#open("GET", "/readyz")).resume().statusCode === 200,
+    );
+    self.#launch("kube-scheduler");
+    await self.#launchAndWait("kube-controller-manager", () =>
       self.get("/api/v1/namespaces/default/serviceaccounts/default"),
     );
     return self;
   }
 
-  #launch(program, flags) {
+  get programs() {
+    return Object.keys(this.#flags);
+  }
+
+  argumentsOf(program, extraFlags = {}) {
+    return Object.entries({ ...this.#flags[program], ...extraFlags }).map(([name, value]) => `--${name}=${value}`);
+  }
+
+  #launch(program, extraFlags?) {
     const log = openSync(join(this.dir, `${program}.log`), "a");
-    const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-    const child = spawn(this.binaries[program], args, { stdio: ["ignore", log, log] });
+    const child = spawn(this.binaries[program], this.argumentsOf(program, extraFlags), { stdio: ["ignore", log, log] });
     child.unref();
     this.#processes.set(program, child);
   }
 
-  async #waitForProgram(program, probe) {
+  async #launchAndWait(program, probe) {
+    this.#launch(program);
     await waitFor(program, probe, 120_000).catch((cause) => {
       throw new Error(
         `${program} did not start:\n${readFileSync(join(this.dir, `${program}.log`), "utf8").slice(-3000)}`,
@@ -51,61 +99,19 @@ export class ControlPlane {
     });
   }
 
-  #clientFlags() {
-    return { kubeconfig: this.adminKubeconfig, "leader-elect": false, "secure-port": 0 };
-  }
-
-  async #startEtcd() {
-    const peer = "http://127.0.0.1:2380";
-    this.#launch("etcd", {
-      "data-dir": join(this.dir, "etcd"),
-      "listen-client-urls": ETCD,
-      "advertise-client-urls": ETCD,
-      "listen-peer-urls": peer,
-      "initial-advertise-peer-urls": peer,
-      "initial-cluster": `default=${peer}`,
-    });
-    await this.#waitForProgram("etcd", async () => (await fetch(`${ETCD}/health`)).ok);
-  }
-
-  async #startApiServer() {
-    const serving = await this.ca.issue("apiserver", "/CN=kube-apiserver", HUB_ADDRESS);
-    const tokens = await this.ca.issue("tokens", "/CN=service-accounts");
-    this.#launch("kube-apiserver", {
-      "etcd-servers": ETCD,
-      "advertise-address": HUB_ADDRESS,
-      "cert-dir": join(this.dir, "pki"),
-      "tls-cert-file": serving.certFile,
-      "tls-private-key-file": serving.keyFile,
-      "client-ca-file": this.ca.certFile,
-      "authorization-mode": "Node,RBAC",
-      "enable-admission-plugins": "NodeRestriction",
-      "allow-privileged": true,
-      "service-cluster-ip-range": "10.79.0.0/24",
-      "service-account-issuer": SERVER,
-      "service-account-key-file": tokens.certFile,
-      "service-account-signing-key-file": tokens.keyFile,
-    });
-    await this.#waitForProgram(
-      "kube-apiserver",
-      async () => (await this.#open("GET", "/readyz")).resume().statusCode === 200,
-    );
-  }
-
-  async restartControllerManager(extraFlags = {}) {
+  async restartControllerManager(extraFlags?) {
     const running = this.#processes.get("kube-controller-manager");
     if (running?.kill("SIGKILL")) await once(running, "exit");
-    this.#launch("kube-controller-manager", {
-      ...this.#clientFlags(),
-      "root-ca-file": this.ca.certFile,
-      "kube-api-qps": 100,
-      "kube-api-burst": 200,
-      ...extraFlags,
-    });
+    this.#launch("kube-controller-manager", extraFlags);
+  }
+
+  /** A frozen API server accepts connections and answers nothing. */
+  freezeApiServer(frozen) {
+    this.#processes.get("kube-apiserver").kill(frozen ? "SIGSTOP" : "SIGCONT");
   }
 
   async #open(method, path) {
-    const [response] = await once(https.request(SERVER + path, { method, agent: this.agent }).end(), "response");
+    const [response] = await once(https.request(this.server + path, { method, agent: this.agent }).end(), "response");
     return response;
   }
 
@@ -118,14 +124,16 @@ export class ControlPlane {
     return JSON.parse(body);
   }
 
-  /** Calls `onChange(type, object)` for every change from now on. */
-  async watch(path, onChange) {
+  /** Calls `onChange(type, object)` for every change from now until `signal`. */
+  async watch(path, onChange, signal?) {
     let { resourceVersion } = (await this.get(path)).metadata;
     // Under load the server drops a watcher that falls behind. Going on from the last version loses nothing.
     const follow = async () => {
       const response = await this.#open("GET", `${path}?watch=1&resourceVersion=${resourceVersion}`);
+      signal?.addEventListener("abort", () => response.destroy());
       createInterface({ input: response })
-        .on("close", follow)
+        .on("error", () => {})
+        .on("close", () => signal?.aborted || follow())
         .on("line", (line) => {
           const { type, object } = JSON.parse(line);
           if (type === "ERROR") throw new Error(`The timeline has lost changes to ${path}: ${object.message}`);

@@ -5,6 +5,8 @@ import { run } from "./shell.ts";
 /** The lab's end of the bridge: the API server and the timeline listen here. */
 export const HUB_ADDRESS = "10.77.0.1";
 
+export const nodeAddress = (index) => `10.77.0.${10 + index}`;
+
 const ip = (line) => run("ip", line.split(" "));
 
 export async function createBridge() {
@@ -22,7 +24,7 @@ export async function createBridge() {
 export async function connectNode(dir, index) {
   const network = {
     namespace: join(dir, `net-${index}`),
-    address: `10.77.0.${10 + index}`,
+    address: nodeAddress(index),
     podCidr: `10.78.${index}.0/24`,
   };
   const inside = (line) => run("nsenter", [`--net=${network.namespace}`, "ip", ...line.split(" ")]);

@@ -54,7 +54,7 @@ export class LabNode {
       120_000,
     );
     if (!this.isUp) throw new Error(`${this.name} did not boot:\n${errors}`);
-    await this.#followLogind();
+    await this.followLogind();
   }
 
   /** The only way to run something in the node. It refuses unless the target is a live node's systemd. */
@@ -72,8 +72,8 @@ export class LabNode {
     return attempt("nsenter", this.#enter(script), { env: NODE_ENV });
   }
 
-  /** Puts logind's shutdown signal, and the moment its last delay lock goes, on the timeline. */
-  async #followLogind() {
+  /** Puts logind's shutdown signal, and the moment its last delay lock goes, on the timeline. It ends with the bus. */
+  async followLogind() {
     const monitor = `exec busctl monitor --json=short --match "type=signal,path=/org/freedesktop/login1"`;
     const child = spawn("nsenter", this.#enter(monitor), { env: NODE_ENV, stdio: ["ignore", "pipe", "pipe"] });
     const add = (what) => this.timeline.add({ kind: "host", node: this.name, what });
@@ -89,6 +89,15 @@ export class LabNode {
   async powerOff() {
     // Its status says nothing: with no lock held, the node can be gone before the command returns.
     await this.trySh("systemctl poweroff");
+  }
+
+  /** What root's `poweroff` does before systemd 251: logind hears nothing, and no lock counts. */
+  async powerOffBypassingLogind() {
+    await this.trySh("systemctl start --job-mode=replace-irreversibly --no-block poweroff.target");
+  }
+
+  async isActive(unit) {
+    return (await this.trySh(`systemctl is-active ${unit}`)).status === 0;
   }
 
   waitUntilOff(timeoutMs = 150_000) {

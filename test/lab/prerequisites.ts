@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { missingBinaries } from "./binaries.ts";
 import { missingCgroupSupport } from "./cgroups.ts";
 import { attempt, findProgram, run } from "./shell.ts";
@@ -6,6 +7,8 @@ const PACKAGE_OF = {
   mmdebstrap: "mmdebstrap",
   ip: "iproute2",
   openssl: "openssl",
+  losetup: "mount",
+  "mkfs.ext4": "e2fsprogs",
   unshare: "util-linux",
   nsenter: "util-linux",
   setpriv: "util-linux",
@@ -24,6 +27,7 @@ export async function missingPrerequisites() {
       `the right to create namespaces, which a container has only if privileged (${namespaces.stderr.trim()})`,
     );
   }
+  if (!existsSync("/dev/loop-control")) missing.push("loop devices, for the lab's disks: modprobe loop");
   return [...missing, ...missingCgroupSupport()];
 }
 

@@ -31,6 +31,7 @@ const SUMMARIES = {
  * `atMs`, `what` and a `kind`:
  * - container: what a workload reports (START, PRESTOP, SIGTERM, EXIT, FINISHED), and GONE when its process has died
  * - pod, node, endpoints: a change seen by a watch, with `change` and the whole `object`
+ * - storage: ATTACH and DETACH; the driver's pod reports STAGE, PUBLISH, UNPUBLISH and UNSTAGE as a container
  * - host: BOOT, SHUTDOWN and CANCEL (logind's signal), UNLOCKED (no delay lock left), OFF
  */
 export class Timeline {
@@ -42,16 +43,24 @@ export class Timeline {
       createServer((socket) => timeline.#followContainer(socket)).listen(TIMELINE_PORT, HUB_ADDRESS),
       "listening",
     );
+    await timeline.followCluster(controlPlane);
+    return timeline;
+  }
+
+  async followCluster(controlPlane, signal?) {
     const paths = { pod: "/api/v1/pods", node: "/api/v1/nodes", endpoints: "/apis/discovery.k8s.io/v1/endpointslices" };
     for (const [kind, path] of Object.entries(paths)) {
-      await controlPlane.watch(path, (change, object) => {
-        const { namespace, name, uid } = object.metadata;
-        const what = change === "DELETED" ? "removed" : SUMMARIES[kind](object).filter(Boolean).join(" ");
-        const node = kind === "node" ? name : object.spec?.nodeName;
-        timeline.add({ kind, namespace, name, uid, node, change, what, object });
-      });
+      await controlPlane.watch(
+        path,
+        (change, object) => {
+          const { namespace, name, uid } = object.metadata;
+          const what = change === "DELETED" ? "removed" : SUMMARIES[kind](object).filter(Boolean).join(" ");
+          const node = kind === "node" ? name : object.spec?.nodeName;
+          this.add({ kind, namespace, name, uid, node, change, what, object });
+        },
+        signal,
+      );
     }
-    return timeline;
   }
 
   #followContainer(socket) {
@@ -90,13 +99,13 @@ export class Timeline {
   format(originMs, untilMs = Infinity) {
     const lastSeen = new Map();
     const lines = [];
-    for (const { atMs, kind, name, node, uid, container, what } of this.entries) {
+    for (const { atMs, kind, name, node, uid, container, what, detail = "" } of this.entries) {
       if (kind in SUMMARIES && lastSeen.get(uid) === what) continue;
       if (kind in SUMMARIES) lastSeen.set(uid, what);
       if (atMs < originMs || atMs > untilMs) continue;
       const subject = [name, container].filter(Boolean).join("/");
       const seconds = ((atMs - originMs) / 1000).toFixed(2).padStart(7);
-      lines.push(`${seconds}s  ${(node ?? "").padEnd(7)} ${kind.padEnd(10)} ${subject.padEnd(26)} ${what}`);
+      lines.push(`${seconds}s  ${(node ?? "").padEnd(7)} ${kind.padEnd(10)} ${subject.padEnd(26)} ${what} ${detail}`);
     }
     return lines.join("\n");
   }

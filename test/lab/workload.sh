@@ -4,6 +4,8 @@
 #   ON_TERM       seconds from SIGTERM to exit, or "ignore"
 #   EXIT_CODE     exit status after SIGTERM
 #   SERVE_HTTP    if set, /cgi-bin/prestop on port 8080 reports PRESTOP
+#   DIARY         a file that gets a word at each start and at each exit, never synced; DIARY reports it at the start
+#   PROGRAM       a command to run; it gets the SIGTERM, and the container ends with it
 # SIGUSR1 stands for the work being done: the container exits 0 by itself.
 echo "$POD_NAMESPACE $POD_NAME $POD_UID $NODE_NAME $CONTAINER"
 
@@ -11,6 +13,8 @@ on_term() {
   echo SIGTERM
   [ "$ON_TERM" = ignore ] && return
   sleep "${ON_TERM:-0}"
+  if [ -n "$program" ]; then kill "$program" && wait "$program"; fi
+  if [ -n "$DIARY" ]; then printf 'exit,' >>"$DIARY"; fi
   echo EXIT
   exit "${EXIT_CODE:-0}"
 }
@@ -26,7 +30,18 @@ mkfifo /tmp/report
 cat <>/tmp/report &
 if [ -n "$SERVE_HTTP" ]; then httpd -p 8080 -h /www; fi
 
+if [ -n "$DIARY" ]; then
+  printf 'start,' >>"$DIARY"
+  echo "DIARY $(cat "$DIARY")"
+fi
+
 echo START
+if [ -n "$PROGRAM" ]; then
+  $PROGRAM </dev/null >/tmp/program.log 2>&1 &
+  program=$!
+  wait "$program"
+  exit
+fi
 while :; do
   sleep 3600 &
   wait $!

@@ -4,9 +4,19 @@ import { TIMELINE_PORT } from "./timeline.ts";
 
 const fromField = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
-/** A container that reports to the timeline; workload.sh explains `onTerm` and `exitCode`. */
-export function container(name = "main", { onTerm = 0, exitCode = 0, preStop, ...rest } = {}) {
-  const env = { CONTAINER: name, ON_TERM: onTerm, EXIT_CODE: exitCode, SERVE_HTTP: preStop?.httpGet ? 1 : "" };
+/** A container that reports to the timeline; workload.sh explains `onTerm`, `exitCode`, `diary` and `program`. */
+export function container(
+  name = "main",
+  { onTerm = 0, exitCode = 0, diary = "", program = "", preStop, ...rest } = {},
+) {
+  const env = {
+    CONTAINER: name,
+    ON_TERM: onTerm,
+    EXIT_CODE: exitCode,
+    DIARY: diary,
+    PROGRAM: program,
+    SERVE_HTTP: preStop?.httpGet ? 1 : "",
+  };
   return {
     name,
     image: WORKLOAD_IMAGE,
@@ -95,5 +105,14 @@ export function service(name) {
 }
 
 export const hostPath = (path) => ({ volumes: [{ name: "host", hostPath: { path, type: "DirectoryOrCreate" } }] });
+
+/** Volumes and mounts that show each of the node's paths at the same place. Takes path → options of its mount. */
+export function mounting(paths) {
+  const entries = Object.entries(paths);
+  return {
+    volumes: entries.map(([path], index) => ({ name: `path${index}`, hostPath: { path } })),
+    volumeMounts: entries.map(([mountPath, options], index) => ({ name: `path${index}`, mountPath, ...options })),
+  };
+}
 
 export const asList = (objects) => JSON.stringify({ apiVersion: "v1", kind: "List", items: objects });

@@ -1,0 +1,58 @@
+import { DISK_DRIVER, DRIVER_DIR } from "../lab/csi/names.ts";
+import { boundClaim, driverPods } from "../lab/csi/objects.ts";
+import { Storage } from "../lab/csi/storage.ts";
+import { waitFor } from "../lab/shell.ts";
+
+let storage;
+
+/** Gives a scenario the CSI driver's pods, which count as one container on node-a, and returns its way to volumes. */
+export async function withDisks(s) {
+  const nodes = [s.node, s.otherNode];
+  storage ??= await Storage.start({ ...s, nodes });
+  const handles = {};
+  const faults = [];
+
+  // The driver must outlive the volumes, or their mounts would be left to every later scenario.
+  s.afterwards(async () => {
+    for (const file of faults) s.node.remove(file);
+    await s.kubectl("delete", "statefulsets,pods", "--selector=app!=driver", "--wait=false");
+    await s.kubectl("delete", "statefulsets", "--all");
+    if (!s.node.isUp) await s.boot();
+    const leftovers = "find /var/lib/kubelet/pods -name vol_data.json; grep /csi/ /proc/mounts || true";
+    await waitFor(
+      "the volumes to go",
+      async () => (await Promise.all(nodes.map((node) => node.sh(leftovers)))).join("") === "",
+    );
+  });
+  await s.create(driverPods());
+
+  return {
+    handles,
+    adoptKubeletsDevices: () => storage.adoptKubeletsDevices(),
+
+    /** The objects of a new volume with a claim of that name. */
+    async claim(name, { driver = DISK_DRIVER, volumeMode = "Filesystem" } = {}) {
+      handles[name] = await storage.createDisk(`${s.namespace}-${name}`);
+      return boundClaim({ name, namespace: s.namespace, volumeName: handles[name], driver, volumeMode });
+    },
+
+    /** Makes node-a's driver `hang` in, or `lie` about, one call. Returns the way to end that. */
+    breakCall(call, name, fault) {
+      const file = `${DRIVER_DIR}/faults/${call}-${handles[name]}`;
+      faults.push(file);
+      s.node.write(file, fault);
+      return () => s.node.remove(file);
+    },
+
+    /** The pattern for what node-a's driver, or the storage system, did to a volume since the last shutdown began. */
+    step(what, name) {
+      const where = (entry) => entry[entry.kind === "storage" ? "name" : "detail"] === handles[name];
+      return { what, node: "node-a", sinceMs: s.powerOffMs, where };
+    },
+
+    async inUse() {
+      const { volumesInUse = [] } = (await s.node.object()).status;
+      return Object.keys(handles).filter((name) => volumesInUse.some((id) => id.endsWith(`^${handles[name]}`)));
+    },
+  };
+}

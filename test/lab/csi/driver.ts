@@ -1,0 +1,89 @@
+// The node side of the lab's two CSI drivers. It runs in a privileged pod, and reports each call that it completes.
+import { execFile } from "node:child_process";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { loadSync } from "@grpc/proto-loader";
+import { DISK_DRIVER, DRIVER_DIR, PLAIN_DRIVER } from "./names.ts";
+
+const KUBELET = "/var/lib/kubelet";
+const run = (program, ...args) => promisify(execFile)(`/usr/bin/${program}`, args);
+const isMounted = (path) => readFileSync("/proc/self/mountinfo", "utf8").includes(` ${path} `);
+
+async function mount(path, ...args) {
+  if (!isMounted(path)) await run("mount", ...args, path);
+}
+
+async function unmount(path) {
+  if (isMounted(path)) await run("umount", path);
+}
+
+async function unpublish({ path }) {
+  await unmount(path);
+  if (existsSync(path)) (statSync(path).isDirectory() ? rmdirSync : rmSync)(path);
+}
+
+const DRIVERS = {
+  [DISK_DRIVER]: {
+    async stage({ stagingTargetPath, publishContext, volumeCapability }) {
+      if (!volumeCapability.block) await mount(stagingTargetPath, "-t", "ext4", publishContext.device);
+    },
+    async publish({ stagingTargetPath, targetPath, publishContext, volumeCapability: { block } }) {
+      mkdirSync(block ? dirname(targetPath) : targetPath, { recursive: true });
+      if (block && !existsSync(targetPath)) appendFileSync(targetPath, "");
+      if (!block && !isMounted(stagingTargetPath)) throw new Error("the volume is not staged");
+      await mount(targetPath, "--bind", block ? publishContext.device : stagingTargetPath);
+    },
+    unpublish,
+    unstage: ({ path }) => unmount(path),
+  },
+  [PLAIN_DRIVER]: {
+    async publish({ targetPath }) {
+      mkdirSync(targetPath, { recursive: true });
+      await mount(targetPath, "-t", "tmpfs", "plain");
+    },
+    unpublish,
+  },
+};
+
+function handler(name, work) {
+  return async ({ request }, reply) => {
+    const file = `${DRIVER_DIR}/faults/${name}-${request.volumeId}`;
+    const fault = () => existsSync(file) && readFileSync(file, "utf8");
+    while (fault() === "hang") await sleep(100);
+    if (fault() === "lie") return reply(null, {});
+    try {
+      await work(request);
+      appendFileSync("/tmp/report", `${name.toUpperCase()} ${request.volumeId}\n`);
+      reply(null, {});
+    } catch (error) {
+      reply(error);
+    }
+  };
+}
+
+function serve(socket, proto, service, methods) {
+  mkdirSync(dirname(socket), { recursive: true });
+  rmSync(socket, { force: true });
+  const server = new Server();
+  server.addService(loadSync(`${DRIVER_DIR}/${proto}`, { defaults: true })[service], methods);
+  return promisify(server.bindAsync).call(server, `unix://${socket}`, ServerCredentials.createInsecure());
+}
+
+const answer = (body) => (_call, reply) => reply(null, body);
+
+for (const [name, calls] of Object.entries(DRIVERS)) {
+  const endpoint = `${KUBELET}/plugins/${name}/csi.sock`;
+  const methodOf = (call) => `Node${call[0].toUpperCase()}${call.slice(1)}Volume`;
+  await serve(endpoint, "csi.proto", "csi.v1.Node", {
+    NodeGetInfo: answer({ nodeId: process.env.NODE_NAME }),
+    NodeGetCapabilities: answer({ capabilities: calls.stage ? [{ rpc: { type: 1 } }] : [] }),
+    ...Object.fromEntries(Object.entries(calls).map(([call, work]) => [methodOf(call), handler(call, work)])),
+  });
+  await serve(`${KUBELET}/plugins_registry/${name}-reg.sock`, "registration.proto", "pluginregistration.Registration", {
+    GetInfo: answer({ type: "CSIPlugin", name, endpoint, supportedVersions: ["1.0.0"] }),
+    NotifyRegistrationStatus: answer({}),
+  });
+}

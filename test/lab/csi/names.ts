@@ -1,0 +1,7 @@
+/** Mounts ext4 from an attached loop device, with a staging mount. */
+export const DISK_DRIVER = "disk.lab.invalid";
+/** Neither attaches nor stages: each pod gets a tmpfs of its own. */
+export const PLAIN_DRIVER = "plain.lab.invalid";
+
+/** On each node: the driver's program, and a file `faults/CALL-HANDLE` for each call that is to `hang` or to `lie`. */
+export const DRIVER_DIR = "/opt/lab-csi";
