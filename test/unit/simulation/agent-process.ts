@@ -1,0 +1,123 @@
+import { Agent } from "../../../src/shutdown/agent.ts";
+import { PodCache } from "../../../src/state/pod-cache.ts";
+import { never } from "../fake-node.ts";
+import { SITE } from "../pods.ts";
+import { apiPorts, SimWatch } from "./api.ts";
+import { runtimePort } from "./runtime.ts";
+import { volumesPort } from "./volumes.ts";
+
+const DISK_MS = 10;
+
+/**
+ * One process of the agent. Every wait of the agent and of its ports must be on `clock`, which wakes nobody once the
+ * process is dead: that is all that keeps a dead process from having effects.
+ */
+export class AgentProcess {
+  alive = true;
+  /** logind's last word to this process, and when that changed. */
+  told;
+  toldAtMs;
+  hooksUnderWay = 0;
+  callsUnderWay = 0;
+  askedToRestore = false;
+  #node;
+  #listener;
+  #sigterm = new AbortController();
+
+  constructor(node, sabotage) {
+    this.#node = node;
+    this.clock = {
+      nowMs: node.clock.nowMs,
+      wallTime: node.clock.wallTime,
+      sleep: (ms, signal?) => node.clock.sleep(ms, signal).then(() => (this.alive ? undefined : never())),
+    };
+    const savePods = (pods) => this.#onDisk(() => (node.disk.pods = pods)).catch(() => {});
+    this.cache = new PodCache(node.disk.pods, this.clock, savePods);
+    this.watch = new SimWatch(node, this);
+    const world = this.#world();
+    // At boot the kubelet's start waits for the agent's first status.
+    this.agent = new Agent({ ...world, ...sabotage?.(world) }, () => node.kubelet.startQueued && node.kubelet.start());
+    this.exited = this.agent.run(this.#sigterm.signal);
+  }
+
+  terminate() {
+    this.#sigterm.abort();
+  }
+
+  tell(preparing) {
+    if (!this.alive || !this.#listener) return;
+    if (preparing !== this.told) {
+      Object.assign(this, { told: preparing, toldAtMs: this.clock.nowMs() });
+      if (preparing) this.#node.referee.shutdownHeard();
+      else this.#node.referee.shutdownCalledOff();
+    }
+    this.#listener(preparing);
+  }
+
+  overBus = (answer) => this.clock.sleep(this.#node.scenario.busLatencyMs).then(answer);
+
+  async #onDisk(access) {
+    const { diskFault } = this.#node.scenario;
+    await this.clock.sleep(diskFault === "hangs" ? Infinity : DISK_MS);
+    if (diskFault === "fails") throw new Error("the disk fails");
+    return access();
+  }
+
+  #world() {
+    const node = this.#node;
+    const { disk, referee, scenario } = node;
+    const log = (fields, message) => node.note(message, fields);
+    return {
+      settings: node.settings,
+      site: { ...SITE, nodeName: "node", bootId: `boot-${node.boots}`, agentVersion: "0" },
+      clock: this.clock,
+      log: { info: log, warn: log, error: log },
+      pods: this.cache,
+      podWatch: this.watch,
+      kubelet: node.kubelet.port(this),
+      runtime: runtimePort(node, this),
+      volumes: volumesPort(node, this),
+      ...apiPorts(node, this),
+      logind: {
+        onPreparing: (listener) => (this.#listener = listener),
+        refresh: () => this.overBus(() => this.tell(node.preparing)),
+        isSystemStopping: () =>
+          this.overBus(() => {
+            if (node.systemStopping) {
+              node.saw("a shutdown that bypassed logind");
+              referee.shutdownHeard();
+            }
+            return node.systemStopping;
+          }),
+        limitMs: () => this.overBus(() => scenario.limitMs),
+        raiseLimit: () => this.overBus(() => scenario.limitMs),
+        lock: () =>
+          this.overBus(() => {
+            if (node.preparing && !node.locked) throw new Error("logind grants no lock in mid-shutdown");
+            node.locked = true;
+          }),
+        unlock: () => {
+          const shutdown = this.told ? referee.shutdown : undefined;
+          return this.overBus(() => {
+            node.locked = false;
+            if (shutdown) referee.released(shutdown);
+          });
+        },
+      },
+      journal: {
+        read: () => [...node.journal],
+        append: (entry) => void node.journal.push(entry),
+        clear: () => void (node.journal = []),
+      },
+      store: {
+        readShutdown: () => this.#onDisk(() => disk.record),
+        writeShutdown: (record) => this.#onDisk(() => void (disk.record = record)),
+        clearShutdown: () => this.#onDisk(() => void (disk.record = undefined)),
+        writeReport: (report) => {
+          node.reports.push(report);
+          return this.#onDisk(() => {});
+        },
+      },
+    };
+  }
+}

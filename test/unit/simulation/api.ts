@@ -1,0 +1,143 @@
+import * as patches from "../../../src/kube/node-patches.ts";
+import { PodGone, Refusal } from "../../../src/shutdown/errors.ts";
+
+const REQUEST_TIMEOUT_MS = 5000;
+const SLOW_MS = 1600;
+
+const servesReads = (mode) => mode === "up" || mode === "slow" || mode === "losesAnswers";
+
+/** The API server, as one process of the agent reaches it. A request takes effect half-way through its latency. */
+export function apiPorts(node, process) {
+  const { referee, scenario, clock, nodeObject } = node;
+  const { sleep } = process.clock;
+
+  async function request(signal, apply) {
+    const mode = node.apiMode;
+    const oneWayMs = (mode === "slow" ? SLOW_MS : scenario.apiLatencyMs) / 2;
+    await sleep(mode === "hanging" ? REQUEST_TIMEOUT_MS : oneWayMs, signal);
+    signal.throwIfAborted();
+    if (mode === "down" || mode === "hanging") throw new Error(`the API is ${mode}`);
+    if (mode === "forbidding") {
+      node.pace.apiAnswered();
+      throw new Refusal("forbidden");
+    }
+    const answer = apply();
+    await sleep(mode === "losesAnswers" ? REQUEST_TIMEOUT_MS : oneWayMs, signal);
+    signal.throwIfAborted();
+    if (mode === "losesAnswers") {
+      node.saw("a write whose answer was lost");
+      throw new Error("no answer");
+    }
+    node.pace.apiAnswered();
+    return answer;
+  }
+
+  const writePod = (ref, signal, change) =>
+    request(signal, () => {
+      const pod = node.pods.find(({ object }) => object?.name === ref.name);
+      if (pod && pod.uid !== ref.uid) node.saw("a write to a name that has a new UID");
+      if (pod?.uid !== ref.uid) {
+        node.pace.apiAnswered();
+        throw new PodGone();
+      }
+      change(pod, pod.object);
+      return pod.object;
+    });
+
+  const podApi = {
+    list: (signal) => request(signal, () => node.podObjects()),
+    markDisrupted: (ref, mark, _message, signal) =>
+      writePod(ref, signal, (pod, { ready }) => {
+        referee.touched(`mark ${pod.uid}`);
+        node.updateObject(pod, { mark, ready: ready && mark === "deleted" });
+      }),
+    unmark: (ref, signal) => writePod(ref, signal, (pod) => node.updateObject(pod, { mark: undefined })),
+    recordEnd: (ref, end, signal) =>
+      writePod(ref, signal, (pod, { terminal, mark }) => {
+        if (terminal) return;
+        referee.endRecorded(pod, end);
+        const ownMark = { terminated: "stopped", rejected: "rejected" }[end.kind];
+        node.updateObject(pod, { terminal: true, ready: false, mark: mark === "deleted" ? mark : ownMark });
+      }),
+    deleteGracefully: (ref, _graceMs, signal) =>
+      writePod(ref, signal, (pod, { terminal }) => {
+        referee.touched(`delete ${pod.uid}`);
+        if (terminal) node.removeObject(pod);
+        else node.updateObject(pod, { deleting: true });
+      }),
+    deleteNow: (ref, signal) =>
+      writePod(ref, signal, (pod) => {
+        referee.removed(pod);
+        node.removeObject(pod);
+      }),
+  };
+
+  const unmarkNode = (signal, patchOf) => request(signal, () => nodeObject.apply(patchOf(nodeObject)));
+  const markNode = (what, signal, patchOf) =>
+    request(signal, () => {
+      referee.touched(what);
+      nodeObject.apply(patchOf(nodeObject, clock.wallTime()));
+    });
+
+  const nodeApi = {
+    cordon: (signal) => markNode("cordon", signal, patches.cordonPatch),
+    uncordon: (signal) => unmarkNode(signal, patches.uncordonPatch),
+    setShutdownCondition: (signal) => markNode("set the condition", signal, patches.shutdownConditionPatch),
+    clearShutdownCondition: (signal) => unmarkNode(signal, patches.clearShutdownConditionPatch),
+    setNotReady: (signal) =>
+      markNode("set NotReady", signal, (stored, now) => patches.conditionPatch(stored, patches.NOT_READY, now)),
+    delistVolumes: (ids, signal) =>
+      markNode(`delist ${ids}`, signal, (stored) => {
+        for (const volume of node.volumes) if (ids.includes(volume.id)) referee.declaredFree(volume, "delist");
+        return patches.delistVolumesPatch(stored, ids);
+      }),
+    addTaints: (taints, signal) =>
+      markNode("taint", signal, (stored, now) => {
+        if (taints.some(({ effect }) => effect === "NoExecute"))
+          for (const volume of node.volumes) referee.declaredFree(volume, "evict");
+        return patches.addTaintsPatch(stored, taints, now);
+      }),
+    removeOwnTaints: (then, signal) =>
+      unmarkNode(signal, (stored) => patches.removeOwnTaintsPatch(stored, then, clock.wallTime())),
+    probeTainting: (signal) => request(signal, () => {}),
+    renewLease: (signal) => request(signal, () => {}),
+    emit: (_event, signal) => request(signal, () => {}),
+  };
+
+  return { podApi, nodeApi };
+}
+
+/** Follows the API with its latency, and stands still while the API serves no reads. */
+export class SimWatch {
+  #node;
+  #process;
+  #open = false;
+  #updating = false;
+  #caughtUp;
+
+  constructor(node, process) {
+    this.#node = node;
+    this.#process = process;
+  }
+
+  restart() {
+    this.#open = true;
+    void this.update();
+    return new Promise((resolve) => (this.#caughtUp = resolve));
+  }
+
+  pause() {
+    this.#open = false;
+  }
+
+  async update() {
+    const node = this.#node;
+    if (this.#updating) return;
+    this.#updating = true;
+    await this.#process.clock.sleep(node.apiMode === "slow" ? SLOW_MS : node.scenario.apiLatencyMs);
+    this.#updating = false;
+    if (!this.#open || !servesReads(node.apiMode)) return;
+    this.#process.cache.replaceAll(node.podObjects());
+    this.#caughtUp();
+  }
+}

@@ -1,0 +1,56 @@
+/** What must be true when the host is let go, and once the node is back in service. */
+import { NodeObject } from "./node-object.ts";
+
+/** Under a shorter window, or after a later crash, the deadline may come before a pod's turn. */
+const ROOMY_WINDOW_MS = 20_000;
+const RESUMING_MS = 10_000;
+
+/** A pod that neither the cache nor the runtime's listing shows cannot be found. */
+export function isExcused({ scenario }, pod) {
+  return pod.wasUncached && scenario.listingFault === "hangs";
+}
+
+export function checkRelease(node, { heardAtMs, windowMs, crashedAtMs }) {
+  const timeAllowed =
+    windowMs >= ROOMY_WINDOW_MS && crashedAtMs.every((atMs) => atMs < heardAtMs + windowMs - RESUMING_MS);
+  const fenced = node.scenario.kubeletFault !== "willNotStop";
+
+  for (const pod of node.pods) {
+    const mustFinish = timeAllowed && fenced && !pod.spec.fault && !isExcused(node, pod);
+    const unsignalled = pod.containers.find(({ state, exiting }) => state === "running" && !exiting);
+    node.require(!(mustFinish && unsignalled), 6, `${unsignalled?.id} did not get its turn`);
+    if (mustFinish && pod.signalled && node.pods.some(({ spec, runs }) => spec.fault && runs))
+      node.saw("a pod stopped beside one that would not");
+
+    if (pod.isStatic || !pod.signalled || pod.runs || !pod.object || pod.object.terminal) continue;
+    const entries = node.reports
+      .slice(pod.reportsBeforeStop)
+      .flatMap(({ pods }) => pods.filter(({ uid }) => uid === pod.uid));
+    const admitted = entries.some(
+      ({ api, result }) => api === "unconfirmed" || api === "refused" || (!mustFinish && result === "stopping"),
+    );
+    node.require(admitted, 6, `the status of ${pod.uid} is neither in the API nor reported as missing`);
+    node.saw("a status that the API missed");
+  }
+
+  if (node.volumes.some(({ mounted }) => mounted) && fenced) node.saw("a volume kept");
+  if (node.clock.nowMs() > heardAtMs + windowMs - 500) node.saw("a release at the deadline");
+  if (!fenced) node.saw("a kubelet that would not stop");
+}
+
+/** What still keeps the node from being as it was before the shutdown. */
+export function unfinishedReturn(node, kubeletShouldRun) {
+  const others = new NodeObject(node.scenario.othersMarks).marks();
+  const marks = node.nodeObject.marks();
+  const markedPods = node
+    .podObjects()
+    .filter(({ mark, terminal, source }) => mark && (!terminal || source === "mirror"));
+  return [
+    ...(kubeletShouldRun === !node.kubelet.runs ? [`the kubelet is ${node.kubelet.runs ? "running" : "stopped"}`] : []),
+    ...(node.kubelet.recoveryScheduled ? ["the recovery timer stays"] : []),
+    ...(node.locked ? [] : ["the lock is not held"]),
+    ...marks.filter((mark) => !others.includes(mark)).map((mark) => `the agent's ${mark} stays`),
+    ...others.filter((mark) => !marks.includes(mark)).map((mark) => `the admin's ${mark} is gone`),
+    ...markedPods.map(({ uid }) => `the mark on ${uid} stays`),
+  ];
+}

@@ -1,0 +1,57 @@
+/** One short cap, the lead for the EndpointSlice controller, and a few answers of the runtime and the bus. */
+const SHORT_WAIT_MS = 1000 + 200 + 300;
+/** Before the static pods, and at a sequence's end, the API gets time for every write, unless it falls silent. */
+const DRAIN_WAIT_MS = 5000 + 2 * SHORT_WAIT_MS;
+const DISK_WAIT_MS = 2000;
+
+/** Time in which the agent waits for nothing on the node can only be time that it waits for the API. */
+export class Pace {
+  #node;
+  #busyUntilMs = 0;
+  #answeredAtMs = 0;
+
+  constructor(node) {
+    this.#node = node;
+  }
+
+  busyFor(ms) {
+    this.#busyUntilMs = Math.max(this.#busyUntilMs, this.#node.clock.nowMs() + ms);
+  }
+
+  async during(process, call) {
+    process.callsUnderWay++;
+    await call;
+    process.callsUnderWay--;
+    this.busyFor(0);
+  }
+
+  apiAnswered() {
+    this.#answeredAtMs = this.#node.clock.nowMs();
+  }
+
+  /** The network tier also waits for the teardowns, each of which waits briefly for its pod's status. */
+  turn({ uid, isStatic, spec }) {
+    this.step(`the turn of ${uid}`, isStatic, spec.tier === "network" ? 2 : 1);
+  }
+
+  step(what, mayDrain, shortWaits = 1) {
+    const idleMs = this.#idleMs(mayDrain);
+    this.#node.require(
+      idleMs <= (mayDrain ? DRAIN_WAIT_MS : shortWaits * SHORT_WAIT_MS),
+      5,
+      `idle for ${idleMs} ms before ${what}`,
+    );
+    if (idleMs >= 900) this.#node.saw("a wait for the API cut short");
+  }
+
+  release() {
+    const idleMs = this.#idleMs(true);
+    this.#node.require(idleMs <= DRAIN_WAIT_MS + DISK_WAIT_MS, 4, `idle for ${idleMs} ms before the release`);
+  }
+
+  #idleMs(mayDrain) {
+    const { clock, process, referee } = this.#node;
+    if (process.callsUnderWay > 0 || !referee.shutdown) return 0;
+    return Math.round(clock.nowMs() - Math.max(this.#busyUntilMs, mayDrain ? this.#answeredAtMs : 0));
+  }
+}

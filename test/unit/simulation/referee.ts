@@ -1,0 +1,199 @@
+import { budgetMs } from "../../../src/plan/budget.ts";
+import { checkRelease, isExcused } from "./outcome.ts";
+
+/** A process that dies this soon after it hears of a shutdown has had no time to note the deadline. */
+const NOTING_MS = 50;
+/** What a process that starts at or after the deadline may take to let go. */
+const LATE_RELEASE_MS = 400;
+const POLL_MS = 50;
+
+/** Tiers have fixed latest ends, so after lost time they still start in order, but need not wait for each other. */
+function isUnhurried({ scenario, settings }, { number, windowMs, crashedAtMs }) {
+  return (
+    number === 1 && windowMs === budgetMs(settings) && crashedAtMs.length === 0 && scenario.listingFault !== "hangs"
+  );
+}
+
+/** Judges each effect of the agent as it happens, by the node's own state. */
+export class Referee {
+  /** From when a process first hears of it, across crashes, until one hears that it is off. */
+  shutdown;
+  shutdowns = 0;
+  #node;
+  #begunAtCancel = [];
+  #lookedAtSinceListing = new Set();
+
+  constructor(node) {
+    this.#node = node;
+  }
+
+  shutdownHeard() {
+    const { clock, pace, scenario, settings, systemStopping } = this.#node;
+    pace.busyFor(0);
+    if (this.shutdown) return;
+    this.shutdown = {
+      number: ++this.shutdowns,
+      heardAtMs: clock.nowMs(),
+      windowMs: Math.min(budgetMs(settings), systemStopping ? Infinity : scenario.limitMs),
+      hooksRun: new Set(),
+      crashedAtMs: [],
+      released: false,
+    };
+    void this.#watchDeadline(this.shutdown);
+  }
+
+  shutdownCalledOff() {
+    if (!this.shutdown) return;
+    const node = this.#node;
+    this.#begunAtCancel = node.pods.filter(({ turnBegun }) => turnBegun);
+    if (this.#begunAtCancel.length > 0 && node.pods.some(({ runs, turnBegun }) => runs && !turnBegun))
+      node.saw("a cancel with tiers still to come");
+    this.shutdown = undefined;
+  }
+
+  agentGone(process) {
+    const { shutdown } = this;
+    const node = this.#node;
+    if (!shutdown || shutdown.released) return;
+    node.saw("a crash in mid-shutdown");
+    if (process.hooksUnderWay > 0) node.saw("a crash in mid-hook");
+    shutdown.crashedAtMs.push(node.clock.nowMs());
+    if (!node.systemStopping && node.clock.nowMs() - shutdown.heardAtMs <= NOTING_MS) this.shutdown = undefined;
+  }
+
+  async #watchDeadline(shutdown) {
+    const node = this.#node;
+    const { clock, scenario } = node;
+    await clock.sleep(shutdown.windowMs + 2 * scenario.busLatencyMs + 1);
+    while (this.shutdown === shutdown && !shutdown.released) {
+      const { alive, told, toldAtMs } = node.process;
+      if (node.systemStopping && !alive) return;
+      if (node.systemStopping || (alive && told && clock.nowMs() > toldAtMs + LATE_RELEASE_MS))
+        return node.require(false, 4, `the host is still held after shutdown ${shutdown.number}'s deadline`);
+      await clock.sleep(POLL_MS);
+    }
+  }
+
+  released(shutdown) {
+    this.#node.note("the host is let go");
+    if (shutdown !== this.shutdown || shutdown.released) return;
+    this.#node.pace.release();
+    shutdown.released = true;
+    checkRelease(this.#node, shutdown);
+  }
+
+  /** After a cancel the agent may finish what it has begun, until the kubelet is back. */
+  touched(what) {
+    const node = this.#node;
+    node.note(what);
+    const windingDown = this.shutdowns > 0 && !node.kubelet.runs;
+    node.require(this.shutdown || windingDown, 1, `${what}, without a shutdown`);
+  }
+
+  /** A restore that reaches a process before logind's answer does ends the shutdown only if it gets this far. */
+  kubeletStartRequested(process) {
+    if (process.askedToRestore && process.told === undefined) this.shutdownCalledOff();
+  }
+
+  fenceRequested() {
+    this.touched("stop the kubelet");
+    this.#node.pace.step("the fence", this.shutdowns > 1);
+  }
+
+  podsListed() {
+    this.#lookedAtSinceListing.clear();
+  }
+
+  /** The first sign of a pod's turn is that the agent asks the runtime about it. */
+  lookedAt(pod) {
+    const { pace } = this.#node;
+    if (!this.#lookedAtSinceListing.has(pod)) {
+      this.#lookedAtSinceListing.add(pod);
+      if (pod.runs) pace.turn(pod);
+      pace.busyFor(0);
+    }
+    if (!pod.runs) return;
+    pod.turnBegun = true;
+    // A sleep hook is the one wait for a pod that the node cannot see.
+    for (const { hook } of pod.behaviours.values()) if (hook?.kind === "sleep") pace.busyFor(hook.ms);
+  }
+
+  hookRuns(pod, container) {
+    this.#disturbed(pod, `hook ${container.id}`);
+    const hooksRun = this.shutdown?.hooksRun;
+    this.#node.require(!hooksRun?.has(container.id), 6, `the hook of ${container.id} ran twice`);
+    hooksRun?.add(container.id);
+  }
+
+  stopRequested(pod, container) {
+    this.#disturbed(pod, `stop ${container.id}`);
+  }
+
+  #disturbed(pod, what) {
+    const node = this.#node;
+    const { shutdown } = this;
+    this.touched(what);
+    node.pace.step(what, false);
+    node.require(!node.kubelet.runs, 2, `${what}, while the kubelet runs`);
+    if (!shutdown) {
+      const tierHadBegun = this.#begunAtCancel.some((other) => !other.comesBefore(pod));
+      return node.require(tierHadBegun || !pod.runs, 7, `${what}, in a tier that began after the cancel`);
+    }
+    const unhurried = isUnhurried(node, shutdown);
+    for (const earlier of node.pods.filter(
+      (other) => other.runs && other.comesBefore(pod) && !isExcused(node, other),
+    )) {
+      node.require(earlier.turnBegun, 6, `${what}, out of order: before the turn of ${earlier.uid}`);
+      node.require(!(unhurried && earlier.isPrompt), 6, `${what}, out of order: while ${earlier.uid} runs`);
+    }
+  }
+
+  endRecorded(pod, end) {
+    const node = this.#node;
+    const what = `record ${pod.uid} as ${end.phase ?? end.kind}`;
+    this.touched(what);
+    this.#requireStopped(pod, 2, what);
+    const current = (end.containers ?? []).every(({ id, name }) => pod.latest(name).id === id);
+    node.require(current, 2, `${what}, from before the kubelet started it again`);
+    const interrupted = pod.owner === "Job" && pod.latest("main")?.endedBySignal && pod.latest("main").code === 0;
+    node.require(!(interrupted && end.phase === "Succeeded"), 6, `${what}, though it exited 0 on a signal`);
+
+    node.saw(`a pod recorded as ${end.kind}`);
+    if (interrupted) node.saw("a Job that exited 0 on a signal");
+    if (node.boots > 1) node.saw("a missed status delivered at boot");
+  }
+
+  removed(pod) {
+    const node = this.#node;
+    const { terminal, deleting, mark } = pod.object;
+    node.note(`remove ${pod.uid}`);
+    if (!terminal) this.#requireStopped(pod, 2, `remove ${pod.uid}`);
+    node.require(!pod.isStatic, 2, `remove the mirror pod ${pod.uid}`);
+    node.require(deleting || mark, 7, `remove ${pod.uid}, which nobody had marked or deleted`);
+    node.saw("a final delete");
+  }
+
+  unpublishing(volume, pod) {
+    const what = `unpublish ${volume.id} from ${pod.uid}`;
+    this.touched(what);
+    this.#requireStopped(pod, 3, what);
+    this.#node.require(!volume.spec.rawBlock, 3, `${what}, which is a raw block volume`);
+  }
+
+  unstaging(volume) {
+    this.touched(`unstage ${volume.id}`);
+    this.#node.require(volume.publishedTo.size === 0, 3, `unstage ${volume.id}, while it is published`);
+    if (volume.users.size > 1) this.#node.saw("a shared volume unstaged");
+  }
+
+  declaredFree(volume, how) {
+    this.#node.require(!volume.mounted, 3, `${how} ${volume.id}, while it is mounted`);
+    if (how === "delist") this.#node.saw("a volume delisted");
+    if (how === "evict") this.#node.saw("a NoExecute taint");
+  }
+
+  #requireStopped(pod, invariant, what) {
+    this.#node.require(!this.#node.kubelet.runs, invariant, `${what}, while the kubelet runs`);
+    this.#node.require(!pod.runs, invariant, `${what}, while a container runs`);
+  }
+}

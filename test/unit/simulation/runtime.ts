@@ -1,0 +1,120 @@
+import { exit } from "./sim-pod.ts";
+
+const QUERY_TIMEOUT_MS = 10_000;
+const STOP_TIMEOUT_MS = 30_000;
+
+/** The container runtime, as one process of the agent reaches it. */
+export function runtimePort(node, process) {
+  const { scenario, referee, pace } = node;
+  const { sleep } = process.clock;
+  const podOf = (runtimeUid) => node.pods.find((pod) => pod.runtimeUid === runtimeUid);
+  const find = ({ podUid, id }) => [podOf(podUid), podOf(podUid).containers.find((container) => container.id === id)];
+  const work = (ms, signal?) => pace.during(process, sleep(ms, signal));
+
+  function noteUncachedPods() {
+    for (const pod of node.pods) pod.wasUncached ||= pod.runs && !process.cache.get(pod.uid);
+  }
+
+  async function timeOut(ms) {
+    await work(ms);
+    throw new Error("the runtime did not answer");
+  }
+
+  async function query(runtimeUid) {
+    const pod = podOf(runtimeUid);
+    if (!pod) referee.podsListed();
+    const [subject, fault] = pod ? [pod, pod.spec.fault] : [node, scenario.listingFault];
+    if (fault === "queryHangs" || fault === "hangs") await timeOut(QUERY_TIMEOUT_MS);
+    await (pod ? sleep : work)(scenario.runtimeLatencyMs);
+    if ((fault === "queryFailsOnce" || fault === "failsOnce") && !subject.queryFailed) {
+      subject.queryFailed = true;
+      throw new Error("the runtime is unavailable");
+    }
+    return pod ? [pod] : node.pods;
+  }
+
+  return {
+    async containers(runtimeUid) {
+      const pod = podOf(runtimeUid);
+      if (pod) referee.lookedAt(pod);
+      else noteUncachedPods();
+      const pods = await query(runtimeUid);
+      if (!pod) noteUncachedPods();
+      return pods.flatMap(({ containers, runtimeUid, spec }) =>
+        containers.map(({ id, name, attempt, state, behaviour: { hook } }) => ({
+          id,
+          name,
+          attempt,
+          state,
+          sandboxId: runtimeUid,
+          podUid: runtimeUid,
+          graceMs: spec.graceMs,
+          preStop: hook && (hook.kind === "sleep" ? hook : { kind: "exec", command: ["drain"] }),
+        })),
+      );
+    },
+
+    sandboxes: async (runtimeUid) =>
+      (await query(runtimeUid))
+        .filter(({ containers }) => containers.length > 0)
+        .map(({ runtimeUid, name, manifest, sandboxReady, isStatic }) => ({
+          id: runtimeUid,
+          pod: { namespace: manifest.namespace, name, uid: runtimeUid },
+          ready: sandboxReady,
+          isStatic,
+          labels: manifest.labels,
+        })),
+
+    usesHostNetwork: async (sandboxId) => podOf(sandboxId).manifest.hostNetwork,
+    hostPathsOf: async ({ podUid }) => podOf(podUid).manifest.hostPaths,
+
+    async exitOf(ref) {
+      await sleep(scenario.runtimeLatencyMs);
+      return { code: find(ref)[1].code, reason: "" };
+    },
+
+    async runHook(ref, _hook, _ip, signal) {
+      const [pod, container] = find(ref);
+      if (container.state !== "running") throw new Error("the container does not run");
+      const { ms, fault } = container.behaviour.hook;
+      referee.hookRuns(pod, container);
+      process.hooksUnderWay++;
+      await work(fault === "hangs" ? Infinity : ms, signal);
+      process.hooksUnderWay--;
+      if (fault || signal.aborted) throw new Error("the hook failed");
+    },
+
+    async stopContainer(ref, graceMs, limitMs) {
+      const [pod, container] = find(ref);
+      referee.stopRequested(pod, container);
+      if (container.state === "running") pod.reportsBeforeStop = node.reports.length;
+      if (pod.spec.fault === "stopHangs") await timeOut(limitMs + STOP_TIMEOUT_MS);
+      await work(scenario.runtimeLatencyMs);
+      if (pod.spec.fault === "stopFails") throw new Error("the runtime gave up");
+      if (container.state !== "running") return;
+
+      const { stopMs, codeOnSignal } = container.behaviour;
+      if (!container.exiting) {
+        container.exiting = node.clock.sleep(stopMs).then(() => {
+          container.endedBySignal ??= container.state === "running";
+          exit(container, codeOnSignal);
+        });
+      }
+      pod.signalled = true;
+      // The SIGKILL is timed on the process's clock, so it dies with the process.
+      const patience = new AbortController();
+      void container.exiting.then(() => patience.abort("exited"));
+      await work(Math.min(graceMs, limitMs - scenario.runtimeLatencyMs), patience.signal);
+      exit(container, 137);
+    },
+
+    async stopSandbox(sandboxId) {
+      const pod = podOf(sandboxId);
+      referee.touched(`tear down ${pod.uid}`);
+      if (pod.spec.fault === "sandboxHangs") await timeOut(STOP_TIMEOUT_MS);
+      if (pod.spec.fault === "sandboxFails") throw new Error("the network plugin failed");
+      pod.killContainers();
+      await work(5 * scenario.runtimeLatencyMs);
+    },
+  };
+}

@@ -1,0 +1,122 @@
+/** Ways to break the agent through its ports, each with the violation that it must lead to. */
+const wrapVolumes = (volumes, changes) => ({
+  volumes: { ...volumes, list: async () => (await volumes.list()).map((volume) => ({ ...volume, ...changes })) },
+});
+
+const dropFromJournal = (journal, isDropped) => ({
+  journal: { ...journal, append: (entry) => isDropped(entry) || journal.append(entry) },
+});
+
+const seeAllExited = ({ runtime }) => ({
+  runtime: {
+    ...runtime,
+    containers: async (uid) => (await runtime.containers(uid)).map((container) => ({ ...container, state: "exited" })),
+  },
+});
+
+export const SABOTAGES = {
+  "a restart is taken for a shutdown": {
+    violation: /^invariant 1: .* without a shutdown/,
+    sabotage: ({ logind }) => ({ logind: { ...logind, isSystemStopping: async () => true } }),
+  },
+  "running containers are seen as exited": {
+    violation: /^invariant 2: record .* while a container runs/,
+    sabotage: seeAllExited,
+  },
+  "the kubelet is only said to be stopped": {
+    violation: /^invariant 2: record .* while the kubelet runs/,
+    sabotage: ({ kubelet }) => ({
+      kubelet: { ...kubelet, state: async () => ({ stopped: true, startQueued: false, lastStartMs: 0 }) },
+    }),
+  },
+  "a status is still tried after its cut-off": {
+    violation: /^invariant 2: record .* while the kubelet runs/,
+    sabotage: ({ clock, podApi }) => {
+      const recordEnd = (pod, end) =>
+        podApi
+          .recordEnd(pod, end, new AbortController().signal)
+          .catch(() => clock.sleep(2000).then(() => recordEnd(pod, end)));
+      return { podApi: { ...podApi, recordEnd } };
+    },
+  },
+  "a volume's pod is seen as stopped": {
+    violation: /^invariant 3: unpublish .* while a container runs/,
+    sabotage: seeAllExited,
+  },
+  "unpublish unmounts nothing": {
+    violation: /^invariant 3: unstage .* while it is published/,
+    sabotage: ({ volumes }) => wrapVolumes(volumes, { unpublish: async () => {} }),
+  },
+  "unstage unmounts nothing": {
+    violation: /^invariant 3: delist .* while it is mounted/,
+    sabotage: ({ volumes }) => wrapVolumes(volumes, { unstage: async () => {} }),
+  },
+  "a crash loses the deadline": {
+    violation: /^invariant 4: .* shutdown 1's deadline/,
+    sabotage: ({ journal, store }) => ({
+      ...dropFromJournal(journal, ({ kind }) => kind === "record"),
+      store: { ...store, readShutdown: async () => undefined },
+    }),
+  },
+  "the release dawdles": {
+    violation: /^invariant 4: idle .* before the release/,
+    sabotage: ({ clock, logind }) => ({ logind: { ...logind, unlock: () => clock.sleep(15_000).then(logind.unlock) } }),
+  },
+  "the short cap is five times as long": {
+    violation: /^invariant 5: /,
+    sabotage: ({ clock }) => ({
+      clock: { ...clock, sleep: (ms, signal) => clock.sleep(ms === 1000 ? 5000 : ms, signal) },
+    }),
+  },
+  "one failed stop fails all later ones": {
+    violation: /^invariant 6: .* did not get its turn/,
+    sabotage: ({ runtime }) => {
+      let failure;
+      const stopContainer = (...args) =>
+        failure ?? runtime.stopContainer(...args).catch((e) => (failure = Promise.reject(e)));
+      return { runtime: { ...runtime, stopContainer } };
+    },
+  },
+  "storage and network pods are taken for workloads": {
+    violation: /^invariant 6: .* out of order/,
+    sabotage: ({ pods }) => ({
+      pods: {
+        all: () => pods.all().map((pod) => ({ ...pod, hostPaths: [] })),
+        get: (uid) => pods.get(uid),
+        onChange: (listener) => pods.onChange(listener),
+      },
+    }),
+  },
+  "the journal drops hooks": {
+    violation: /^invariant 6: the hook .* ran twice/,
+    sabotage: ({ journal }) => dropFromJournal(journal, ({ kind }) => kind === "hook"),
+  },
+  "a status that failed is taken as delivered": {
+    violation: /^invariant 6: the status .* neither/,
+    sabotage: ({ podApi }) => ({
+      podApi: { ...podApi, recordEnd: (pod, ...rest) => podApi.recordEnd(pod, ...rest).catch(() => pod) },
+    }),
+  },
+  "the journal forgets that a Job was signalled": {
+    violation: /^invariant 6: .* exited 0 on a signal/,
+    sabotage: ({ journal }) => ({
+      journal: { ...journal, read: () => journal.read().map((entry) => ({ ...entry, signalled: false })) },
+    }),
+  },
+  "a cancel goes unheard": {
+    violation: /^invariant 7: .* began after the cancel/,
+    sabotage: ({ logind }) => {
+      let announced = false;
+      const onPreparing = (listener) => logind.onPreparing((preparing) => listener((announced ||= preparing)));
+      return { logind: { ...logind, onPreparing } };
+    },
+  },
+  "starting the kubelet does nothing": {
+    violation: /^invariant 7: the kubelet is stopped/,
+    sabotage: ({ kubelet }) => ({ kubelet: { ...kubelet, start: async () => {} } }),
+  },
+  "uncordoning does nothing": {
+    violation: /^invariant 7: the agent's cordon stays/,
+    sabotage: ({ nodeApi }) => ({ nodeApi: { ...nodeApi, uncordon: async () => {} } }),
+  },
+};

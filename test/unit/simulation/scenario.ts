@@ -1,0 +1,100 @@
+/** What one run is made of. Times count from the trigger, and every choice shrinks towards the healthy one. */
+import fc from "fast-check";
+import { CRITICAL_PRIORITY } from "../../../src/plan/policy.ts";
+
+export const TRIGGER_MS = 5000;
+const MAX_VOLUMES = 3;
+
+const between = (min, max) => fc.integer({ min, max });
+const record = (fields) => fc.record(fields, { noNullPrototype: true });
+const mostly = (weight, usual, unusual) =>
+  fc.oneof({ withCrossShrink: true }, { weight, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: unusual });
+const rarely = (weight, ...values) => mostly(weight, undefined, fc.constantFrom(...values));
+
+const afterTrigger = fc.oneof(between(0, 1500), between(0, 6000), between(0, 20_000), between(0, 60_000));
+const moment = fc.oneof({ weight: 5, arbitrary: afterTrigger }, { weight: 1, arbitrary: between(-3000, 0) });
+
+const hook = fc.oneof(
+  record({ kind: fc.constant("exec"), ms: between(0, 6000), fault: rarely(3, "fails", "hangs") }),
+  record({ kind: fc.constant("sleep"), ms: between(0, 8000) }),
+);
+
+const container = record({
+  stopMs: fc.oneof(between(0, 300), between(0, 300), between(0, 12_000), fc.constantFrom(0, Infinity)),
+  codeOnSignal: fc.constantFrom(0, 143),
+  hook: mostly(1, undefined, hook),
+});
+
+const pod = record({
+  tier: mostly(1, "workloads", fc.constantFrom("storage", "network", "static", "etcd")),
+  owner: fc.constantFrom(undefined, "ReplicaSet", "StatefulSet", "DaemonSet", "Job"),
+  priority: fc.constantFrom(0, 1000, CRITICAL_PRIORITY),
+  graceMs: fc.constantFrom(30_000, 1000, 5000, 600_000),
+  main: container,
+  sidecars: mostly(2, [], fc.array(container, { minLength: 1, maxLength: 2 })),
+  volumes: fc.uniqueArray(between(0, MAX_VOLUMES - 1), { maxLength: 2 }),
+  jobEndsAtMs: mostly(1, undefined, moment),
+  arrivesAtMs: mostly(6, undefined, moment),
+  /** A StatefulSet's pod is deleted by force and replaced under its name; any other is deleted gracefully. */
+  deletedAtMs: mostly(4, undefined, moment),
+  /** Missing from the pod cache on disk; a static pod has no mirror either. */
+  uncached: rarely(6, true),
+  fault: rarely(5, "queryFailsOnce", "queryHangs", "stopFails", "stopHangs", "sandboxFails", "sandboxHangs"),
+});
+
+const volume = record({
+  stepMs: between(0, 1500),
+  rawBlock: rarely(8, true),
+  fault: mostly(
+    2,
+    undefined,
+    record({
+      step: fc.constantFrom("unpublish", "unstage"),
+      kind: fc.constantFrom("busy", "refuses", "hangs"),
+      untilMs: fc.oneof(afterTrigger, fc.constant(Infinity)),
+    }),
+  ),
+});
+
+const apiMode = fc.constantFrom("up", "down", "hanging", "slow", "losesAnswers", "forbidding");
+
+const interruption = record({
+  kind: fc.constantFrom("cancel", "cancel", "restore"),
+  atMs: afterTrigger,
+  announcedAgainAfterMs: mostly(1, undefined, afterTrigger),
+});
+
+const periods = fc.constantFrom(
+  { shutdownGracePeriod: "20s", shutdownGracePeriodCriticalPods: "5s" },
+  {},
+  {
+    shutdownGracePeriodByPodPriority: [0, 1000, CRITICAL_PRIORITY].map((priority) => ({
+      priority,
+      shutdownGracePeriodSeconds: 6,
+    })),
+  },
+);
+
+export const scenarios = record({
+  trigger: mostly(3, "logind", fc.constantFrom("bypass", "none")),
+  interruption: mostly(1, undefined, interruption),
+  crashesAtMs: mostly(1, [], fc.array(moment, { minLength: 1, maxLength: 3 })),
+  restartsAtMs: mostly(4, [], fc.array(moment, { minLength: 1, maxLength: 2 })),
+  pods: fc.array(pod, { minLength: 1, maxLength: 8, size: "max" }),
+  volumes: fc.array(volume, { maxLength: MAX_VOLUMES }),
+  periods,
+  taints: rarely(2, true),
+  keepTerminatedPods: rarely(5, true),
+  limitMs: mostly(2, Infinity, fc.oneof(between(2000, 10_000), between(10_000, 60_000))),
+  apiAtStart: mostly(3, "up", apiMode),
+  apiChanges: fc.array(record({ atMs: moment, mode: apiMode }), { maxLength: 3 }),
+  apiLatencyMs: between(1, 100),
+  runtimeLatencyMs: between(0, 40),
+  busLatencyMs: between(0, 20),
+  listingFault: rarely(8, "failsOnce", "hangs"),
+  kubeletStopMs: fc.oneof(between(0, 300), between(0, 2500)),
+  kubeletFault: rarely(6, "willNotStop", "startFailsOnce", "stoppedByAdmin"),
+  diskFault: rarely(4, "fails", "hangs"),
+  othersMarks: fc.subarray(["cordon", "taint", "condition"]),
+  jitterSeed: fc.noShrink(between(1, 2 ** 31 - 2)),
+});

@@ -1,0 +1,135 @@
+import { FakeClock } from "../fake-node.ts";
+import { settingsOf } from "../pods.ts";
+import { AgentProcess } from "./agent-process.ts";
+import { SimKubelet } from "./kubelet.ts";
+import { NodeObject } from "./node-object.ts";
+import { Pace } from "./pace.ts";
+import { Referee } from "./referee.ts";
+import { TRIGGER_MS } from "./scenario.ts";
+import { SimPod } from "./sim-pod.ts";
+import { SimVolume } from "./volumes.ts";
+
+const RESPAWN_MS = 1000;
+const TAINTS = ["shutdown=true:NoSchedule", "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"];
+
+/** The ground truth, which outlives the agent's processes. */
+export class SimNode {
+  clock = new FakeClock();
+  pods = [];
+  journal = [];
+  disk = { pods: [], record: undefined };
+  boots = 1;
+  preparing = false;
+  systemStopping = false;
+  locked = false;
+  process;
+  /** As handed to the store, whether or not the disk took them. */
+  reports = [];
+  violations = [];
+  seen = new Set();
+  #trace = [];
+  #sabotage;
+
+  constructor(scenario, sabotage) {
+    this.scenario = scenario;
+    this.#sabotage = sabotage;
+    this.settings = settingsOf({
+      ...scenario.periods,
+      taints: scenario.taints ? TAINTS : [],
+      keepTerminatedPods: scenario.keepTerminatedPods === true,
+    });
+    this.apiMode = scenario.apiAtStart;
+    this.volumes = scenario.volumes.map((spec, index) => new SimVolume(spec, index));
+    this.nodeObject = new NodeObject(scenario.othersMarks);
+    this.kubelet = new SimKubelet(this);
+    this.pace = new Pace(this);
+    this.referee = new Referee(this);
+  }
+
+  note(what, fields?) {
+    this.#trace.push({ atMs: this.clock.nowMs(), what, fields });
+  }
+
+  trace() {
+    return this.#trace.map(
+      ({ atMs, what, fields }) => `${Math.round(atMs - TRIGGER_MS)} ${what} ${JSON.stringify(fields) ?? ""}`,
+    );
+  }
+
+  saw(situation) {
+    this.seen.add(situation);
+  }
+
+  require(holds, invariant, otherwise) {
+    if (holds) return;
+    this.violations.push(`invariant ${invariant}: ${otherwise}`);
+    this.note(`VIOLATED: ${otherwise}`);
+  }
+
+  bind(spec, name, uid) {
+    const pod = new SimPod(spec, name, uid, this);
+    this.pods.push(pod);
+    if (!(pod.isStatic && spec.uncached)) this.updateObject(pod, pod.manifest);
+    this.kubelet.sync();
+    return pod;
+  }
+
+  podObjects() {
+    return this.pods.flatMap(({ object }) => object ?? []);
+  }
+
+  updateObject(pod, fields) {
+    pod.object = { ...pod.object, ...fields };
+    void this.process?.watch.update();
+  }
+
+  removeObject(pod) {
+    pod.object = undefined;
+    pod.wasUncached ||= pod.runs && !pod.turnBegun;
+    void this.process?.watch.update();
+  }
+
+  setApiMode(mode) {
+    this.note(`the API is ${(this.apiMode = mode)}`);
+    void this.process.watch.update();
+  }
+
+  announce(preparing) {
+    this.note(preparing ? "logind announces a shutdown" : "logind cancels");
+    this.process.tell((this.preparing = preparing));
+  }
+
+  startAgent() {
+    this.note("the agent starts");
+    const process = (this.process = new AgentProcess(this, this.#sabotage));
+    void process.exited.then(() => {
+      if (this.systemStopping && this.referee.shutdown) this.referee.released(this.referee.shutdown);
+      this.#bury(process);
+    });
+  }
+
+  killAgent() {
+    if (this.process.alive) this.#bury(this.process);
+  }
+
+  /** systemd starts no unit again while the system is stopping. */
+  #bury(process) {
+    this.note("the agent is gone");
+    this.referee.agentGone(process);
+    process.alive = false;
+    void this.clock.sleep(RESPAWN_MS).then(() => {
+      if (this.process === process && !this.systemStopping) this.startAgent();
+    });
+  }
+
+  reboot() {
+    this.note("the host boots");
+    this.process.alive = false;
+    for (const pod of this.pods) pod.killContainers();
+    for (const volume of this.volumes) volume.unmountAll();
+    Object.assign(this, { boots: this.boots + 1, journal: [], preparing: false, systemStopping: false, locked: false });
+    Object.assign(this.kubelet, { runs: false, startQueued: true, lastStartMs: undefined, recoveryScheduled: false });
+    this.referee.shutdown = undefined;
+    this.startAgent();
+  }
+}

@@ -1,0 +1,87 @@
+import { POD_TIERS } from "../../../src/plan/policy.ts";
+import { main, makePod, ownedBy, SITE } from "../pods.ts";
+
+const HOST_PATHS = { storage: [`${SITE.kubeletRootDir}/plugins`], network: ["/etc/cni/net.d"] };
+
+/** The truth about one pod: its containers, and `object`, which is what the API holds, if anything. */
+export class SimPod {
+  containers = [];
+  object;
+  sandboxReady = false;
+  reportsBeforeStop = 0;
+  /** The agent may have had to plan for it without its object. */
+  wasUncached = false;
+  /** These two last until the kubelet next starts. */
+  turnBegun = false;
+  signalled = false;
+
+  constructor(spec, name, uid, { settings, scenario }) {
+    this.spec = spec;
+    this.name = name;
+    this.uid = uid;
+    this.isStatic = spec.tier === "static" || spec.tier === "etcd";
+    this.owner = this.isStatic ? undefined : spec.owner;
+    this.runtimeUid = this.isStatic ? `static-${uid}` : uid;
+    this.volumeIndexes = this.isStatic ? [] : spec.volumes.filter((index) => index < scenario.volumes.length);
+    this.tierIndex = POD_TIERS.indexOf(spec.tier);
+    this.groupIndex = settings.priorityGroups.findLastIndex(({ priority }) => priority <= spec.priority);
+    this.behaviours = new Map([...spec.sidecars.map((sidecar, i) => [`sidecar${i}`, sidecar]), ["main", spec.main]]);
+    this.manifest = makePod(name, {
+      uid,
+      runtimeUid: this.runtimeUid,
+      source: this.isStatic ? "mirror" : "api",
+      ...(this.owner && ownedBy(this.owner)),
+      labels: this.isStatic ? { component: spec.tier } : {},
+      priority: spec.priority,
+      graceMs: spec.graceMs,
+      hostNetwork: this.isStatic,
+      hostPaths: HOST_PATHS[spec.tier] ?? [],
+      externalStorage: this.volumeIndexes.length > 0,
+      containers: [
+        ...spec.sidecars.map((_, i) => ({ name: `sidecar${i}`, role: "sidecar", restartPolicy: "Always" })),
+        main("main", this.owner === "Job" ? "Never" : "Always"),
+      ],
+      started: false,
+    });
+  }
+
+  get runs() {
+    return this.containers.some(({ state }) => state === "running");
+  }
+
+  /** Without a hook or a fault, and quick to exit. */
+  get isPrompt() {
+    return !this.spec.fault && [...this.behaviours.values()].every(({ hook, stopMs }) => !hook && stopMs <= 300);
+  }
+
+  latest(name) {
+    return this.containers.findLast((container) => container.name === name);
+  }
+
+  /** The runtime records no priority, so a pod that the agent's cache lacked is ordered by its tier alone. */
+  comesBefore(other) {
+    if (this.tierIndex !== other.tierIndex) return this.tierIndex < other.tierIndex;
+    return (
+      this.spec.tier === "workloads" && !this.wasUncached && !other.wasUncached && this.groupIndex < other.groupIndex
+    );
+  }
+
+  startContainers() {
+    this.sandboxReady = true;
+    for (const [name, behaviour] of this.behaviours) {
+      const last = this.latest(name);
+      if (last?.state === "running") continue;
+      const attempt = (last?.attempt ?? -1) + 1;
+      this.containers.push({ id: `${this.uid}/${name}#${attempt}`, name, attempt, state: "running", behaviour });
+    }
+  }
+
+  killContainers() {
+    for (const container of this.containers) exit(container, 137);
+    this.sandboxReady = false;
+  }
+}
+
+export function exit(container, code) {
+  if (container.state === "running") Object.assign(container, { state: "exited", code });
+}

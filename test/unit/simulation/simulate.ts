@@ -1,0 +1,144 @@
+import { budgetMs } from "../../../src/plan/budget.ts";
+import { unfinishedReturn } from "./outcome.ts";
+import { TRIGGER_MS } from "./scenario.ts";
+import { SimNode } from "./sim-node.ts";
+import { exit } from "./sim-pod.ts";
+
+/** The API stays as it was for this long after the last event or the boot, and then comes back. */
+const OUTAGE_TAIL_MS = 10_000;
+const RETURN_PATIENCE_MS = 400_000;
+const RESTORE_TO_CANCEL_MS = 8000;
+
+/** Plays a scenario to its end, and returns the node. `sabotage` maps the agent's world to the ports that replace its own. */
+export async function simulate(scenario, sabotage?) {
+  const [random, { stackTraceLimit }] = [Math.random, Error];
+  let state = scenario.jitterSeed;
+  Math.random = () => (state = (state * 48_271) % (2 ** 31 - 1)) / 2 ** 31;
+  // Every abort makes an exception, and their stacks would take much of the run time.
+  Error.stackTraceLimit = 0;
+  try {
+    const node = new SimNode(scenario, sabotage);
+    await play(node);
+    return node;
+  } finally {
+    Math.random = random;
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+async function play(node) {
+  const { clock, referee, scenario } = node;
+  let lastEventMs = 0;
+  const at = (offsetMs, act) => {
+    if (offsetMs === undefined) return;
+    lastEventMs = Math.max(lastEventMs, TRIGGER_MS + offsetMs);
+    void clock.sleep(TRIGGER_MS + offsetMs - clock.nowMs()).then(act);
+  };
+  scenario.pods.forEach((spec, index) => schedulePod(node, at, spec, `pod${index}`));
+  node.disk.pods = node.pods.flatMap(({ spec, object }) => (spec.uncached ? [] : object));
+  if (scenario.kubeletFault === "stoppedByAdmin") node.kubelet.runs = false;
+  scheduleHost(node, at);
+  node.startAgent();
+
+  await clock.advance(lastEventMs + 4000);
+  const holdsHost = () => (node.systemStopping ? node.process.alive : node.preparing && !referee.shutdown?.released);
+  await advanceWhile(clock, holdsHost, 2 * budgetMs(node.settings));
+  node.require(!holdsHost(), 4, "the host is never let go");
+  if (node.preparing || node.systemStopping) node.reboot();
+  await clock.advance(OUTAGE_TAIL_MS);
+
+  node.setApiMode("up");
+  const unfinished = () => unfinishedReturn(node, kubeletShouldRun(node));
+  await advanceWhile(clock, () => unfinished().length > 0, RETURN_PATIENCE_MS);
+  await clock.advance(3000);
+  for (const problem of unfinished()) node.require(false, 7, `${problem} after the return`);
+  node.process.alive = false;
+}
+
+/** Undefined if either will do: a restore starts an admin's kubelet too, unless the agent dies first. */
+function kubeletShouldRun({ scenario, boots }) {
+  if (scenario.kubeletFault !== "stoppedByAdmin" || boots > 1) return true;
+  return scenario.interruption?.kind === "restore" ? undefined : false;
+}
+
+async function advanceWhile(clock, condition, patienceMs) {
+  const endMs = clock.nowMs() + patienceMs;
+  while (condition() && clock.nowMs() < endMs) await clock.advance(1000);
+}
+
+function schedulePod(node, at, spec, name) {
+  const arrive = () => {
+    const pod = node.bind(spec, name, name);
+    if (pod.owner === "Job") at(spec.jobEndsAtMs, () => finishJob(node, pod));
+    if (!pod.isStatic) at(spec.deletedAtMs, () => deletePod(node, pod));
+  };
+  if (spec.arrivesAtMs === undefined) arrive();
+  else at(spec.arrivesAtMs, arrive);
+}
+
+function finishJob(node, pod) {
+  const main = pod.latest("main");
+  if (main?.state !== "running" || main.exiting) return;
+  node.note(`${pod.uid} finishes by itself`);
+  exit(main, 0);
+  node.kubelet.sync();
+}
+
+function deletePod(node, pod) {
+  if (!pod.object) return;
+  node.note(`someone deletes ${pod.uid}`);
+  if (pod.owner === "StatefulSet" || pod.object.terminal) node.removeObject(pod);
+  else node.updateObject(pod, { deleting: true });
+  if (pod.owner === "StatefulSet") node.bind(pod.spec, pod.name, `${pod.uid}-successor`);
+  node.kubelet.sync();
+}
+
+function scheduleHost(node, at) {
+  const { trigger, interruption, crashesAtMs, restartsAtMs, apiChanges } = node.scenario;
+  for (const { atMs, mode } of apiChanges) at(atMs, () => node.setApiMode(mode));
+  for (const atMs of crashesAtMs) at(atMs, () => node.killAgent());
+  for (const atMs of restartsAtMs) at(atMs, () => restartAgent(node));
+  at(0, () => {
+    if (trigger === "logind") node.announce(true);
+    if (trigger === "bypass") bypassLogind(node);
+  });
+  if (!interruption || trigger === "bypass") return;
+
+  const { kind, atMs, announcedAgainAfterMs } = interruption;
+  if (kind === "restore") at(atMs, () => restore(node));
+  if (trigger === "none") return;
+  const cancelMs = atMs + (kind === "restore" ? RESTORE_TO_CANCEL_MS : 0);
+  at(cancelMs, () => node.announce(false));
+  if (announcedAgainAfterMs === undefined) return;
+  at(cancelMs + announcedAgainAfterMs, () => {
+    node.saw("a second announcement");
+    node.announce(true);
+  });
+}
+
+function restartAgent(node) {
+  if (!node.process.alive) return;
+  node.note("the agent gets SIGTERM");
+  if (node.scenario.trigger === "none") node.saw("a restart with no shutdown");
+  node.process.terminate();
+}
+
+function bypassLogind(node) {
+  node.note("the system is stopping");
+  node.systemStopping = true;
+  if (node.process.alive) node.process.terminate();
+}
+
+function restore(node) {
+  const { process, referee } = node;
+  if (!process.alive) return;
+  node.note("an operator asks for a restore");
+  process.askedToRestore = true;
+  process.agent.restore().catch((error) => node.note(`the restore failed: ${error.message}`));
+  // The agent first asks whether the system is stopping.
+  void process.overBus(() => {
+    if (!process.told) return;
+    if (referee.shutdown?.released === false) node.saw("a restore in mid-shutdown");
+    referee.shutdownCalledOff();
+  });
+}

@@ -1,0 +1,72 @@
+import { Refusal } from "../../../src/shutdown/errors.ts";
+import { TRIGGER_MS } from "./scenario.ts";
+
+/** The truth about one volume. `users` are the pods that have a folder for it, mounted or not. */
+export class SimVolume {
+  users = new Set();
+  publishedTo = new Set();
+  staged = false;
+
+  constructor(spec, index) {
+    this.spec = spec;
+    this.id = `volume${index}`;
+  }
+
+  get mounted() {
+    return this.staged || this.publishedTo.size > 0;
+  }
+
+  mountFor(pod) {
+    this.staged = true;
+    this.users.add(pod);
+    this.publishedTo.add(pod);
+  }
+
+  unmountAll() {
+    this.staged = false;
+    this.publishedTo.clear();
+  }
+}
+
+export function volumesPort(node, process) {
+  const { referee, pace, clock } = node;
+
+  async function askDriver({ spec: { fault, stepMs } }, step, signal) {
+    const faultLeftMs = fault?.step === step ? TRIGGER_MS + fault.untilMs - clock.nowMs() : 0;
+    const kind = faultLeftMs > 0 ? fault.kind : undefined;
+    await pace.during(process, process.clock.sleep(kind === "hangs" ? faultLeftMs : stepMs, signal));
+    signal.throwIfAborted();
+    if (kind === "busy") throw new Error("the target is busy");
+    if (kind === "refuses") throw new Refusal("the driver says no");
+  }
+
+  const handleOf = (volume) => ({
+    id: volume.id,
+    name: volume.id,
+    podUids: [...volume.users].map(({ runtimeUid }) => runtimeUid),
+    mayBeListed: true,
+    obstacle: volume.spec.rawBlock ? "it is a raw block volume" : undefined,
+    async unpublish(podUid, signal) {
+      const pod = node.pods.find(({ runtimeUid }) => runtimeUid === podUid);
+      referee.unpublishing(volume, pod);
+      await askDriver(volume, "unpublish", signal);
+      referee.unpublishing(volume, pod);
+      volume.publishedTo.delete(pod);
+    },
+    async unstage(signal) {
+      referee.unstaging(volume);
+      await askDriver(volume, "unstage", signal);
+      referee.unstaging(volume);
+      volume.staged = false;
+    },
+    async forget() {
+      referee.declaredFree(volume, "forget");
+      volume.users.clear();
+    },
+  });
+
+  return {
+    list: async () => node.volumes.filter(({ users }) => users.size > 0).map(handleOf),
+    stillMounted: async () => node.volumes.filter(({ mounted }) => mounted).map(({ id }) => id),
+  };
+}
