@@ -12,7 +12,7 @@ import { KubePodApi } from "../kube/pod-api.ts";
 import { KubePodWatch } from "../kube/pod-watch.ts";
 import type { Metrics } from "../report/metrics.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
-import { endsWithin, systemClock as clock } from "../shutdown/clock.ts";
+import { resultWithin, systemClock as clock } from "../shutdown/clock.ts";
 import { warnOf } from "../shutdown/errors.ts";
 import type { Log, World } from "../shutdown/ports.ts";
 import { FileJournal } from "../state/journal.ts";
@@ -39,7 +39,7 @@ export async function assembleWorld(
   const api = new ApiClient(host.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
   const systemd = new Systemd(bus);
   const reading = store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
-  const saved = (await endsWithin(clock, READ_CAP_MS, reading)) ? await reading : undefined;
+  const saved = await resultWithin(clock, READ_CAP_MS, reading);
   const pods = new PodCache(saved ?? [], clock, (current) =>
     store.writePods(nodeName, current).catch(warnOf(log, "The list of pods was not saved")),
   );

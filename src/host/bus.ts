@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import dbus, { type Message, type MessageBus } from "dbus-next";
-import { type Clock, endsBy } from "../shutdown/clock.ts";
+import { type Clock, endsWithin } from "../shutdown/clock.ts";
 import { scopeOf } from "../shutdown/scope.ts";
 
 const SOCKET = "/run/dbus/system_bus_socket";
@@ -63,7 +63,7 @@ export class SystemBus {
       connection = this.#connection ??= this.#connect();
       const lost = connection.lost.signal;
       const reply = connection.bus.call(new dbus.Message({ ...object, member, signature, body }));
-      if (!(await endsBy(this.#clock, this.#clock.nowMs() + CALL_TIMEOUT_MS, reply, lost)))
+      if (!(await endsWithin(this.#clock, CALL_TIMEOUT_MS, reply, lost)))
         throw new Error(`no answer through ${SOCKET}`, { cause: lost.reason });
       return ((await reply)?.body ?? []) as unknown[];
     } catch (cause) {

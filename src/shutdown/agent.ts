@@ -97,8 +97,16 @@ export class Agent {
     this.#announced = announced;
     this.#announcedAtMs = this.#world.clock.nowMs();
     this.#overruled = false;
+    if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#announcedAtMs : undefined);
     this.#joinedLate &&= announced;
     this.#fireChange();
+  }
+
+  /** A shutdown announced while a cancelled one winds down has no record yet, but logind's timer is running. */
+  #noteAnnouncement(announcedAgainMs: number | undefined): void {
+    const record = this.#keeper.ofThisBoot;
+    if (!record?.over || record.announcedAgainMs === announcedAgainMs) return;
+    this.#keeper.update({ announcedAgainMs }).catch(this.#warn("The record of the last shutdown was not updated"));
   }
 
   #fireChange(): void {
@@ -123,8 +131,9 @@ export class Agent {
   /** Returns the node to service, and keeps it armed. */
   async #serve(until: AbortSignal): Promise<void> {
     this.#done = this.#joinedLate = false;
+    this.#noteAnnouncement(undefined);
     const restorers = this.#restorers.splice(0);
-    await beginReturn(this.#world, this.#keeper);
+    await beginReturn(this.#world, this.#keeper, until);
     const returned = completeReturn(this.#world, this.#keeper, restorers.length > 0, until);
     for (const handOver of restorers) handOver({ returned });
     while (!until.aborted) {
@@ -187,11 +196,12 @@ export class Agent {
   async #runSequence(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
     const { log, settings } = this.#world;
     const resumed = await this.#recordToResume();
+    const inheritedStartMs = this.#joinedLate ? this.#keeper.ofThisBoot?.announcedAgainMs : undefined;
     this.#joinedLate = false;
     this.#done = resumed?.released === true;
     if (this.#done) return undefined;
 
-    const record = resumed ?? newRecord(this.#world, trigger, Math.floor(startMs), await this.#limitFor(trigger));
+    const record = resumed ?? (await this.#newRecord(trigger, startMs, inheritedStartMs));
     const windowMs = record.deadlineMs - record.startMs;
     log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
     if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
@@ -223,6 +233,14 @@ export class Agent {
     // While no agent ran, that shutdown may have been cancelled, the kubelet brought back, and another announced.
     const state = await kubelet.state().catch(this.#warn("The kubelet's state cannot be read"));
     return state && !state.stopped && (state.lastStartMs ?? 0) > record.startMs ? undefined : record;
+  }
+
+  /** A start that lies so far back that its window is over must be that of an earlier shutdown. */
+  async #newRecord(trigger: Trigger, startMs: number, inheritedStartMs: number | undefined): Promise<ShutdownRecord> {
+    const limitMs = await this.#limitFor(trigger);
+    const from = (atMs: number): ShutdownRecord => newRecord(this.#world, trigger, Math.floor(atMs), limitMs);
+    const inherited = from(inheritedStartMs ?? startMs);
+    return inherited.deadlineMs > this.#world.clock.nowMs() ? inherited : from(startMs);
   }
 
   /** logind's timer runs on the limit of this very moment, which need not be the one last seen. */

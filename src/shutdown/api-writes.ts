@@ -17,6 +17,7 @@ export class ApiWrites {
   readonly #scope: AbortController;
   readonly #pending = new Set<Promise<unknown>>();
   #answers = 0;
+  #answeredAtMs = -Infinity;
   /** Set while the API has let a whole wait pass without any answer. */
   #silentSinceMs: number | undefined;
 
@@ -56,6 +57,7 @@ export class ApiWrites {
 
   #answered(delivery: Delivery): Delivery {
     this.#answers++;
+    this.#answeredAtMs = this.#clock.nowMs();
     this.#silentSinceMs = undefined;
     return delivery;
   }
@@ -67,9 +69,10 @@ export class ApiWrites {
 
   /** Waits until nothing is pending, for as long as the API keeps answering and at most until `untilMs`. */
   async drain(untilMs: number): Promise<void> {
+    const startMs = this.#clock.nowMs();
     while (this.#pending.size > 0 && this.#clock.nowMs() < untilMs) {
-      const nowMs = this.#clock.nowMs();
-      const giveUpMs = Math.max(nowMs + SHORT_CAP_MS, (this.#silentSinceMs ?? nowMs) + GIVE_UP_MS);
+      const quietSinceMs = this.#silentSinceMs ?? Math.max(startMs, this.#answeredAtMs);
+      const giveUpMs = Math.max(this.#clock.nowMs() + SHORT_CAP_MS, quietSinceMs + GIVE_UP_MS);
       if (!(await this.#hearsBy(Math.min(untilMs, giveUpMs), Promise.all(this.#pending)))) return;
     }
   }

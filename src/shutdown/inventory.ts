@@ -31,7 +31,8 @@ export async function takeInventory({ pods, runtime }: World): Promise<Pod[]> {
 
 /** While the runtime does not answer, any pod may run. Each gets a turn, at which the runtime is asked again. */
 export function inventoryFromApi({ pods }: World): Pod[] {
-  return pods.all().map((pod) => ({ ...pod, started: !pod.terminal }));
+  // A static pod comes back under a mirror that may still look terminal.
+  return pods.all().map((pod) => ({ ...pod, started: !pod.terminal || pod.source !== "api" }));
 }
 
 /**

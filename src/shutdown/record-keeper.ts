@@ -1,5 +1,5 @@
 import type { ShutdownRecord } from "../state/formats.ts";
-import { endsWithin } from "./clock.ts";
+import { resultWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 
@@ -29,7 +29,7 @@ export class RecordKeeper {
   async load(): Promise<void> {
     const { clock, journal, log, store } = this.#world;
     const reading = store.readShutdown().catch(warnOf(log, "The record of the last shutdown cannot be read"));
-    const onDisk = (await endsWithin(clock, READ_CAP_MS, reading)) ? await reading : undefined;
+    const onDisk = await resultWithin(clock, READ_CAP_MS, reading);
     this.#current = journal.read().findLast((entry) => entry.kind === "record")?.record ?? onDisk;
   }
 

@@ -1,5 +1,5 @@
 /** The return to service on an operator's word. */
-import { endsWithin } from "./clock.ts";
+import { resultWithin } from "./clock.ts";
 import type { World } from "./ports.ts";
 import { RecordKeeper } from "./record-keeper.ts";
 import { beginReturn, completeReturn } from "./return.ts";
@@ -19,8 +19,9 @@ export async function refuseIfStopping({ logind }: World): Promise<void> {
 
 /** Throws, with what is left to do, unless `returned` says in time that the return is complete. */
 export async function awaitReturn({ clock, kubelet }: World, returned: Promise<boolean>): Promise<void> {
-  if (await endsWithin(clock, RESTORE_PATIENCE_MS, returned)) {
-    if (await returned) return;
+  const complete = await resultWithin(clock, RESTORE_PATIENCE_MS, returned);
+  if (complete) return;
+  if (complete === false) {
     throw new Error("a shutdown, or a stop of the agent, came in between; run restore again if the host stays up");
   }
   if ((await kubelet.state()).stopped) throw new Error("the kubelet does not start; see journalctl -u kubelet");
@@ -35,8 +36,8 @@ export async function restoreAlone(world: World): Promise<Restored> {
   await refuseIfStopping(world);
   const keeper = new RecordKeeper(world);
   await keeper.load();
-  await beginReturn(world, keeper);
   const scope = scopeOf();
+  await beginReturn(world, keeper, scope.signal);
   await awaitReturn(world, completeReturn(world, keeper, true, scope.signal)).finally(() => scope.abort());
 
   let shutdownPending = false;

@@ -9,20 +9,20 @@ import type { RecordKeeper } from "./record-keeper.ts";
 
 /** The longest that the kubelet's start waits for missed statuses. */
 const DELIVERY_CAP_MS = 5000;
-/** Credentials that may never taint are a supported set-up, so this one step is given up in the end. */
+/** Credentials that may never taint are a supported set-up, so the cordon does not wait for this step for ever. */
 const TAINT_TRIES = 5;
 const KUBELET_RETRY_MS = 1000;
 const SAVE_CAP_MS = 1000;
 
-/** The part of the return that must come before the kubelet's start. Never rejects. */
-export async function beginReturn(world: World, keeper: RecordKeeper): Promise<void> {
+/** The part of the return that must come before the kubelet's start. Cut short by `until`, it drops nothing. Never rejects. */
+export async function beginReturn(world: World, keeper: RecordKeeper, until: AbortSignal): Promise<void> {
   const record = keeper.current;
   if (!record) return;
   const warn = warnOf(world.log, "The record of the last shutdown was not updated");
   if (!record.over) void keeper.update({ over: true }).catch(warn);
   if (record.missed.length === 0) return;
-  await deliverMissedStatuses(world, record);
-  await endsWithin(world.clock, SAVE_CAP_MS, keeper.update({ missed: [] }).catch(warn));
+  await deliverMissedStatuses(world, record, until);
+  if (!until.aborted) void keeper.update({ missed: [] }).catch(warn);
 }
 
 /**
@@ -51,7 +51,7 @@ export async function completeReturn(
   if (!(await removeMarks(world, keeper.current !== keeper.ofThisBoot, until))) return false;
   if (!keeper.current) return true;
   const cleared = keeper.clear().catch(warnOf(log, "The record of the last shutdown was not removed"));
-  await endsWithin(clock, SAVE_CAP_MS, cleared);
+  await endsWithin(clock, SAVE_CAP_MS, cleared, until);
   log.info({}, "The node is back in service");
   return true;
 }
@@ -60,9 +60,9 @@ export async function completeReturn(
  * Delivers the final statuses that the API missed, but only if the kubelet has not run since, and drops the rest:
  * once it has, a pod may be healthy again, and a late Failed would kill it. Never rejects.
  */
-async function deliverMissedStatuses(world: World, record: ShutdownRecord): Promise<void> {
+async function deliverMissedStatuses(world: World, record: ShutdownRecord, until: AbortSignal): Promise<void> {
   const { clock, kubelet, log, site } = world;
-  const writes = new ApiWrites(clock);
+  const writes = new ApiWrites(clock, until);
   let delivered = 0;
   const deliver = async (): Promise<void> => {
     const { lastStartMs } = await kubelet.state();
@@ -74,8 +74,9 @@ async function deliverMissedStatuses(world: World, record: ShutdownRecord): Prom
       }),
     );
   };
-  await endsWithin(clock, DELIVERY_CAP_MS, deliver().catch(warnOf(log, "Handling missed statuses failed")));
+  await endsWithin(clock, DELIVERY_CAP_MS, deliver().catch(warnOf(log, "Handling missed statuses failed")), until);
   await writes.close();
+  if (until.aborted) return;
   log.info({ delivered, dropped: record.missed.length - delivered }, "Handled the statuses that the API had missed");
 }
 
@@ -99,21 +100,26 @@ async function removeMarks(world: World, afterBoot: boolean, signal: AbortSignal
     what: string,
     attempt: (signal: AbortSignal) => Promise<unknown>,
     tries = Infinity,
-  ): Promise<void> => {
+  ): Promise<boolean> => {
     for (let refusals = 0; refusals < tries; refusals++) {
       const delivery = await writes.send(attempt);
-      if (delivery.result !== "refused") return;
+      if (delivery.result !== "refused") return true;
       if (refusals === 0) log.warn({ error: delivery.problem }, `Could not ${what}`);
       await clock.sleep(backoffMs(refusals, 250, 300_000), signal);
     }
+    return false;
   };
 
   const unmarkNode = async (): Promise<void> => {
     // The taints come first: one that is to keep pods away after the boot must be there before the cordon goes.
     const onReturn = afterBoot ? settings.taintsOnReturn : [];
-    await step("update the node's taints", (signal) => nodeApi.removeOwnTaints(onReturn, signal), TAINT_TRIES);
+    const updateTaints = (then: typeof onReturn, tries?: number): Promise<boolean> =>
+      step("update the node's taints", (signal) => nodeApi.removeOwnTaints(then, signal), tries);
+    const updated = await updateTaints(onReturn, TAINT_TRIES);
     await step("uncordon the node", (signal) => nodeApi.uncordon(signal));
     await step("clear the node's shutdown condition", (signal) => nodeApi.clearShutdownCondition(signal));
+    // The API takes other writes by now. If it still refuses, only the agent's own taints, if any, are insisted on.
+    if (!updated && !(await updateTaints(onReturn, 1))) await updateTaints([]);
   };
   const unmarkPods = async (): Promise<void> => {
     let marked: Pod[] = [];

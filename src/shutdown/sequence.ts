@@ -5,7 +5,7 @@ import { Recorder } from "../report/recorder.ts";
 import type { Report, Trigger } from "../report/report.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
-import { endsBy, endsWithin } from "./clock.ts";
+import { endsBy, endsWithin, resultWithin, retryUntil } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import { closeNode, stopKubelet } from "./fence.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "./inventory.ts";
@@ -145,11 +145,13 @@ function catchUp({ world }: Run): Promise<unknown> {
   return endsWithin(world.clock, SHORT_CAP_MS, world.podWatch.restart());
 }
 
-async function makePlan({ world, recorder, progress }: Run, record: ShutdownRecord): Promise<Plan> {
+async function makePlan({ world, recorder, progress, ended }: Run, record: ShutdownRecord): Promise<Plan> {
+  const { clock } = world;
   const windowMs = record.deadlineMs - record.startMs;
-  const inventory = takeInventory(world);
-  const pods = await endsWithin(world.clock, windowMs * INVENTORY_SHARE, inventory)
-    .then((inTime) => (inTime ? inventory : Promise.reject(new Error("the runtime did not list its pods in time"))))
+  const patienceMs = windowMs * INVENTORY_SHARE;
+  const inventory = retryUntil(clock, clock.nowMs() + patienceMs, ended, () => takeInventory(world));
+  const pods = await resultWithin(clock, patienceMs, inventory)
+    .then((listed) => listed ?? Promise.reject(new Error("the runtime did not list its pods in time")))
     .catch((error: unknown) => {
       recorder.problem("inventory", describeError(error));
       return inventoryFromApi(world);

@@ -1,5 +1,6 @@
 import type { PlannedPod } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
+import { retryUntil } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import {
   type ContainerEnd,
@@ -46,7 +47,8 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   const { pod } = planned;
   if (isSettled(run, pod)) return run.tearDown(pod, Promise.resolve());
   const begun = progress.turnOf(pod);
-  const found = await runtime.containers(pod.runtimeUid);
+  // A runtime that hangs or restarts for a while must not cost the pod its turn.
+  const found = await retryUntil(clock, turn.stageEndMs, run.ended, () => runtime.containers(pod.runtimeUid));
   if (pod.started && found.length === 0 && (await runtime.sandboxes(pod.runtimeUid)).length === 0) {
     throw new Error(
       "the runtime does not know this pod, so it cannot confirm that it has stopped; check runtimeEndpoint",

@@ -1,7 +1,7 @@
 import type { Plan, Stage } from "../plan/plan.ts";
 import { isDeletedByOthers, type Pod, podName } from "../plan/pod.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
-import { endsBy } from "./clock.ts";
+import { endsBy, endsWithin } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import { addTaints, mendFence } from "./fence.ts";
 import { Rejector } from "./rejector.ts";
@@ -75,7 +75,7 @@ export class Tiers {
     if (!cancelled.aborted) this.#rejector.flush();
     this.#rejector.close();
     await writes.drain(lastWriteMs);
-    if (!cancelled.aborted) await this.#applyNoExecute("final");
+    if (!cancelled.aborted) await this.#applyNoExecute("final", lastWriteMs - world.clock.nowMs());
     // The host is not held for these: the kubelet tears down at boot what is left.
     const leftovers = Promise.all([this.#run.teardowns(), this.#run.extras()]);
     await endsBy(world.clock, Math.min(lastWriteMs, world.clock.nowMs() + SHORT_CAP_MS), leftovers);
@@ -86,12 +86,13 @@ export class Tiers {
     const { clock } = this.#run.world;
     const ownTimeStartsMs = this.#times.originMs + stage.latestEndMs - stage.periodMs;
     await endsBy(clock, ownTimeStartsMs, Promise.all(this.#turns));
-    const untilMs = Math.max(ownTimeStartsMs, clock.nowMs() + Math.min(SHORT_CAP_MS, stage.periodMs / 4));
+    const briefMs = Math.min(SHORT_CAP_MS, stage.periodMs / 4);
+    const untilMs = Math.max(ownTimeStartsMs, clock.nowMs() + briefMs);
     if (stage.tier === "network") await endsBy(clock, untilMs, this.#run.teardowns());
     if (mayCarryApi(stage) && !cancelled.aborted) {
       this.#rejector.flush();
       await this.#run.writes.drain(untilMs);
-      await this.#applyNoExecute("early");
+      await this.#applyNoExecute("early", briefMs);
       await this.#run.writes.briefly(this.#run.extras());
       // An API server that is told to stop waits for its open watches.
       if (stage.pods.some(({ pod }) => isApiServer(pod))) this.#run.world.podWatch.pause();
@@ -139,12 +140,15 @@ export class Tiers {
    * A NoExecute taint has the cluster delete the node's pods, and out-of-service detaches their volumes too. So it
    * waits until only static pods run and nothing is mounted. The early try is for when the API goes with those pods.
    */
-  async #applyNoExecute(attempt: "early" | "final"): Promise<void> {
+  async #applyNoExecute(attempt: "early" | "final", patienceMs: number): Promise<void> {
     const { world, recorder, writes } = this.#run;
     const taints = world.settings.taints.filter(({ effect }) => effect === "NoExecute");
     if (taints.length === 0 || this.#noExecuteApplied) return;
 
-    const obstacle = await this.#obstacleToEviction().catch(describeError);
+    const check = this.#obstacleToEviction().catch(describeError);
+    const obstacle = (await endsWithin(world.clock, patienceMs, check))
+      ? await check
+      : "the host did not answer in time";
     if (obstacle === undefined) {
       this.#noExecuteApplied = true;
       await writes.briefly(addTaints(this.#run, taints));

@@ -80,6 +80,8 @@ export const shutdownFile = z.object({
   released: z.boolean(),
   /** The return from it has begun, so it is not to be resumed. */
   over: z.boolean().optional(),
+  /** When logind announced the next one, if that has no record of its own yet. */
+  announcedAgainMs: z.number().optional(),
   /** Final statuses that the API has not acknowledged. */
   missed: z.array(missedStatus),
 });

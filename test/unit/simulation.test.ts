@@ -1,7 +1,6 @@
 /** KSA_SIM_SEED and KSA_SIM_RUNS explore further. A failure prints the shrunk scenario and what happened in it. */
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { unexcusedViolations } from "./simulation/known-faults.ts";
 import { SABOTAGES } from "./simulation/sabotage.ts";
 import { scenarios } from "./simulation/scenario.ts";
 import { simulate } from "./simulation/simulate.ts";
@@ -43,7 +42,7 @@ test(`the invariants hold in ${numRuns} runs from seed ${seed}`, { timeout: TIME
   const seen = [];
   const holds = fc.asyncProperty(scenarios, async (scenario) => {
     const node = await simulate(scenario);
-    const violations = unexcusedViolations(node);
+    const { violations } = node;
     if (violations.length > 0) throw new Error([...violations, "", ...node.trace()].join("\n"));
     seen.push(...node.seen);
   });
@@ -57,7 +56,7 @@ test(`the invariants hold in ${numRuns} runs from seed ${seed}`, { timeout: TIME
 
 describe("the simulation catches an agent in which", () => {
   test.for(Object.entries(SABOTAGES))("%s", { timeout: TIMEOUT_MS }, async ([, { sabotage, violation }]) => {
-    const violates = (node) => unexcusedViolations(node).some((found) => violation.test(found));
+    const violates = (node) => node.violations.some((found) => violation.test(found));
     const holds = fc.asyncProperty(scenarios, async (scenario) => !violates(await simulate(scenario, sabotage)));
     const { counterexample } = await fc.check(holds, { seed, numRuns: SABOTAGE_RUNS, endOnFailure: true });
 

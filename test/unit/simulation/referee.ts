@@ -155,7 +155,9 @@ export class Referee {
     this.#requireStopped(pod, 2, what);
     const current = (end.containers ?? []).every(({ id, name }) => pod.latest(name).id === id);
     node.require(current, 2, `${what}, from before the kubelet started it again`);
-    const interrupted = pod.owner === "Job" && pod.latest("main")?.endedBySignal && pod.latest("main").code === 0;
+    // A signal from before the kubelet's last start does not count: that Job had become the kubelet's again.
+    const interrupted =
+      pod.owner === "Job" && pod.signalled && pod.latest("main")?.endedBySignal && pod.latest("main").code === 0;
     node.require(!(interrupted && end.phase === "Succeeded"), 6, `${what}, though it exited 0 on a signal`);
 
     node.saw(`a pod recorded as ${end.kind}`);
