@@ -3,7 +3,7 @@ import { budgetMs } from "../plan/budget.ts";
 import type { Report, Trigger } from "../report/report.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
-import { endsWithin } from "./clock.ts";
+import { resultWithin } from "./clock.ts";
 import { describeError, warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 import { RecordKeeper } from "./record-keeper.ts";
@@ -195,13 +195,12 @@ export class Agent {
   /** Returns no report if an earlier process has done it all. */
   async #runSequence(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
     const { log, settings } = this.#world;
-    const resumed = await this.#recordToResume();
-    const inheritedStartMs = this.#joinedLate ? this.#keeper.ofThisBoot?.announcedAgainMs : undefined;
+    const inherited = this.#joinedLate ? await this.#inheritedRecord() : undefined;
     this.#joinedLate = false;
-    this.#done = resumed?.released === true;
+    this.#done = inherited?.released === true;
     if (this.#done) return undefined;
 
-    const record = resumed ?? (await this.#newRecord(trigger, startMs, inheritedStartMs));
+    const record = inherited ?? (await this.#newRecord(trigger, startMs));
     const windowMs = record.deadlineMs - record.startMs;
     log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
     if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
@@ -224,34 +223,24 @@ export class Agent {
     }
   }
 
-  /** The record of a shutdown that an earlier process began, and that is still the present one. */
-  async #recordToResume(): Promise<ShutdownRecord | undefined> {
+  /** The record of a shutdown that an earlier process had heard of, if that is still the present one. */
+  async #inheritedRecord(): Promise<ShutdownRecord | undefined> {
     const { clock, kubelet } = this.#world;
-    const record = this.#keeper.ofThisBoot;
-    if (!this.#joinedLate || !record || record.over) return undefined;
+    const last = this.#keeper.ofThisBoot;
+    const record = last?.announcedAgainMs === undefined ? last : await this.#newRecord("logind", last.announcedAgainMs);
+    if (!record || record.over) return undefined;
     if (!record.released && clock.nowMs() < record.deadlineMs) return record;
     // While no agent ran, that shutdown may have been cancelled, the kubelet brought back, and another announced.
     const state = await kubelet.state().catch(this.#warn("The kubelet's state cannot be read"));
     return state && !state.stopped && (state.lastStartMs ?? 0) > record.startMs ? undefined : record;
   }
 
-  /** A start that lies so far back that its window is over must be that of an earlier shutdown. */
-  async #newRecord(trigger: Trigger, startMs: number, inheritedStartMs: number | undefined): Promise<ShutdownRecord> {
-    const limitMs = await this.#limitFor(trigger);
-    const from = (atMs: number): ShutdownRecord => newRecord(this.#world, trigger, Math.floor(atMs), limitMs);
-    const inherited = from(inheritedStartMs ?? startMs);
-    return inherited.deadlineMs > this.#world.clock.nowMs() ? inherited : from(startMs);
-  }
-
   /** logind's timer runs on the limit of this very moment, which need not be the one last seen. */
-  async #limitFor(trigger: Trigger): Promise<number> {
+  async #newRecord(trigger: Trigger, startMs: number): Promise<ShutdownRecord> {
     const { clock, logind } = this.#world;
-    if (trigger === "bypassed-logind") return Infinity;
-    const reading = logind
-      .limitMs()
-      .then((limitMs) => void (this.#limitMs = limitMs), this.#warn("logind's limit cannot be read"));
-    await endsWithin(clock, QUERY_CAP_MS, reading);
-    return this.#limitMs ?? Infinity;
+    const reading = trigger === "bypassed-logind" ? Promise.resolve(Infinity) : logind.limitMs();
+    const limitMs = await resultWithin(clock, QUERY_CAP_MS, reading.catch(this.#warn("logind's limit cannot be read")));
+    return newRecord(this.#world, trigger, Math.floor(startMs), limitMs ?? this.#limitMs ?? Infinity);
   }
 
   #warn(message: string): (error: unknown) => undefined {

@@ -16,7 +16,7 @@ import { Tiers } from "./tiers.ts";
 
 /** The end of the window that is kept for the report and the release. */
 const RELEASE_MS = 300;
-/** The share of the window that the runtime may take to list its pods. */
+/** The share of the time left that the runtime may take to list its pods. */
 const INVENTORY_SHARE = 1 / 4;
 const MISSED_SAVE_INTERVAL_MS = 1000;
 
@@ -148,7 +148,7 @@ function catchUp({ world }: Run): Promise<unknown> {
 async function makePlan({ world, recorder, progress, ended }: Run, record: ShutdownRecord): Promise<Plan> {
   const { clock } = world;
   const windowMs = record.deadlineMs - record.startMs;
-  const patienceMs = windowMs * INVENTORY_SHARE;
+  const patienceMs = (record.deadlineMs - clock.nowMs()) * INVENTORY_SHARE;
   const inventory = retryUntil(clock, clock.nowMs() + patienceMs, ended, () => takeInventory(world));
   const pods = await resultWithin(clock, patienceMs, inventory)
     .then((listed) => listed ?? Promise.reject(new Error("the runtime did not list its pods in time")))

@@ -26,6 +26,8 @@ export interface Turn {
   readonly stageEndMs: number;
   readonly lastKillMs: number;
   readonly mayCarryApi: boolean;
+  /** After it, a turn that has not got under way is no longer tried. */
+  readonly calledOff: AbortSignal;
 }
 
 /**
@@ -48,7 +50,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   if (isSettled(run, pod)) return run.tearDown(pod, Promise.resolve());
   const begun = progress.turnOf(pod);
   // A runtime that hangs or restarts for a while must not cost the pod its turn.
-  const found = await retryUntil(clock, turn.stageEndMs, run.ended, () => runtime.containers(pod.runtimeUid));
+  const found = await retryUntil(clock, turn.stageEndMs, turn.calledOff, () => runtime.containers(pod.runtimeUid));
   if (pod.started && found.length === 0 && (await runtime.sandboxes(pod.runtimeUid)).length === 0) {
     throw new Error(
       "the runtime does not know this pod, so it cannot confirm that it has stopped; check runtimeEndpoint",

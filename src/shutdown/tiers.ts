@@ -7,6 +7,7 @@ import { addTaints, mendFence } from "./fence.ts";
 import { Rejector } from "./rejector.ts";
 import { VolumeRelease } from "./release-volumes.ts";
 import type { Run } from "./run.ts";
+import { scopeOf } from "./scope.ts";
 import { stopPod } from "./stop-pod.ts";
 
 /** A pod killed at its stage's end takes a moment to die. The next stage waits that long for it, and no longer. */
@@ -63,15 +64,12 @@ export class Tiers {
       const hasPods = stage.pods.length > 0;
       if (hasPods) await this.#prepare(stage, cancelled);
       if (cancelled.aborted || this.#run.ended.aborted) break;
-      if (hasPods) await this.#stopPods(stage);
+      if (hasPods) await this.#stopPods(stage, cancelled);
       if (stage.tier === "volumes") await this.#closeVolumes(stage, cancelled);
     }
 
     await endsBy(world.clock, lastWriteMs, Promise.all(this.#turns));
-    // For the volumes of later tiers' pods, and of those that a cancel found stopping.
-    const volumesEndMs =
-      world.clock.nowMs() + (cancelled.aborted ? world.settings.tierPeriodsMs.volumes : SHORT_CAP_MS);
-    await endsBy(world.clock, Math.min(lastWriteMs, volumesEndMs), this.#volumes.settled());
+    await this.#awaitLastVolumes(cancelled);
     if (!cancelled.aborted) this.#rejector.flush();
     this.#rejector.close();
     await writes.drain(lastWriteMs);
@@ -116,7 +114,17 @@ export class Tiers {
     void this.#run.write("node readiness", (signal) => nodeApi.setNotReady(signal));
   }
 
-  async #stopPods(stage: Stage): Promise<void> {
+  /** Those of later tiers' pods get a moment. Those of the workloads that a cancel found stopping get their tier's period. */
+  async #awaitLastVolumes(cancelled: AbortSignal): Promise<void> {
+    const { clock } = this.#run.world;
+    const { originMs, lastWriteMs } = this.#times;
+    const stage = cancelled.aborted ? this.#plan.stages.find(({ tier }) => tier === "volumes") : undefined;
+    const periodEndMs = stage ? Math.min(clock.nowMs() + stage.periodMs, originMs + stage.latestEndMs) : 0;
+    const untilMs = Math.max(periodEndMs, clock.nowMs() + SHORT_CAP_MS);
+    await endsBy(clock, Math.min(untilMs, lastWriteMs), this.#volumes.settled());
+  }
+
+  async #stopPods(stage: Stage, cancelled: AbortSignal): Promise<void> {
     const { world, recorder } = this.#run;
     const latestEndMs = this.#times.originMs + stage.latestEndMs;
     // Time lost to the fence or to a dying pod is not taken from this stage's own period, as the kubelet would not.
@@ -125,6 +133,7 @@ export class Tiers {
       stageEndMs: Math.max(latestEndMs, fullPeriodEndMs),
       lastKillMs: this.#times.lastKillMs,
       mayCarryApi: mayCarryApi(stage),
+      calledOff: scopeOf(cancelled, this.#run.ended).signal,
     };
     recorder.stageStarted(stage);
     const turns = stage.pods.map(async (planned) => {

@@ -156,8 +156,8 @@ export class Referee {
     const current = (end.containers ?? []).every(({ id, name }) => pod.latest(name).id === id);
     node.require(current, 2, `${what}, from before the kubelet started it again`);
     // A signal from before the kubelet's last start does not count: that Job had become the kubelet's again.
-    const interrupted =
-      pod.owner === "Job" && pod.signalled && pod.latest("main")?.endedBySignal && pod.latest("main").code === 0;
+    const { endedBySignal, signalledAtMs, code } = pod.latest("main") ?? {};
+    const interrupted = pod.owner === "Job" && endedBySignal && signalledAtMs > node.kubelet.lastStartMs && code === 0;
     node.require(!(interrupted && end.phase === "Succeeded"), 6, `${what}, though it exited 0 on a signal`);
 
     node.saw(`a pod recorded as ${end.kind}`);

@@ -95,6 +95,7 @@ export function runtimePort(node, process) {
 
       const { stopMs, codeOnSignal } = container.behaviour;
       if (!container.exiting) {
+        container.signalledAtMs = node.clock.nowMs();
         container.exiting = node.clock.sleep(stopMs).then(() => {
           container.endedBySignal ??= container.state === "running";
           exit(container, codeOnSignal);
