@@ -60,8 +60,11 @@ export class Systemd {
     return id !== 0;
   }
 
+  /** Not by SystemState, which systemd 245 leaves at "starting" for as long as any job of the boot is unfinished. */
   async isSystemStopping(): Promise<boolean> {
-    return (await this.#bus.property(MANAGER, "SystemState")) === "stopping";
+    const [id, path] = (await this.property("shutdown.target", "Job")) as [number, string];
+    const job = { destination: DESTINATION, path, interface: `${DESTINATION}.Job` };
+    return id !== 0 && (await this.#bus.property(job, "JobType")) === "start";
   }
 
   /** Like `stop` and `startTransient`, this only queues the job. */

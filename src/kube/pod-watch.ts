@@ -32,7 +32,7 @@ interface Watcher {
 export class KubePodWatch implements PodWatch {
   readonly #watcher: Watcher;
   #scope = scopeOf();
-  /** Where the next watch goes on from. Undefined while a list is due. */
+  /** The last one seen, unless a failure has cast doubt on it. */
   #version: string | undefined;
 
   constructor(watcher: Watcher) {
@@ -52,11 +52,14 @@ export class KubePodWatch implements PodWatch {
   async #keepUp(signal: AbortSignal, caughtUp: () => void): Promise<void> {
     const { clock, log } = this.#watcher;
     let failures = 0;
+    let listIsDue = true;
     while (!signal.aborted) {
       try {
-        const from = this.#version ?? (await this.#list(signal, failures));
+        if (listIsDue) await this.#list(signal, failures);
+        listIsDue = false;
+        caughtUp();
         const startMs = clock.nowMs();
-        await this.#follow(from, signal, caughtUp).finally(() => {
+        await this.#follow(signal).finally(() => {
           if (clock.nowMs() - startMs > HEALTHY_AFTER_MS) failures = 0;
         });
         if (clock.nowMs() - startMs <= SHORTEST_WATCH_MS) throw new Error("the server ended the watch at once");
@@ -69,30 +72,30 @@ export class KubePodWatch implements PodWatch {
           );
         }
         this.#version = undefined;
+        listIsDue = true;
         await clock.sleep(backoffMs(failures++, 250, 30_000), signal);
       }
     }
   }
 
-  async #list(signal: AbortSignal, failures: number): Promise<string> {
+  /** With a version the server may answer from its cache, which matters when a whole cluster shuts down at once. */
+  async #list(signal: AbortSignal, failures: number): Promise<void> {
     const { api, nodeName, sink, log } = this.#watcher;
-    const answer = await api.request({ ...podsOfNode(nodeName, signal), timeoutMs: 30_000 });
+    const answer = await api.request({ ...podsOfNode(nodeName, signal, this.#since()), timeoutMs: 30_000 });
     signal.throwIfAborted();
-    const version = textOf(fieldsOf(answer, "metadata")["resourceVersion"]);
-    if (version === undefined) throw new Error("the API answered with something other than a list");
+    this.#version = textOf(fieldsOf(answer, "metadata")["resourceVersion"]);
+    if (this.#version === undefined) throw new Error("the API answered with something other than a list");
     const pods = readPodList(answer);
     sink.replaceAll(pods);
     if (failures > 0) log.info({ pods: pods.length }, "Listed the node's pods again");
-    return (this.#version = version);
   }
 
   /** Returns when the server ends the watch in the ordinary way. */
-  async #follow(from: string, signal: AbortSignal, onOpen: () => void): Promise<void> {
+  async #follow(signal: AbortSignal): Promise<void> {
     const { api, nodeName, sink } = this.#watcher;
     const timeoutSeconds = String(300 + Math.floor(Math.random() * 300));
-    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: from, timeoutSeconds };
+    const query = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds, ...this.#since() };
     const stream = await api.stream({ ...podsOfNode(nodeName, signal, query), timeoutMs: SILENCE_MS });
-    onOpen();
     for await (const line of linesOf(stream)) {
       signal.throwIfAborted();
       const { type, object } = fieldsOf(JSON.parse(line));
@@ -102,6 +105,10 @@ export class KubePodWatch implements PodWatch {
       if (pod && (type === "ADDED" || type === "MODIFIED")) sink.put(pod);
       this.#version = textOf(fieldsOf(object, "metadata")["resourceVersion"]) ?? this.#version;
     }
+  }
+
+  #since(): Record<string, string> {
+    return this.#version === undefined ? {} : { resourceVersion: this.#version };
   }
 }
 

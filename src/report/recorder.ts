@@ -99,6 +99,10 @@ export class Recorder {
     return this.#pods.get(uid);
   }
 
+  hasEnded(pod: PodRef): boolean {
+    return this.pod(pod)?.endMs !== undefined;
+  }
+
   updatePod(pod: PodRef, changes: Partial<PodReport>): PodReport {
     const updated = { ...podRef(pod), result: "waiting" as const, ...this.#pods.get(pod.uid), ...changes };
     this.#note({ kind: "pod", report: updated });

@@ -1,9 +1,10 @@
+import { once } from "node:events";
 import { formatDuration } from "../config/duration.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { Report, Trigger } from "../report/report.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
-import { resultWithin } from "./clock.ts";
+import { resultWithin, retryUntil } from "./clock.ts";
 import { describeError, warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 import { RecordKeeper } from "./record-keeper.ts";
@@ -19,6 +20,8 @@ const SHUTDOWN_CHECK_INTERVAL_MS = 2000;
 const RETRY_INTERVAL_MS = 1000;
 const RELEASE_RETRY_MS = 250;
 const QUERY_CAP_MS = 200;
+/** systemd can be slow to answer while it stops everything else. */
+const SYSTEMD_PATIENCE_MS = 10_000;
 
 /** The agent's life: in service until the host shuts down, then the sequence, then back if the host stays up. */
 export class Agent {
@@ -94,12 +97,13 @@ export class Agent {
   #hear(announced: boolean): void {
     if (announced === this.#announced) return;
     if (this.#announced) this.#world.log.info({}, "The shutdown was cancelled");
+    const wasPreparing = this.#preparing;
     this.#announced = announced;
     this.#announcedAtMs = this.#world.clock.nowMs();
     this.#overruled = false;
     if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#announcedAtMs : undefined);
     this.#joinedLate &&= announced;
-    this.#fireChange();
+    if (announced !== wasPreparing) this.#fireChange();
   }
 
   /** A shutdown announced while a cancelled one winds down has no record yet, but logind's timer is running. */
@@ -117,8 +121,11 @@ export class Agent {
 
   /** In doubt it is not: a mere restart of the agent must stop no pod. */
   async #isSystemStopping(): Promise<boolean> {
-    const warn = this.#warn("systemd does not say whether the system is stopping");
-    return (await this.#world.logind.isSystemStopping().catch(warn)) === true;
+    const { clock, logind } = this.#world;
+    const asked = retryUntil(clock, clock.nowMs() + SYSTEMD_PATIENCE_MS, scopeOf().signal, () =>
+      logind.isSystemStopping(),
+    );
+    return (await asked.catch(this.#warn("systemd does not say whether the system is stopping"))) === true;
   }
 
   async #reachLogind(until: AbortSignal): Promise<void> {
@@ -165,16 +172,20 @@ export class Agent {
   /** Runs the sequence, then waits for the host to go down or for a cancel. */
   async #shutDown(until: AbortSignal): Promise<void> {
     const cancelled = this.#change.signal;
-    const following = this.#followLogind(until);
+    // Not tied to `until`: the sequence outlasts a stop and a cancel, and the lock must be renewed all the while.
+    const following = scopeOf();
+    void this.#followLogind(following.signal);
     const trigger = this.#joinedLate ? "already-preparing" : "logind";
     const report = await this.#runSequence(trigger, this.#announcedAtMs, cancelled);
     // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
-    if (cancelled.aborted) return void this.#world.podWatch.restart();
-    if (!report)
-      this.#onStatus({ kind: "unarmed", problem: "the pods are stopped, and the host is still shutting down" });
-    await this.#release(until);
-    if (report) this.#onStatus({ kind: "released", outcome: report.outcome });
-    await following;
+    if (!cancelled.aborted) {
+      if (!report)
+        this.#onStatus({ kind: "unarmed", problem: "the pods are stopped, and the host is still shutting down" });
+      await this.#release(until);
+      if (report) this.#onStatus({ kind: "released", outcome: report.outcome });
+      if (!until.aborted) await once(until, "abort");
+    }
+    following.abort();
     if (cancelled.aborted) void this.#world.podWatch.restart();
   }
 

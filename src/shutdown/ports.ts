@@ -120,7 +120,7 @@ export interface PodSource {
 
 /** What keeps the PodSource up to date. */
 export interface PodWatch {
-  /** Connects anew at once, whatever state it was in. Resolves when it has caught up, which may be never. */
+  /** Lists the pods and watches anew, at once, whatever state it was in. Resolves after the list, which may be never. */
   restart(): Promise<void>;
   /** Closes its connection until the next `restart`. */
   pause(): void;

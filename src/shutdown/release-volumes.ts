@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import { formatDuration } from "../config/duration.ts";
-import type { Pod } from "../plan/pod.ts";
+import { type Pod, podName } from "../plan/pod.ts";
 import { backoffMs } from "./clock.ts";
 import { describeError, Refusal } from "./errors.ts";
 import type { Volume } from "./ports.ts";
@@ -23,15 +23,17 @@ interface Release {
  */
 export class VolumeRelease {
   readonly #run: Run;
+  readonly #toStop: ReadonlySet<string>;
   readonly #listed: Promise<void>;
   readonly #oneWrite = pLimit(1);
   readonly #freeButListed = new Set<string>();
   readonly #releases: Release[] = [];
   #listedAtMs = 0;
 
-  /** Needs a stopped kubelet. `toStop` will each be passed to `podStopped`, unless their turn never comes. */
+  /** Needs a stopped kubelet. `toStop` will each be passed to `turnEnded`, unless their turn never comes. */
   constructor(run: Run, toStop: readonly Pod[]) {
     this.#run = run;
+    this.#toStop = new Set(toStop.map(({ runtimeUid }) => runtimeUid));
     this.#listed = this.#begin(toStop).catch((error: unknown) =>
       run.recorder.problem("volume", `the volumes cannot be listed, so none is released: ${describeError(error)}`),
     );
@@ -50,7 +52,6 @@ export class VolumeRelease {
         this.#delist(id);
     }
     const pods = new Map([...world.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
-    const running = new Set(toStop.map(({ runtimeUid }) => runtimeUid));
     for (const volume of volumes) {
       const { id, name, podUids } = volume;
       const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
@@ -59,13 +60,17 @@ export class VolumeRelease {
       this.#releases.push(release);
       if (volume.obstacle !== undefined) this.#fail(release, volume.obstacle);
       else if (podUids.length === 0) release.work.push(this.#free(release, []));
-      for (const uid of podUids) if (!running.has(uid)) this.#letGo(release, uid);
+      for (const uid of podUids) if (!this.#toStop.has(uid)) this.#letGo(release, uid);
     }
   }
 
-  /** The pod has had its turn. Whether it has really stopped is checked before every step. */
-  podStopped({ runtimeUid }: Pod): void {
-    void this.#listed.then(() => this.#releases.forEach((release) => this.#letGo(release, runtimeUid)));
+  turnEnded(pod: Pod, confirmedStopped: boolean): void {
+    void this.#listed.then(() => {
+      for (const release of this.#releases.filter(({ awaited }) => awaited.has(pod.runtimeUid))) {
+        if (confirmedStopped) this.#letGo(release, pod.runtimeUid);
+        else this.#fail(release, `pod ${podName(pod)} is not confirmed stopped`);
+      }
+    });
   }
 
   /** Resolves when nothing is under way for the pods that have stopped so far. */
@@ -109,8 +114,7 @@ export class VolumeRelease {
     for (let failures = 0; !ended.aborted; failures++) {
       const startMs = clock.nowMs();
       try {
-        await confirmKubeletStopped(world, this.#listedAtMs);
-        await Promise.all(podUids.map((uid) => confirmPodStopped(world, uid)));
+        await this.#confirmUnused(podUids);
         ended.throwIfAborted();
         await attempt(ended);
         return void release.steps.delete(progress);
@@ -123,6 +127,17 @@ export class VolumeRelease {
       }
       await clock.sleep(Math.min(backoffMs(failures, 100, 1000), giveUpMs - clock.nowMs()), ended);
     }
+  }
+
+  /** A container's mounts are not in the host's table, so only the runtime can tell that a pod has let go. */
+  async #confirmUnused(podUids: readonly string[]): Promise<void> {
+    const { world } = this.#run;
+    await confirmKubeletStopped(world, this.#listedAtMs);
+    await Promise.all(podUids.map((uid) => confirmPodStopped(world, uid)));
+    if (podUids.every((uid) => this.#toStop.has(uid))) return;
+    // These had no turn, and a runtime that is not the kubelet's would say of any pod that nothing of it runs.
+    if ((await world.runtime.sandboxes()).length === 0)
+      throw new Refusal("the runtime knows no pod at all; check runtimeEndpoint");
   }
 
   /** One write takes every volume that is free by then, since each would void the next one's resourceVersion. */

@@ -31,16 +31,17 @@ export interface Turn {
 }
 
 /**
- * One pod's turn. Resolves when its containers have exited; its status and teardown go on in the background.
+ * One pod's turn. Resolves with whether its containers are confirmed to have exited; its status and teardown go on in the background.
  * Never rejects: a failure is recorded, and the pod then gets no terminal phase.
  */
-export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {
+export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promise<boolean> {
   const pod = run.world.pods.get(planned.pod.uid) ?? planned.pod;
   try {
     await takeTurn(run, { ...planned, pod }, turn);
   } catch (error) {
     run.recorder.problem("stop", describeError(error), pod);
   }
+  return run.recorder.hasEnded(pod);
 }
 
 async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {

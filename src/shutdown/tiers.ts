@@ -137,8 +137,7 @@ export class Tiers {
     };
     recorder.stageStarted(stage);
     const turns = stage.pods.map(async (planned) => {
-      await stopPod(this.#run, planned, turn);
-      this.#volumes.podStopped(planned.pod);
+      this.#volumes.turnEnded(planned.pod, await stopPod(this.#run, planned, turn));
     });
     this.#turns.push(...turns);
     await endsBy(world.clock, turn.stageEndMs + KILL_SETTLE_MS, Promise.all(turns));
@@ -174,7 +173,7 @@ export class Tiers {
     );
     const planned = this.#planned();
     const unconfirmed = [
-      ...planned.filter((pod) => recorder.pod(pod)?.endMs === undefined),
+      ...planned.filter((pod) => !recorder.hasEnded(pod)),
       ...[...planned, ...world.pods.all()].filter((pod) => running.has(pod.runtimeUid)),
     ];
     const pod = unconfirmed.find(({ source, uid }) => source === "api" && uid !== world.site.agentPodUid);

@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { Refusal } from "../shutdown/errors.ts";
 import type { Volume, Volumes } from "../shutdown/ports.ts";
 import type { CsiDrivers } from "./csi-drivers.ts";
-import { findVolumes, type FoundVolume, removeMountFolder, showsCsiVolume, subPathFolder } from "./kubelet-folders.ts";
+import { Footprint } from "./footprint.ts";
+import { type CsiVolume, findVolumes, type FoundVolume, removeMountFolder, subPathFolder } from "./kubelet-folders.ts";
 import type { MountTable } from "./mounts.ts";
 
 export interface VolumeHost {
@@ -14,6 +15,8 @@ export interface VolumeHost {
   unmount(path: string, signal: AbortSignal): Promise<void>;
 }
 
+const nothingToDo = (): Promise<void> => Promise.resolve();
+
 /** Does what the kubelet's volume manager would. No driver is believed: each step is confirmed in the mount table. */
 export class HostVolumes implements Volumes {
   readonly #host: VolumeHost;
@@ -23,17 +26,26 @@ export class HostVolumes implements Volumes {
   }
 
   async list(): Promise<Volume[]> {
-    const found = await findVolumes(this.#host.kubeletRootDir, await this.#host.mountTable());
-    return found.map((volume) => ({
-      id: volume.id,
-      name: volume.name,
-      podUids: [...new Set(volume.uses.map(({ podUid }) => podUid))],
-      mayBeListed: volume.kind === "csi",
-      obstacle: volume.kind === "unreleasable" ? volume.why : undefined,
-      unpublish: (podUid, signal) => this.#unpublish(volume, podUid, signal),
-      unstage: (signal) => this.#unstage(volume, signal),
-      forget: () => this.#forget(volume),
-    }));
+    const table = await this.#host.mountTable();
+    const found = await findVolumes(this.#host.kubeletRootDir, table);
+    const csiVolumes = found.filter((volume) => volume.kind === "csi");
+    return found.map((volume): Volume => {
+      const common = {
+        id: volume.id,
+        name: volume.name,
+        podUids: [...new Set(volume.uses.map(({ podUid }) => podUid))],
+        obstacle: volume.kind === "unreleasable" ? volume.why : undefined,
+        unpublish: (podUid: string, signal: AbortSignal) => this.#unpublish(volume, podUid, signal),
+      };
+      if (volume.kind !== "csi") return { ...common, mayBeListed: false, unstage: nothingToDo, forget: nothingToDo };
+      const footprint = new Footprint(volume, csiVolumes, table);
+      return {
+        ...common,
+        mayBeListed: !volume.csi.isInline,
+        unstage: (signal) => this.#unstage(volume, footprint, signal),
+        forget: () => this.#forget(volume),
+      };
+    });
   }
 
   async stillMounted(): Promise<string[]> {
@@ -51,28 +63,24 @@ export class HostVolumes implements Volumes {
         await this.#unmountAll(use.place, signal);
       } else {
         await drivers.unpublish(volume.csi, join(kubeletRootDir, use.place), signal);
-        await this.#confirmNone((table) => table.placesWithin(use.place));
+        await this.#confirmNoneWithin(use.place);
       }
     }
   }
 
-  async #unstage(volume: FoundVolume, signal: AbortSignal): Promise<void> {
-    if (volume.kind !== "csi") return;
+  async #unstage(volume: CsiVolume, footprint: Footprint, signal: AbortSignal): Promise<void> {
     const { drivers, kubeletRootDir } = this.#host;
+    const stray = footprint.strayMountIn(await this.#host.mountTable());
+    if (stray !== undefined) throw new Error(`it is also mounted at ${stray}`);
     for (const staging of volume.stagings) {
-      // By name too, for a pod whose data file is damaged, and whose driver mounts for each pod anew.
-      await this.#confirmNone((table) => table.places().filter((place) => showsCsiVolume(place, volume.name)));
-      const [view] = (await this.#host.mountTable()).otherViewsOf(staging);
-      if (view !== undefined) throw new Error(`it is also mounted at ${view}`);
       await drivers.unstage(volume.csi, join(kubeletRootDir, staging), signal);
-      await this.#confirmNone((table) => table.placesWithin(staging));
+      await this.#confirmNoneWithin(staging);
     }
   }
 
   /** A pod's folder goes last: it is by that folder that a later process, or the kubelet, finds the rest. */
-  async #forget(volume: FoundVolume): Promise<void> {
-    if (volume.kind !== "csi") return;
-    for (const place of [...volume.stagings, ...volume.uses.map(({ place }) => place)]) {
+  async #forget({ stagings, uses }: CsiVolume): Promise<void> {
+    for (const place of [...stagings, ...uses.map(({ place }) => place)]) {
       await removeMountFolder(this.#host.kubeletRootDir, place);
     }
   }
@@ -81,12 +89,12 @@ export class HostVolumes implements Volumes {
     const table = await this.#host.mountTable();
     const places = table.placesWithin(folder);
     for (const place of places) await this.#host.unmount(table.pathOf(place), signal);
-    if (places.length > 0) await this.#confirmNone((table) => table.placesWithin(folder));
+    if (places.length > 0) await this.#confirmNoneWithin(folder);
   }
 
-  async #confirmNone(select: (table: MountTable) => readonly string[]): Promise<void> {
+  async #confirmNoneWithin(folder: string): Promise<void> {
     const table = await this.#host.mountTable();
-    const [place] = select(table);
+    const [place] = table.placesWithin(folder);
     if (place !== undefined) throw new Error(`${table.pathOf(place)} is still mounted`);
   }
 }

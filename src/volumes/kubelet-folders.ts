@@ -2,6 +2,7 @@
  * What the kubelet's folder says of the volumes on this node. Nothing here looks at or into a mount point: on dead
  * network storage that would block for good. Places are relative to the kubelet's folder.
  */
+import { createHash } from "node:crypto";
 import { readdir, readFile, rmdir, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { fieldsOf, textOf } from "../kube/loose.ts";
@@ -15,6 +16,8 @@ const DATA_FILE = "vol_data.json";
 export interface CsiIdentity {
   readonly driver: string;
   readonly handle: string;
+  /** Declared in a pod's spec. It is never attached, and many may show one folder of the host. */
+  readonly isInline?: boolean;
 }
 
 /** One pod's view of a volume. */
@@ -23,22 +26,29 @@ export interface Use {
   readonly place: string;
 }
 
-export type FoundVolume = { readonly id: string; readonly name: string; readonly uses: Use[] } & (
-  | { readonly kind: "csi"; readonly csi: CsiIdentity; readonly stagings: string[] }
-  | { readonly kind: "network" }
-  | { readonly kind: "unreleasable"; readonly why: string }
-);
+interface Found {
+  readonly id: string;
+  readonly name: string;
+  readonly uses: Use[];
+}
+
+export interface CsiVolume extends Found {
+  readonly kind: "csi";
+  readonly csi: CsiIdentity;
+  readonly stagings: string[];
+}
+
+export type FoundVolume =
+  CsiVolume | (Found & ({ readonly kind: "network" } | { readonly kind: "unreleasable"; readonly why: string }));
 
 export function subPathFolder({ podUid }: Use, name: string): string {
   return `pods/${podUid}/volume-subpaths/${name}`;
 }
 
-/** Whether `place` shows a CSI volume of that name to any pod, whole or through a subPath. */
-export function showsCsiVolume(place: string, name: string): boolean {
+/** Whether `place` is where the kubelet mounts a CSI volume of that name for some pod. */
+export function isPodMountOf(place: string, name: string): boolean {
   const [top, , ...rest] = place.split("/");
-  return (
-    top === "pods" && [`volumes/${CSI}/${name}`, `volume-subpaths/${name}`].some((f) => isWithin(rest.join("/"), f))
-  );
+  return top === "pods" && isWithin(rest.join("/"), `volumes/${CSI}/${name}`);
 }
 
 /** Every mount of shared storage belongs to one of the results. */
@@ -55,8 +65,6 @@ export async function findVolumes(rootDir: string, table: MountTable): Promise<F
   return [...csi, ...others.values()];
 }
 
-type CsiVolume = FoundVolume & { kind: "csi" };
-
 async function findCsiVolumes(rootDir: string, table: MountTable): Promise<CsiVolume[]> {
   const volumes = new Map<string, CsiVolume>();
   const volumeOf = (csi: CsiIdentity, name: string): CsiVolume => {
@@ -67,11 +75,20 @@ async function findCsiVolumes(rootDir: string, table: MountTable): Promise<CsiVo
   };
 
   const podFolders = (await foldersIn(rootDir, "pods")).map((pod) => `${pod}/volumes/${CSI}`);
-  for (const [folder, csi] of await identifiedIn(rootDir, podFolders)) {
+  for (const [folder, csi] of await identify(rootDir, await foldersInEach(rootDir, podFolders))) {
     volumeOf(csi, basename(folder)).uses.push({ podUid: folder.split("/")[1] ?? "", place: `${folder}/mount` });
   }
   const driverFolders = (await foldersIn(rootDir, STAGING)).filter((folder) => folder !== BLOCK);
-  for (const [folder, csi] of await identifiedIn(rootDir, driverFolders)) {
+  const stagingFolders = await foldersInEach(rootDir, driverFolders);
+  const staged = new Map(await identify(rootDir, stagingFolders));
+  // A staging folder whose data file is damaged is still known by its name: today's, or that before Kubernetes 1.24.
+  for (const { csi, name } of volumes.values()) {
+    const usual = [`${csi.driver}/${createHash("sha256").update(csi.handle).digest("hex")}`, `pv/${name}`];
+    for (const folder of usual.map((folder) => `${STAGING}/${folder}`)) {
+      if (!csi.isInline && stagingFolders.includes(folder) && !staged.has(folder)) staged.set(folder, csi);
+    }
+  }
+  for (const [folder, csi] of staged) {
     const place = `${folder}/globalmount`;
     // The kubelet never clears away the staging folders that a power cut leaves behind.
     const isLeftover = !volumes.has(inUseName(csi)) && table.placesWithin(place).length === 0;
@@ -114,8 +131,11 @@ async function foldersIn(rootDir: string, parent: string): Promise<string[]> {
   return (names ?? []).map((name) => `${parent}/${name}`);
 }
 
-async function identifiedIn(rootDir: string, parents: readonly string[]): Promise<[string, CsiIdentity][]> {
-  const folders = (await Promise.all(parents.map((parent) => foldersIn(rootDir, parent)))).flat();
+async function foldersInEach(rootDir: string, parents: readonly string[]): Promise<string[]> {
+  return (await Promise.all(parents.map((parent) => foldersIn(rootDir, parent)))).flat();
+}
+
+async function identify(rootDir: string, folders: readonly string[]): Promise<[string, CsiIdentity][]> {
   const identities = await Promise.all(folders.map((folder) => readIdentity(rootDir, folder)));
   return identities.flatMap((csi, index): [string, CsiIdentity][] => (csi ? [[folders[index] ?? "", csi]] : []));
 }
@@ -124,7 +144,8 @@ async function readIdentity(rootDir: string, folder: string): Promise<CsiIdentit
   try {
     const data = fieldsOf(JSON.parse(await readFile(join(rootDir, folder, DATA_FILE), "utf8")));
     const [driver, handle] = [textOf(data["driverName"]), textOf(data["volumeHandle"])];
-    return driver === undefined || handle === undefined ? undefined : { driver, handle };
+    const isInline = data["volumeLifecycleMode"] === "Ephemeral";
+    return driver === undefined || handle === undefined ? undefined : { driver, handle, isInline };
   } catch {
     return undefined;
   }

@@ -1,5 +1,8 @@
 import { readFile, realpath } from "node:fs/promises";
 
+const MOUNTINFO = "/proc/self/mountinfo";
+const MOST_READINGS = 4;
+
 /** Volume plugins whose data lives and dies with this node. */
 const NODE_LOCAL =
   /^pods\/[^/]+\/volumes\/kubernetes\.io~(empty-dir|configmap|secret|projected|downward-api|local-volume)\//;
@@ -12,6 +15,8 @@ export interface Mount {
   readonly fileSystem: string;
   /** The folder of that file system which is mounted here. */
   readonly root: string;
+  /** It is on a block device, and so cannot be shared with another node. */
+  readonly isDisk: boolean;
 }
 
 export function parseMountinfo(text: string): Mount[] {
@@ -22,8 +27,13 @@ export function parseMountinfo(text: string): Mount[] {
     .filter(Boolean)
     .map((line) => {
       const fields = line.split(" ");
-      const source = fields[fields.indexOf("-", 6) + 2];
-      return { path: unescape(fields[4]), fileSystem: `${fields[2]} ${source}`, root: unescape(fields[3]) };
+      const source = fields[fields.indexOf("-", 6) + 2] ?? "";
+      return {
+        path: unescape(fields[4]),
+        fileSystem: `${fields[2]} ${source}`,
+        root: unescape(fields[3]),
+        isDisk: source.startsWith("/dev/"),
+      };
     });
 }
 
@@ -38,7 +48,12 @@ export class MountTable {
 
   /** The table shows real paths, and the kubelet's folder is often a link to a larger disk. */
   static async read(kubeletRootDir: string): Promise<MountTable> {
-    return new MountTable(await readFile("/proc/self/mountinfo", "utf8"), await realpath(kubeletRootDir));
+    // Before Linux 5.8 a reading can skip lines while mounts come and go. What any of several readings shows, counts.
+    const readings = [await readFile(MOUNTINFO, "utf8"), await readFile(MOUNTINFO, "utf8")];
+    while (readings.at(-1) !== readings.at(-2) && readings.length < MOST_READINGS)
+      readings.push(await readFile(MOUNTINFO, "utf8"));
+    const lines = new Set(readings.flatMap((text) => text.split("\n")));
+    return new MountTable([...lines].join("\n"), await realpath(kubeletRootDir));
   }
 
   constructor(mountinfo: string, realRootDir: string) {
@@ -70,16 +85,14 @@ export class MountTable {
     );
   }
 
-  /**
-   * Paths anywhere on the host that show what is mounted at `place`, or a part of it. Where the kubelet's folder is
-   * itself a bind mount, `place` appears a second time under the folder's other name, and that is the same mount.
-   */
-  otherViewsOf(place: string): string[] {
-    const mount = this.#all.findLast(({ path }) => path === this.pathOf(place));
-    if (!mount) return [];
-    return this.#all
-      .filter(({ fileSystem, root }) => fileSystem === mount.fileSystem && isWithin(root, mount.root))
-      .map(({ path }) => path)
-      .filter((path) => !`${path}/`.includes(`/${place}/`));
+  mountsWithin(folder: string): Mount[] {
+    return this.#all.filter(({ path }) => isWithin(path, this.pathOf(folder)));
+  }
+
+  /** The mounts, anywhere on the host, that show what one of `sources` showed, or a part of it. */
+  viewsOf(sources: readonly Mount[]): Mount[] {
+    return this.#all.filter(({ fileSystem, root }) =>
+      sources.some((source) => source.fileSystem === fileSystem && isWithin(root, source.root)),
+    );
   }
 }

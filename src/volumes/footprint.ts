@@ -1,0 +1,45 @@
+import { type CsiVolume, isPodMountOf, subPathFolder } from "./kubelet-folders.ts";
+import type { Mount, MountTable } from "./mounts.ts";
+
+/** Where the kubelet's folder is itself a bind mount, each place appears a second time under its other name. */
+function isAtAny(path: string, places: readonly string[]): boolean {
+  return places.some((place) => `${path}/`.includes(`/${place}/`));
+}
+
+function placesOf({ uses, stagings, name }: CsiVolume): string[] {
+  return [...stagings, ...uses.flatMap((use) => [use.place, subPathFolder(use, name)])];
+}
+
+/**
+ * The storage behind a CSI volume, noted while it is still mounted. By it the volume is recognised wherever else the
+ * host has it: an admin's bind mount, a backup tool's, or that of a pod whose data file is damaged.
+ */
+export class Footprint {
+  readonly #volume: CsiVolume;
+  readonly #all: readonly CsiVolume[];
+  readonly #sources: readonly Mount[];
+
+  constructor(volume: CsiVolume, all: readonly CsiVolume[], table: MountTable) {
+    this.#volume = volume;
+    this.#all = all;
+    // A driver that does not stage may well keep a share mounted for its own use, but no disk may stay mounted.
+    this.#sources = [
+      ...volume.stagings.flatMap((place) => table.mountsWithin(place)),
+      ...volume.uses.flatMap(({ place }) => table.mountsWithin(place)).filter(({ isDisk }) => isDisk),
+    ];
+  }
+
+  /** A path at which the volume is mounted, its staging mounts aside. */
+  strayMountIn(table: MountTable): string | undefined {
+    const { csi, name, stagings } = this.#volume;
+    if (csi.isInline) return undefined;
+    const others = this.#all.filter((other) => other !== this.#volume).flatMap(placesOf);
+    const namesakes = table.places().filter((place) => isPodMountOf(place, name));
+    // Two volumes may name one share, and each has a mount of its own.
+    const views = table.viewsOf(this.#sources).filter(({ path, isDisk }) => isDisk || !isAtAny(path, others));
+    return (
+      views.map(({ path }) => path).find((path) => !isAtAny(path, stagings)) ??
+      namesakes.map((place) => table.pathOf(place)).find((path) => !isAtAny(path, others))
+    );
+  }
+}
