@@ -2,18 +2,17 @@ import { expect, test } from "vitest";
 import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
-import { container, job, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures } from "./scenario.ts";
+import { container, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
+import { beginScenario, explainFailures, isTerminal, shortPeriods } from "./scenario.ts";
 
 explainFailures();
+
+const RECOVER = "kubelet-shutdown-agent-recover";
 
 test("when the host stays up after all, the kubelet runs again, the marks go, and the next shutdown works", async () => {
   const s = await beginScenario();
   await s.start(1, pod("slow", { containers: [container("main", { onTerm: 3 })] }));
-  await s.node.powerOff();
-  // logind cancels a shutdown whose target it cannot start.
-  await s.node.sh("systemctl mask --runtime poweroff.target");
-  s.afterwards(() => s.node.isUp && s.node.sh("systemctl unmask --runtime poweroff.target"));
+  await s.announceInVain();
   await s.waitForEntry({ what: "CANCEL" });
 
   await s.waitUntilInService();
@@ -27,7 +26,7 @@ test("when the host stays up after all, the kubelet runs again, the marks go, an
     "active\ninactive\n",
   );
 
-  await s.node.sh("systemctl unmask --runtime poweroff.target");
+  await s.allowPowerOff();
   s.sinceMs = performance.now();
   await s.start(1, pod("second"));
   await s.powerOff();
@@ -37,9 +36,9 @@ test("when the host stays up after all, the kubelet runs again, the marks go, an
 test("an agent that starts when the shutdown has already been announced does the job", async () => {
   const s = await beginScenario();
   await s.start(1, pod("web"));
-  await waitFor("the pod to be saved", () => s.node.read(`${STATE_DIR}/pods.json`).includes(s.uid("web")));
-  await s.node.sh(`systemctl kill --signal=STOP ${AGENT_UNIT}`);
-  await s.powerOff(() => s.node.sh(`systemctl kill --signal=KILL ${AGENT_UNIT}`));
+  await s.waitUntilSaved("web");
+  await s.signalAgent("STOP");
+  await s.powerOff(() => s.signalAgent("KILL"));
   expect(s.final("web").status.reason).toBe("Terminated");
   expect(lastReport(s.node)).toMatchObject({ trigger: "already-preparing", outcome: "clean" });
 });
@@ -61,26 +60,132 @@ test("statuses that the API missed are delivered at boot, before the kubelet sta
   await s.waitForEntry({ what: "START", where: ({ uid }) => uid !== s.uid("batch") });
 });
 
-test("if the agent hangs and the host stays up, the timer starts the kubelet, but only after the shutdown is off", async () => {
-  const tierGracePeriods = { volumes: "0s", storage: "0s", network: "0s", static: "0s", etcd: "0s" };
-  const s = await beginScenario({ shutdownGracePeriod: "3s", tierGracePeriods });
-  await s.start(1, pod("stubborn", { containers: [container("main", { onTerm: "ignore" })] }));
-  const isActive = async (unit) => (await s.node.trySh(`systemctl is-active ${unit}`)).status === 0;
-  await s.node.powerOff();
-  await s.waitForEntry({ what: "SIGTERM", namespace: s.namespace });
-  await s.node.sh(`systemctl kill --signal=STOP ${AGENT_UNIT}; systemctl mask --runtime poweroff.target`);
-  s.afterwards(() =>
-    s.node.sh(`systemctl unmask --runtime poweroff.target; systemctl kill --signal=KILL ${AGENT_UNIT}`),
-  );
+test("if the API is still away at boot, the kubelet starts without it, and no status is delivered later", async () => {
+  const s = await beginScenario();
+  await s.start(1, statefulSet("db"));
+  await s.node.cutOffApi();
+  s.afterwards(() => s.node.reconnectApi());
+  await s.powerOff();
+  await s.node.boot();
+  expect(await s.journal()).toContain("delivered=0 dropped=1");
+  const startOf = async (unit) =>
+    Number(await s.node.sh(`systemctl show --property=InactiveExitTimestampMonotonic --value ${unit}`));
+  expect(((await startOf("kubelet")) - (await startOf(AGENT_UNIT))) / 1000).toBeLessThan(12_000);
 
-  const recover = "kubelet-shutdown-agent-recover";
-  await waitFor("the timer's first try", async () =>
-    (await s.node.journal(`${recover}.service`)).includes("Deactivated"),
-  );
-  expect([await isActive("kubelet"), s.all({ what: "CANCEL" })]).toEqual([false, []]);
+  await s.node.reconnectApi();
+  await s.waitForEntry({ what: "START", uid: s.uid("db"), sinceMs: s.host("BOOT") }, 120_000);
+  await s.waitUntilInService();
+  await s.configure();
+  expect(s.all({ kind: "pod", uid: s.uid("db"), where: isTerminal })).toEqual([]);
+  expect(s.all({ what: "GONE", sinceMs: s.host("BOOT") })).toEqual([]);
+});
 
-  await s.node.sh("systemctl stop kubelet-shutdown-agent-lock");
-  await s.waitForEntry({ what: "CANCEL" });
-  await waitFor("the kubelet", () => isActive("kubelet"));
-  await waitFor("the timer to stop itself", async () => !(await isActive(`${recover}.timer`)));
+/** Returns when a workload is stopping, and a storage pod waits for its turn. */
+async function midShutdown(config?) {
+  const s = await beginScenario(config);
+  await s.start(
+    2,
+    pod("slow", { containers: [container("main", { onTerm: 5 })] }),
+    pod("later", hostPath("/var/lib/kubelet/plugins")),
+  );
+  await s.announceInVain();
+  await s.waitForEntry({ what: "SIGTERM" });
+  return s;
+}
+
+async function expectBackInService(s) {
+  await s.node.waitUntilReady();
+  const node = await s.node.object();
+  expect([node.spec.unschedulable, conditionOf(node, "GracefulNodeShutdownInProgress")]).toEqual([
+    undefined,
+    undefined,
+  ]);
+  expect([await s.node.isActive("kubelet"), await s.node.isActive(`${RECOVER}.timer`)]).toEqual([true, false]);
+  expect(s.touches().filter(({ uid }) => uid === s.uid("later"))).toEqual([]);
+}
+
+test.each([
+  ["logind cancels", "systemctl stop kubelet-shutdown-agent-lock"],
+  ["logind restarts, and so forgets the shutdown", "systemctl restart systemd-logind"],
+])("when %s, a stopping pod finishes, no further tier starts, and the node returns", async (_, command) => {
+  const s = await midShutdown();
+  await s.node.sh(command);
+  await s.waitUntilInService();
+  await expectBackInService(s);
+  expect(s.final("slow").atMs).toBeGreaterThan(s.when("slow", "EXIT"));
+  expect([lastReport(s.node).outcome, await agentLocks(s.node)]).toEqual(["cancelled", [expect.anything()]]);
+});
+
+test("restore does the same through a running agent; if the host goes down after all, the rest still stop in order", async () => {
+  const s = await midShutdown();
+  expect(JSON.parse(await s.node.sh("kubelet-shutdown-agent restore -o json"))).toEqual({
+    restored: true,
+    shutdownPending: true,
+  });
+  await expectBackInService(s);
+  expect(s.final("slow").status.reason).toBe("Terminated");
+
+  await s.allowPowerOff();
+  await s.node.trySh("systemctl stop kubelet-shutdown-agent-lock");
+  await s.node.waitUntilOff();
+  expect(s.final("later").status.reason).toBe("Terminated");
+});
+
+test("restore works with no agent running, and takes away its lock and its marks", async () => {
+  const s = await midShutdown();
+  await s.killAgentForGood();
+  await s.node.sh("systemctl restart systemd-logind");
+  expect([await s.node.isActive("kubelet"), (await s.node.object()).spec.unschedulable]).toEqual([false, true]);
+
+  expect(await s.node.sh("kubelet-shutdown-agent restore")).toMatch(/^The node is back in service.*gone\.$/);
+  await expectBackInService(s);
+  expect(conditionOf((await s.pods("slow"))[0], "DisruptionTarget")).toBeUndefined();
+  await expect.poll(() => agentLocks(s.node), { timeout: 10_000 }).toEqual([]);
+  expect(s.node.list(STATE_DIR)).not.toContain("shutdown.json");
+});
+
+test("restore leaves a node that is in service, and an admin's cordon, as they are; it needs root", async () => {
+  const s = await beginScenario();
+  await s.start(1, pod("web"));
+  await s.kubectl("cordon", "node-a");
+  s.afterwards(() => s.kubectl("uncordon", "node-a"));
+  await s.node.sh("kubelet-shutdown-agent restore");
+  expect([(await s.node.object()).spec.unschedulable, await agentLocks(s.node)]).toEqual([true, [expect.anything()]]);
+  expect(s.touches().filter(({ kind }) => kind !== "node")).toEqual([]);
+  expect(await s.node.trySh("setpriv --reuid=nobody kubelet-shutdown-agent restore")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("needs root"),
+  });
+});
+
+test("while another program's lock prolongs the delay, neither the timer nor a new agent starts the kubelet", async () => {
+  const s = await beginScenario(shortPeriods(1));
+  await s.start(1, pod("web"));
+  await s.node.sh("systemd-run --unit=backup systemd-inhibit --what=shutdown --mode=delay --who=backup sleep infinity");
+  await waitFor("its lock", async () => (await s.node.locks()).some(({ who }) => who === "backup"));
+  await s.powerOff(async () => {
+    await s.waitForLog(/Done; releasing the lock/);
+    await s.signalAgent("KILL");
+    await waitFor("the timer's first try", async () =>
+      (await s.node.journal(`${RECOVER}.service`)).includes("Deactivated"),
+    );
+    expect([await s.node.isActive("kubelet"), await s.node.isActive(AGENT_UNIT), await agentLocks(s.node)]).toEqual([
+      false,
+      true,
+      [],
+    ]);
+    await s.node.trySh("systemctl stop backup");
+  });
+  expect(s.all({ what: "START", sinceMs: s.host("SHUTDOWN") })).toEqual([]);
+  expect(lastReport(s.node)).toMatchObject({ outcome: "clean", pods: [{ name: "web", api: "acknowledged" }] });
+});
+
+test("if the agent dies for good and the host stays up, the kubelet comes back by itself", async () => {
+  const s = await midShutdown(shortPeriods(6));
+  await s.killAgentForGood();
+  await s.node.sh("systemctl restart systemd-logind");
+  expect(await s.node.isActive("kubelet")).toBe(false);
+  await waitFor("the kubelet", () => s.node.isActive("kubelet"));
+  await waitFor("the timer to stop itself", async () => !(await s.node.isActive(`${RECOVER}.timer`)));
+  expect(s.all({ what: "START", uid: s.uid("later") })).toHaveLength(1);
 });

@@ -198,28 +198,36 @@ class Scenario {
     return this.node.sh("systemctl unmask --runtime poweroff.target");
   }
 
-  signalAgent(signal) {
-    return this.node.sh(`systemctl kill --kill-who=main --signal=${signal} ${AGENT_UNIT}`);
+  signalAgent(signal, node = this.node) {
+    return node.sh(`systemctl kill --kill-who=main --signal=${signal} ${AGENT_UNIT}`);
   }
 
   /** Adds a drop-in to a unit until the scenario ends. */
-  async amendUnit(unit, text) {
+  async amendUnit(unit, text, node = this.node) {
     const file = `/run/systemd/system/${unit}.d/scenario.conf`;
-    await this.node.sh(`mkdir -p $(dirname ${file}); printf '${text}\n' >${file}; systemctl daemon-reload`);
-    this.afterwards(() => this.node.isUp && this.node.sh(`rm -f ${file}; systemctl daemon-reload`));
+    await node.sh(`mkdir -p $(dirname ${file}); printf '${text}\n' >${file}; systemctl daemon-reload`);
+    this.afterwards(() => node.isUp && node.sh(`rm -f ${file}; systemctl daemon-reload`));
   }
 
-  async killAgentForGood() {
-    await this.amendUnit(AGENT_UNIT, "[Service]\nRestart=no");
-    await this.signalAgent("KILL");
+  async killAgentForGood(node = this.node) {
+    this.afterwards(() => node.isUp && node.sh(`systemctl start ${AGENT_UNIT}`));
+    await this.amendUnit(AGENT_UNIT, "[Service]\nRestart=no", node);
+    await this.signalAgent("KILL", node);
+  }
+
+  #savedPods() {
+    return JSON.parse(this.node.read(`${STATE_DIR}/pods.json`)).pods;
+  }
+
+  agentKnows(name) {
+    return this.#savedPods().some((pod) => pod.namespace === this.namespace && pod.name === name);
   }
 
   /** The agent writes what it knows of the pods a moment after it learns it. */
   waitUntilSaved(...apps) {
-    return waitFor(`${apps} to be saved`, () => {
-      const { pods } = JSON.parse(this.node.read(`${STATE_DIR}/pods.json`));
-      return apps.every((app) => pods.some(({ uid, started }) => uid === this.uid(app) && started));
-    });
+    return waitFor(`${apps} to be saved`, () =>
+      apps.every((app) => this.#savedPods().some(({ uid, started }) => uid === this.uid(app) && started)),
+    );
   }
 
   waitForLog(pattern, timeoutMs?) {

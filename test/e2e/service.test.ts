@@ -4,6 +4,7 @@ import {
   agentLocks,
   CONFIG_FILE,
   installAgent,
+  lockHolder,
   STATE_DIR,
   statusLine,
   waitUntilArmed,
@@ -17,11 +18,6 @@ import { beginScenario, explainFailures } from "./scenario.ts";
 explainFailures();
 
 const fetchInNode = (node, path) => node.trySh(`busybox wget -qO- http://127.0.0.1:10263${path}`);
-
-function expectNothingTouched(s) {
-  expect(s.all({ kind: "container", namespace: s.namespace, where: ({ what }) => what !== "START" })).toEqual([]);
-  expect(s.all({ where: ({ what }) => /disruption-target|deleting|cordoned/.test(what) })).toEqual([]);
-}
 
 async function failedStart(s) {
   await s.node.trySh(`systemctl restart ${AGENT_UNIT}`);
@@ -63,7 +59,7 @@ test("restarting, killing, reinstalling and removing the agent stops no pod", as
   s.afterwards(() => installAgent(s.node));
   expect(await agentLocks(s.node)).toEqual([]);
   await waitFor("logind's own limit", async () => (await s.node.logindLimitSeconds()) === 30);
-  expectNothingTouched(s);
+  expect(s.touches()).toEqual([]);
 });
 
 test("the endpoints tell whether the lock is held", async () => {
@@ -86,16 +82,28 @@ test("KSA_OUTPUT=json in the unit's environment file gives JSON logs", async () 
   });
 });
 
-test("a PrepareForShutdown signal that logind did not send stops nothing", async () => {
+test("a PrepareForShutdown that logind did not send, or with a wrong body, is ignored and counted", async () => {
   const s = await beginScenario();
   await s.start(1, pod("web"));
   const agent = await s.node.sh(`busctl list --unique --no-legend | awk '$6 == "${AGENT_UNIT}" { print $1 }'`);
-  await s.node.sh(
-    `busctl emit --destination=${agent} /org/freedesktop/login1 org.freedesktop.login1.Manager PrepareForShutdown b true`,
-  );
-  await waitFor("the warning", async () => (await s.journal()).includes("Ignored a PrepareForShutdown signal"));
+  const signal = "/org/freedesktop/login1 org.freedesktop.login1.Manager PrepareForShutdown";
+  await s.node.sh(`
+    busctl emit --destination=${agent} ${signal} b true
+    setpriv --reuid=nobody busctl emit ${signal} b true
+    for body in "" "s true" "u 1" "bb true true"; do busctl emit ${signal} $body; done`);
+  const counts = async () => (await fetchInNode(s.node, "/metrics")).stdout.match(/(?<=ignored_signals_total)\{.*/g);
+  await expect.poll(counts, { timeout: 20_000 }).toEqual(['{reason="sender"} 2', '{reason="body"} 4']);
+  await s.waitForLog(/Ignored a PrepareForShutdown signal/);
   expect(await statusLine(s.node)).toMatch(/^Armed/);
-  expectNothingTouched(s);
+  expect(s.touches()).toEqual([]);
+});
+
+test("a second agent refuses to start, and leaves the first one's lock alone", async () => {
+  const s = await beginScenario();
+  const before = await lockHolder(s.node);
+  const { status, stderr } = await s.node.trySh("timeout 20 kubelet-shutdown-agent run");
+  expect([status, stderr]).toEqual([1, expect.stringContaining("another agent")]);
+  expect([await lockHolder(s.node), await agentLocks(s.node)]).toEqual([before, [expect.anything()]]);
 });
 
 test("a wrong configuration fails the unit with its file, line and key", async () => {

@@ -24,3 +24,5 @@ export async function installAgent(node) {
 export function lastReport(node) {
   return JSON.parse(node.read(`${STATE_DIR}/reports/${node.list(`${STATE_DIR}/reports`).at(-1)}`));
 }
+
+export const lockHolder = (node) => node.sh("systemctl show --property=MainPID --value kubelet-shutdown-agent-lock");

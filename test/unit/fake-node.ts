@@ -5,6 +5,12 @@ import { settingsOf, SITE } from "./pods.ts";
 
 export const never = () => new Promise(() => {});
 
+/** Makes the next `times` calls of `port[name]` fail. */
+export function failNext(port, name, error, times = 1) {
+  const real = port[name];
+  port[name] = (...args) => (times-- > 0 ? Promise.reject(error) : real(...args));
+}
+
 /** Time that moves only through `advance`. */
 export class FakeClock {
   #nowMs = 0;

@@ -3,7 +3,7 @@ import { KubeletUnit } from "../../src/host/kubelet-unit.ts";
 import { CRITICAL_PRIORITY } from "../../src/plan/policy.ts";
 import { Refusal } from "../../src/shutdown/errors.ts";
 import { naturalPhase } from "../../src/shutdown/pod-end.ts";
-import { FakeClock, FakeNode, never } from "./fake-node.ts";
+import { failNext, FakeClock, FakeNode, never } from "./fake-node.ts";
 import { main, makePod, ownedBy } from "./pods.ts";
 
 const BUDGET_MS = 100_000;
@@ -17,12 +17,6 @@ async function shutDown(pods, file?, prepare = (_node) => {}) {
   prepare(node);
   await node.announce(true, BUDGET_MS);
   return node;
-}
-
-/** Makes the next `times` calls of `port[name]` fail. */
-function failNext(port, name, error, times = 1) {
-  const real = port[name];
-  port[name] = (...args) => (times-- > 0 ? Promise.reject(error) : real(...args));
 }
 
 describe("a call that fails once is tried again", () => {

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import fc from "fast-check";
@@ -9,12 +10,14 @@ import { MountTable, parseMountinfo } from "../../src/volumes/mounts.ts";
 import { scratchFolder } from "./temporary.ts";
 
 const { signal } = new AbortController();
-const STAGING = "plugins/kubernetes.io/csi/d/hash/globalmount";
+const stagingOf = (handle) =>
+  `plugins/kubernetes.io/csi/d/${createHash("sha256").update(handle).digest("hex")}/globalmount`;
+const STAGING = stagingOf("h");
 const ID = "kubernetes.io/csi/d^h";
 const targetOf = (pod, name = "pv") => `pods/${pod}/volumes/kubernetes.io~csi/${name}/mount`;
 const escape = (path) => path.replace(/[ \t\n\\]/g, (c) => `\\${c.charCodeAt(0).toString(8).padStart(3, "0")}`);
-const line = (path, { device = "7:0", root = "/", tags = "shared:1 " } = {}) =>
-  `1 2 ${device} ${escape(root)} ${escape(path)} rw ${tags}- ext4 /dev/disk rw\n`;
+const line = (path, { device = "7:0", root = "/", tags = "shared:1 ", source = "/dev/disk" } = {}) =>
+  `1 2 ${device} ${escape(root)} ${escape(path)} rw ${tags}- ext4 ${source} rw\n`;
 
 /** A kubelet's folder on disk, with a mount table and a driver that exist only here. */
 function kubeletFolder() {
@@ -92,7 +95,7 @@ test.each([
   [
     "a pod's data file is cut short",
     ({ record, mount }) => (record(targetOf("b"), '{"driverN'), mount(targetOf("b"), { device: "0:77" })),
-    /pods\/b\/.* is still/,
+    /also mounted at .*pods\/b\//,
     /unstage/,
   ],
 ])("it is not free if %s", async (_, spoil, message, forbiddenCall) => {
@@ -112,6 +115,52 @@ test("neither the disk that a driver binds from, nor a second name for the kubel
   mount(`/data/kubelet/${STAGING}`, { root: "/volumes/one" });
   await release((await volumes.list())[0]);
   expect(calls.at(-1)).toBe(`unstage ${STAGING}`);
+});
+
+test.each([
+  ["below the staging path, as Ceph RBD does", `${STAGING}/h`],
+  ["only for the pod, as a driver that does not stage", undefined],
+])("a disk that is also mounted elsewhere is not free if the driver mounts it %s", async (_, staged) => {
+  const { volumes, mount, record, csi } = kubeletFolder();
+  record(STAGING);
+  csi(targetOf("a"));
+  for (const place of ["/mnt/copy", ...(staged ? [staged] : [])]) mount(place);
+  await expect(release((await volumes.list())[0])).rejects.toThrow("also mounted at /mnt/copy");
+});
+
+test("a damaged data file hides neither the staging mount, nor the only pod", async () => {
+  const staging = kubeletFolder();
+  for (const place of [STAGING, targetOf("a")]) staging.csi(place);
+  staging.record(STAGING, "");
+  await release((await staging.volumes.list())[0]);
+  expect(staging.calls.at(-1)).toBe(`unstage ${STAGING}`);
+
+  const { volumes, record, mount } = kubeletFolder();
+  record(STAGING);
+  record(targetOf("a"), "");
+  for (const place of [`${STAGING}/h`, targetOf("a")]) mount(place);
+  await expect(release((await volumes.list())[0])).rejects.toThrow(targetOf("a"));
+});
+
+test("no volume is held up by another that names the same share, or by others' volumes of its name", async () => {
+  const { volumes, record, mount, csi } = kubeletFolder();
+  const share = { device: "0:50", source: "//server/share" };
+  for (const place of [STAGING, targetOf("a")]) csi(place, share);
+  for (const place of [stagingOf("twin"), targetOf("b", "twin")]) {
+    record(place, JSON.stringify({ driverName: "d", volumeHandle: "twin" }));
+    mount(place, share);
+  }
+  for (const pod of ["c", "d"]) {
+    record(targetOf(pod), JSON.stringify({ driverName: "d", volumeHandle: pod, volumeLifecycleMode: "Ephemeral" }));
+    mount(targetOf(pod), { root: "/sockets" });
+  }
+  mount("pods/e/volume-subpaths/pv/main/0", { device: "0:9", source: "tmpfs" });
+  const listed = await volumes.list();
+  for (const volume of listed) await release(volume);
+  expect([listed.map(({ mayBeListed }) => mayBeListed), await volumes.stillMounted()]).toEqual([
+    [true, true, false, false],
+    [],
+  ]);
 });
 
 test("files under a mount point are never deleted", async () => {
@@ -149,7 +198,9 @@ test("any path reads back from the mount table, with any number of optional fiel
   const tags = fc.constantFrom("", "shared:1 ", "shared:1 master:2 ");
   fc.assert(
     fc.property(path, path, tags, (path, root, tags) => {
-      expect(parseMountinfo(line(path, { root, tags }))).toEqual([{ path, root, fileSystem: "7:0 /dev/disk" }]);
+      expect(parseMountinfo(line(path, { root, tags }))).toEqual([
+        { path, root, fileSystem: "7:0 /dev/disk", isDisk: true },
+      ]);
     }),
     { seed: 1 },
   );
