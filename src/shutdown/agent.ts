@@ -2,16 +2,16 @@ import { once } from "node:events";
 import { formatDuration } from "../config/duration.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { Report, Trigger } from "../report/report.ts";
-import type { ShutdownRecord } from "../state/formats.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
-import { resultWithin, retryUntil } from "./clock.ts";
+import { retryUntil } from "./clock.ts";
 import { describeError, warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
+import { inheritedRecord, newRecord } from "./present-record.ts";
 import { RecordKeeper } from "./record-keeper.ts";
 import { awaitReturn, refuseIfStopping, type Restored } from "./restore.ts";
 import { beginReturn, completeReturn } from "./return.ts";
 import { scopeOf } from "./scope.ts";
-import { newRecord, runShutdown } from "./sequence.ts";
+import { runShutdown } from "./sequence.ts";
 import type { AgentStatus } from "./status.ts";
 
 const CHECK_INTERVAL_MS = 15_000;
@@ -19,7 +19,6 @@ const CHECK_INTERVAL_MS = 15_000;
 const SHUTDOWN_CHECK_INTERVAL_MS = 2000;
 const RETRY_INTERVAL_MS = 1000;
 const RELEASE_RETRY_MS = 250;
-const QUERY_CAP_MS = 200;
 /** systemd can be slow to answer while it stops everything else. */
 const SYSTEMD_PATIENCE_MS = 10_000;
 
@@ -99,7 +98,7 @@ export class Agent {
     if (this.#announced) this.#world.log.info({}, "The shutdown was cancelled");
     const wasPreparing = this.#preparing;
     this.#announced = announced;
-    this.#announcedAtMs = this.#world.clock.nowMs();
+    this.#announcedAtMs = Math.floor(this.#world.clock.nowMs());
     this.#overruled = false;
     if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#announcedAtMs : undefined);
     this.#joinedLate &&= announced;
@@ -200,18 +199,18 @@ export class Agent {
 
   /** systemd stops neither the containers nor what the agent needs until the agent has exited. No lock is involved. */
   async #shutDownUnannounced(): Promise<void> {
-    await this.#runSequence("bypassed-logind", this.#world.clock.nowMs(), scopeOf().signal);
+    await this.#runSequence("bypassed-logind", Math.floor(this.#world.clock.nowMs()), scopeOf().signal);
   }
 
   /** Returns no report if an earlier process has done it all. */
   async #runSequence(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
     const { log, settings } = this.#world;
-    const inherited = this.#joinedLate ? await this.#inheritedRecord() : undefined;
+    const inherited = this.#joinedLate ? await inheritedRecord(this.#world, this.#keeper.ofThisBoot) : undefined;
     this.#joinedLate = false;
     this.#done = inherited?.released === true;
     if (this.#done) return undefined;
 
-    const record = inherited ?? (await this.#newRecord(trigger, startMs));
+    const record = inherited ?? (await newRecord(this.#world, trigger, startMs, this.#limitMs));
     const windowMs = record.deadlineMs - record.startMs;
     log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
     if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
@@ -232,26 +231,6 @@ export class Agent {
       await clock.sleep(RELEASE_RETRY_MS, until);
       if (until.aborted) return;
     }
-  }
-
-  /** The record of a shutdown that an earlier process had heard of, if that is still the present one. */
-  async #inheritedRecord(): Promise<ShutdownRecord | undefined> {
-    const { clock, kubelet } = this.#world;
-    const last = this.#keeper.ofThisBoot;
-    const record = last?.announcedAgainMs === undefined ? last : await this.#newRecord("logind", last.announcedAgainMs);
-    if (!record || record.over) return undefined;
-    if (!record.released && clock.nowMs() < record.deadlineMs) return record;
-    // While no agent ran, that shutdown may have been cancelled, the kubelet brought back, and another announced.
-    const state = await kubelet.state().catch(this.#warn("The kubelet's state cannot be read"));
-    return state && !state.stopped && (state.lastStartMs ?? 0) > record.startMs ? undefined : record;
-  }
-
-  /** logind's timer runs on the limit of this very moment, which need not be the one last seen. */
-  async #newRecord(trigger: Trigger, startMs: number): Promise<ShutdownRecord> {
-    const { clock, logind } = this.#world;
-    const reading = trigger === "bypassed-logind" ? Promise.resolve(Infinity) : logind.limitMs();
-    const limitMs = await resultWithin(clock, QUERY_CAP_MS, reading.catch(this.#warn("logind's limit cannot be read")));
-    return newRecord(this.#world, trigger, Math.floor(startMs), limitMs ?? this.#limitMs ?? Infinity);
   }
 
   #warn(message: string): (error: unknown) => undefined {

@@ -1,14 +1,11 @@
 import { type Pod, podName } from "../plan/pod.ts";
-import type { ShutdownRecord } from "../state/formats.ts";
 import { ApiWrites } from "./api-writes.ts";
 import { backoffMs, endsWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
+import { deliverMissedStatuses } from "./missed-statuses.ts";
 import type { World } from "./ports.ts";
-import { recordEnd } from "./record-end.ts";
 import type { RecordKeeper } from "./record-keeper.ts";
 
-/** The longest that the kubelet's start waits for missed statuses. */
-const DELIVERY_CAP_MS = 5000;
 /** Credentials that may never taint are a supported set-up, so the cordon does not wait for this step for ever. */
 const TAINT_TRIES = 5;
 const KUBELET_RETRY_MS = 1000;
@@ -54,30 +51,6 @@ export async function completeReturn(
   await endsWithin(clock, SAVE_CAP_MS, cleared, until);
   log.info({}, "The node is back in service");
   return true;
-}
-
-/**
- * Delivers the final statuses that the API missed, but only if the kubelet has not run since, and drops the rest:
- * once it has, a pod may be healthy again, and a late Failed would kill it. Never rejects.
- */
-async function deliverMissedStatuses(world: World, record: ShutdownRecord, until: AbortSignal): Promise<void> {
-  const { clock, kubelet, log, site } = world;
-  const writes = new ApiWrites(clock, until);
-  let delivered = 0;
-  const deliver = async (): Promise<void> => {
-    const { lastStartMs } = await kubelet.state();
-    if (lastStartMs !== undefined && (record.bootId !== site.bootId || lastStartMs > record.startMs)) return;
-    await Promise.all(
-      record.missed.map(async ({ pod, end }) => {
-        const delivery = await writes.send((signal) => recordEnd(world, pod, end, signal));
-        if (!("problem" in delivery)) delivered++;
-      }),
-    );
-  };
-  await endsWithin(clock, DELIVERY_CAP_MS, deliver().catch(warnOf(log, "Handling missed statuses failed")), until);
-  await writes.close();
-  if (until.aborted) return;
-  log.info({ delivered, dropped: record.missed.length - delivered }, "Handled the statuses that the API had missed");
 }
 
 /** The recovery timer shows that the agent stopped the kubelet, even when no record does. */

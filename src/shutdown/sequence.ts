@@ -1,14 +1,13 @@
-import { isDeepStrictEqual } from "node:util";
-import { budgetMs } from "../plan/budget.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import { Recorder } from "../report/recorder.ts";
-import type { Report, Trigger } from "../report/report.ts";
+import type { Report } from "../report/report.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import { endsBy, endsWithin, resultWithin, retryUntil } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import { closeNode, stopKubelet } from "./fence.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "./inventory.ts";
+import { keepMissedSaved, missedSoFar } from "./missed-statuses.ts";
 import type { World } from "./ports.ts";
 import type { RecordKeeper } from "./record-keeper.ts";
 import { Run } from "./run.ts";
@@ -18,27 +17,8 @@ import { Tiers } from "./tiers.ts";
 const RELEASE_MS = 300;
 /** The share of the time left that the runtime may take to list its pods. */
 const INVENTORY_SHARE = 1 / 4;
-const MISSED_SAVE_INTERVAL_MS = 1000;
 
 type Save = (changes: Partial<ShutdownRecord>) => Promise<void>;
-
-export function newRecord(
-  { site, clock, settings }: World,
-  trigger: Trigger,
-  startMs: number,
-  limitMs: number,
-): ShutdownRecord {
-  return {
-    bootId: site.bootId,
-    trigger,
-    startedAt: new Date(clock.wallTime().getTime() - (clock.nowMs() - startMs)).toISOString(),
-    startMs,
-    deadlineMs: startMs + Math.min(budgetMs(settings), limitMs),
-    stoppedKubelet: false,
-    released: false,
-    missed: [],
-  };
-}
 
 /**
  * One shutdown, from the fence to the report; or the rest of one, if `first` is the keeper's present record. Never
@@ -71,7 +51,7 @@ export async function runShutdown(
   cancelled.addEventListener("abort", markOver);
 
   const record = (!settings.observeOnly && keeper.current) || first;
-  void keepMissedSaved(run, record, save);
+  void keepMissedSaved(run, record.missed, (missed) => save({ missed }));
   const work = settings.observeOnly ? makePlan(run, record) : takeOver(run, record, save, cancelled);
   const handled = work.catch((error: unknown) => recorder.problem("shutdown", describeError(error)));
   if (!(await endsBy(clock, first.deadlineMs - RELEASE_MS, handled))) {
@@ -86,28 +66,8 @@ export async function runShutdown(
     .catch((error: unknown) => log.error({ error: describeError(error) }, "The report was not written"));
   // A successor that finds the record released writes no report, so the report comes first.
   await endsBy(clock, capMs - RELEASE_MS / 3, reported);
-  await endsBy(clock, capMs, save({ released: true, missed: mergeMissed(record, run) }));
+  await endsBy(clock, capMs, save({ released: true, missed: missedSoFar(run, record.missed) }));
   return report;
-}
-
-/** What an earlier process missed stays missed until this one has had an answer for the same pod. */
-function mergeMissed({ missed }: ShutdownRecord, run: Run): ShutdownRecord["missed"] {
-  const own = run.missedStatuses();
-  const stillOpen = missed.filter(
-    ({ pod }) => run.recorder.pod(pod)?.api === "unconfirmed" && !own.some((other) => other.pod.uid === pod.uid),
-  );
-  return [...stillOpen, ...own];
-}
-
-/** The power may go, or the agent die, before the release. */
-async function keepMissedSaved(run: Run, record: ShutdownRecord, save: Save): Promise<void> {
-  let saved = record.missed;
-  for (;;) {
-    await run.world.clock.sleep(MISSED_SAVE_INTERVAL_MS, run.ended);
-    if (run.ended.aborted) return;
-    const missed = mergeMissed(record, run);
-    if (!isDeepStrictEqual(missed, saved)) await save({ missed: (saved = missed) });
-  }
 }
 
 async function takeOver(run: Run, record: ShutdownRecord, save: Save, cancelled: AbortSignal): Promise<void> {

@@ -1,0 +1,48 @@
+/** Which record, and so which deadline, the shutdown at hand runs under. */
+import { budgetMs } from "../plan/budget.ts";
+import type { Trigger } from "../report/report.ts";
+import type { ShutdownRecord } from "../state/formats.ts";
+import { resultWithin } from "./clock.ts";
+import { warnOf } from "./errors.ts";
+import type { World } from "./ports.ts";
+
+const LIMIT_READ_CAP_MS = 200;
+
+/** logind's timer runs on the limit of this very moment. The one last seen serves only if that cannot be read. */
+export async function newRecord(
+  { site, clock, settings, logind, log }: World,
+  trigger: Trigger,
+  startMs: number,
+  lastSeenLimitMs = Infinity,
+): Promise<ShutdownRecord> {
+  const reading = trigger === "bypassed-logind" ? Promise.resolve(Infinity) : logind.limitMs();
+  const limitMs = await resultWithin(
+    clock,
+    LIMIT_READ_CAP_MS,
+    reading.catch(warnOf(log, "logind's limit cannot be read")),
+  );
+  return {
+    bootId: site.bootId,
+    trigger,
+    startedAt: new Date(clock.wallTime().getTime() - (clock.nowMs() - startMs)).toISOString(),
+    startMs,
+    deadlineMs: startMs + Math.min(budgetMs(settings), limitMs ?? lastSeenLimitMs),
+    stoppedKubelet: false,
+    released: false,
+    missed: [],
+  };
+}
+
+/** The record of a shutdown that an earlier process had heard of, if that is still the present one. `last` is of this boot. */
+export async function inheritedRecord(
+  world: World,
+  last: ShutdownRecord | undefined,
+): Promise<ShutdownRecord | undefined> {
+  const { clock, kubelet, log } = world;
+  const record = last?.announcedAgainMs === undefined ? last : await newRecord(world, "logind", last.announcedAgainMs);
+  if (!record || record.over) return undefined;
+  if (!record.released && clock.nowMs() < record.deadlineMs) return record;
+  // While no agent ran, that shutdown may have been cancelled, the kubelet brought back, and another announced.
+  const state = await kubelet.state().catch(warnOf(log, "The kubelet's state cannot be read"));
+  return state && !state.stopped && (state.lastStartMs ?? 0) > record.startMs ? undefined : record;
+}
