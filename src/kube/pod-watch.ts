@@ -32,7 +32,7 @@ interface Watcher {
 export class KubePodWatch implements PodWatch {
   readonly #watcher: Watcher;
   #scope = scopeOf();
-  /** The last one seen, unless a failure has cast doubt on it. */
+  /** The last that a watch has brought since the last list, and so one that the server's cache has reached. */
   #version: string | undefined;
 
   constructor(watcher: Watcher) {
@@ -52,14 +52,13 @@ export class KubePodWatch implements PodWatch {
   async #keepUp(signal: AbortSignal, caughtUp: () => void): Promise<void> {
     const { clock, log } = this.#watcher;
     let failures = 0;
-    let listIsDue = true;
+    let listed: string | undefined;
     while (!signal.aborted) {
       try {
-        if (listIsDue) await this.#list(signal, failures);
-        listIsDue = false;
+        listed ??= await this.#list(signal, failures);
         caughtUp();
         const startMs = clock.nowMs();
-        await this.#follow(signal).finally(() => {
+        await this.#follow(this.#version ?? listed, signal).finally(() => {
           if (clock.nowMs() - startMs > HEALTHY_AFTER_MS) failures = 0;
         });
         if (clock.nowMs() - startMs <= SHORTEST_WATCH_MS) throw new Error("the server ended the watch at once");
@@ -71,30 +70,35 @@ export class KubePodWatch implements PodWatch {
             "The pod watch failed; going by the pods last seen while it is retried",
           );
         }
-        this.#version = undefined;
-        listIsDue = true;
+        listed = this.#version = undefined;
         await clock.sleep(backoffMs(failures++, 250, 30_000), signal);
       }
     }
   }
 
-  /** With a version the server may answer from its cache, which matters when a whole cluster shuts down at once. */
-  async #list(signal: AbortSignal, failures: number): Promise<void> {
+  /**
+   * With a version the server may answer from its cache, which matters when a whole cluster shuts down at once. A
+   * list's own version will not do: it can be ahead of the cache, and the server then waits for seconds.
+   */
+  async #list(signal: AbortSignal, failures: number): Promise<string> {
     const { api, nodeName, sink, log } = this.#watcher;
-    const answer = await api.request({ ...podsOfNode(nodeName, signal, this.#since()), timeoutMs: 30_000 });
+    const query: Record<string, string> = this.#version === undefined ? {} : { resourceVersion: this.#version };
+    const answer = await api.request({ ...podsOfNode(nodeName, signal, query), timeoutMs: 30_000 });
     signal.throwIfAborted();
-    this.#version = textOf(fieldsOf(answer, "metadata")["resourceVersion"]);
-    if (this.#version === undefined) throw new Error("the API answered with something other than a list");
+    const version = textOf(fieldsOf(answer, "metadata")["resourceVersion"]);
+    if (version === undefined) throw new Error("the API answered with something other than a list");
     const pods = readPodList(answer);
     sink.replaceAll(pods);
+    this.#version = undefined;
     if (failures > 0) log.info({ pods: pods.length }, "Listed the node's pods again");
+    return version;
   }
 
   /** Returns when the server ends the watch in the ordinary way. */
-  async #follow(signal: AbortSignal): Promise<void> {
+  async #follow(from: string, signal: AbortSignal): Promise<void> {
     const { api, nodeName, sink } = this.#watcher;
     const timeoutSeconds = String(300 + Math.floor(Math.random() * 300));
-    const query = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds, ...this.#since() };
+    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: from, timeoutSeconds };
     const stream = await api.stream({ ...podsOfNode(nodeName, signal, query), timeoutMs: SILENCE_MS });
     for await (const line of linesOf(stream)) {
       signal.throwIfAborted();
@@ -105,10 +109,6 @@ export class KubePodWatch implements PodWatch {
       if (pod && (type === "ADDED" || type === "MODIFIED")) sink.put(pod);
       this.#version = textOf(fieldsOf(object, "metadata")["resourceVersion"]) ?? this.#version;
     }
-  }
-
-  #since(): Record<string, string> {
-    return this.#version === undefined ? {} : { resourceVersion: this.#version };
   }
 }
 

@@ -151,3 +151,22 @@ test("the watch survives odd events, and lists again after an ERROR event and af
   await vi.waitFor(() => expect(sink.all().map(({ uid }) => uid)).toEqual(["e"]), 20_000);
   expect(seen).toEqual(["a", "b", "c", "d", "e"]);
 });
+
+test("a restart lists again, and names a version only if a watch has brought it", async () => {
+  const watches = [];
+  const { api, requests } = await fakeApi(({ url }, response) =>
+    url.includes("watch=true") ? void watches.push(response) : [200, { metadata: { resourceVersion: "100" } }],
+  );
+  const sink = new PodCache([], new FakeClock(), () => {});
+  const watch = new KubePodWatch({ api, nodeName: "n", sink, clock: systemClock, log: { info() {}, warn() {} } });
+  onTestFinished(() => watch.pause());
+  for (const count of [1, 2]) {
+    await watch.restart();
+    await vi.waitFor(() => expect(watches).toHaveLength(count), 20_000);
+  }
+  watches[1].write(`${JSON.stringify({ type: "ADDED", object: podObject("a") })}\n`);
+  await vi.waitFor(() => expect(sink.all()).toHaveLength(1), 20_000);
+  await watch.restart();
+  const lists = requests.filter(({ url }) => !url.includes("watch=true"));
+  expect(lists.map(({ url }) => /resourceVersion=(\d+)/.exec(url)?.[1])).toEqual([undefined, undefined, "7"]);
+});
