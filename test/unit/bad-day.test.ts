@@ -2,26 +2,12 @@
 import { describe, expect, test, vi } from "vitest";
 import { CRITICAL_PRIORITY } from "../../src/plan/policy.ts";
 import { Refusal } from "../../src/shutdown/errors.ts";
-import { failNext, FakeNode } from "./fake-node.ts";
+import { failNext, FakeNode, giveVolume } from "./fake-node.ts";
 import { makePod } from "./pods.ts";
 
 const BUDGET_MS = 100_000;
 const slow = (stopMs) => ({ behaviour: { stopMs } });
 const armed = (pods, file?) => new FakeNode(pods, file).startAgent();
-
-function giveVolume(node, podUid) {
-  const volume = {
-    id: "id",
-    name: "pv",
-    podUids: [podUid],
-    mayBeListed: true,
-    unpublish: vi.fn(),
-    unstage: vi.fn(),
-    forget: vi.fn(),
-  };
-  node.world.volumes.list = async () => [volume];
-  return volume;
-}
 
 describe("a volume stays", () => {
   test.each([

@@ -1,3 +1,4 @@
+import { vi } from "vitest";
 import { Agent } from "../../src/shutdown/agent.ts";
 import { PodGone } from "../../src/shutdown/errors.ts";
 import { PodCache } from "../../src/state/pod-cache.ts";
@@ -242,4 +243,19 @@ export class FakeNode {
     ];
     return Object.fromEntries(calls.map((name) => [name, (...args) => this.#request(name, args.at(-1))]));
   }
+}
+
+/** Gives a pod one volume, whose steps are mocks that succeed. */
+export function giveVolume(node, podUid) {
+  const volume = {
+    id: "id",
+    name: "pv",
+    podUids: [podUid],
+    mayBeListed: true,
+    unpublish: vi.fn(),
+    unstage: vi.fn(),
+    forget: vi.fn(),
+  };
+  node.world.volumes.list = async () => [volume];
+  return volume;
 }

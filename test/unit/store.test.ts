@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { FileJournal } from "../../src/state/journal.ts";
 import { FileStore } from "../../src/state/store.ts";
-import { FakeNode } from "./fake-node.ts";
+import { FakeNode, giveVolume } from "./fake-node.ts";
 import { makePod } from "./pods.ts";
 import { scratchFolder } from "./temporary.ts";
 
@@ -17,17 +18,25 @@ test("state of format 1 opens whole", async () => {
   expect(await store.readPods("node-a")).toEqual(fixture("pods.json").pods);
 });
 
-test("a report still has every field of format 1", async () => {
+test("a journal of format 1 opens whole", () => {
+  const file = join(FORMAT_1, "journal.jsonl");
+  const lines = readFileSync(file, "utf8").trim().split("\n");
+  const entries = new FileJournal(file, console).read();
+  expect(entries.map((entry) => ({ formatVersion: 1, ...entry }))).toEqual(lines.map((line) => JSON.parse(line)));
+});
+
+test.each(readdirSync(join(FORMAT_1, "reports")))("a report still has every field of format 1's %s", async (name) => {
   const node = await new FakeNode([
     makePod("a", { graceMs: 1000, behaviour: { preStop: { kind: "exec" } } }),
   ]).startAgent();
+  giveVolume(node, "uid-a");
   node.api = "refusing";
   await node.announce(true, 100_000);
   const fields = (value, path = "") =>
     typeof value === "object"
       ? Object.entries(value).flatMap(([key, child]) => fields(child, Array.isArray(value) ? path : `${path}.${key}`))
       : [path];
-  const stored = fixture(join("reports", readdirSync(join(FORMAT_1, "reports"))[0]));
+  const stored = fixture(join("reports", name));
   expect(fields({ formatVersion: 1, ...node.reports[0] })).toEqual(expect.arrayContaining(fields(stored)));
 });
 
