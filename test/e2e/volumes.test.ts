@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
 import { PLAIN_DRIVER } from "../lab/csi/names.ts";
@@ -40,7 +41,13 @@ describe("a power-off with healthy volumes", () => {
     // This kernel has no NFS, so a tmpfs stands where the kubelet would have mounted it.
     const nfs = `/var/lib/kubelet/pods/${s.uid("quick")}/volumes/kubernetes.io~nfs/share`;
     await s.node.sh(`mkdir -p ${nfs} && mount -t tmpfs server:/share ${nfs}`);
-    await s.powerOff();
+    // The last unmount is slow, so that the driver does not outlive it by luck.
+    const letUnstage = disks.breakCall("unstage", "shared", "hang");
+    await s.powerOff(async () => {
+      await s.waitForEntry({ what: "GONE", uid: s.uid("slow") });
+      await sleep(2000);
+      letUnstage();
+    });
   });
 
   test("a StatefulSet's volume with a subPath is unmounted, unstaged and detached before the host is off", () => {
