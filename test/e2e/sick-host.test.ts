@@ -54,11 +54,12 @@ test.each([
     await startLadder(s);
     await s.waitUntilSaved(...LADDER);
     await s.node.sh(spoil);
+    await s.kubectl("label", "pod", "low", "changed=yes");
+    await s.waitForLog(/The list of pods was not saved/);
+    expect(JSON.parse(await s.node.sh(`cat ${STATE_DIR}/pods.json`)).pods).toHaveLength(3);
     await s.powerOff(async () => {
       await s.waitForEntry({ what: "SIGTERM" });
       await s.signalAgent("KILL");
-      await s.waitForLog(/The list of pods was not saved/);
-      expect(JSON.parse(await s.node.sh(`cat ${STATE_DIR}/pods.json`)).pods).toHaveLength(3);
     });
     expect(s.shutdownJournal).toMatch(
       new RegExp(`the disk takes no record.*${code}[^]*goes on from its journal[^]*The report was not written`),
@@ -105,7 +106,8 @@ test("with the built-in feature armed as well, the agent warns at its start, and
   await startLadder(s);
   await s.powerOff();
   expectLadderTerminated(s);
-  expect(s.when("network", "SIGTERM")).toBeGreaterThan(s.when("critical", "EXIT"));
+  // The order is not promised: the built-in may signal its first group before the kubelet can be stopped.
+  expect(LADDER.filter((app) => s.when(app, "EXIT") > s.final(app).atMs)).toEqual([]);
   expect(heldMs(s)).toBeLessThan(20_000);
 });
 

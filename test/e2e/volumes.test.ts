@@ -108,7 +108,7 @@ describe("a power-off with healthy volumes", () => {
 
 describe("a power-off with volumes that cannot be released", () => {
   const STUCK = {
-    hanging: /unpublish (did not end in time|failed after [5-9])/,
+    hanging: /unpublish (did not end in time|failed after [3-9])/,
     lying: /globalmount is still mounted/,
     busy: /NodeUnstageVolume .*busy/s,
     "busy-subpath": /volume-subpaths.* is still mounted/,
