@@ -15,6 +15,7 @@ import { assembleWorld } from "./assemble.ts";
 import { createLog } from "./log.ts";
 import { type CommonOptions, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
+import { exitWith } from "./terminal.ts";
 
 /** How often an agent that is starting, or dies under the request, is asked again. */
 const ASK_TRIES = 40;
@@ -35,9 +36,7 @@ export async function restore(options: CommonOptions): Promise<never> {
     if (shutdownPending)
       process.stdout.write("But logind still has a shutdown under way, and only logind can drop it.\n");
   }
-  // Connections to the bus and the API would keep the process alive.
-  await new Promise((flushed) => process.stdout.write("", flushed));
-  process.exit(0);
+  return exitWith(0);
 }
 
 /** The work is left to a running agent: two processes must never act on the node at once. */

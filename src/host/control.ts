@@ -31,3 +31,9 @@ export async function sendCommand(socket: string, name: string, signal: AbortSig
   if (response.statusCode !== 200) throw new Refusal((body as { error: string }).error);
   return body;
 }
+
+/** The start of the shutdown or drill that a running agent is at work on. Its report is not final yet. */
+export async function askWhatIsUnderWay(socket: string): Promise<string | undefined> {
+  const answer = await sendCommand(socket, "under-way", AbortSignal.timeout(2000)).catch(() => ({}));
+  return (answer as { startedAt?: string }).startedAt;
+}

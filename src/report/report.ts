@@ -1,10 +1,14 @@
+import type { DrillOrder } from "../plan/drill.ts";
 import type { PodRef } from "../plan/pod.ts";
 import type { Tier } from "../plan/policy.ts";
 
-export const TRIGGERS = ["logind", "already-preparing", "bypassed-logind"] as const;
+/** "none": no shutdown was seen. */
+export const TRIGGERS = ["logind", "already-preparing", "bypassed-logind", "drill", "none"] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
-export type Outcome = "clean" | "degraded" | "cancelled";
+/** "interrupted": it never reached its end, and the report is the last that was saved on the way. */
+export const OUTCOMES = ["clean", "degraded", "interrupted", "cancelled", "unclean"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
 
 /** "interrupted": the agent died while the hook ran. */
 export const HOOK_RESULTS = ["ok", "failed", "timeout", "interrupted"] as const;
@@ -66,6 +70,11 @@ export interface Problem {
   readonly message: string;
 }
 
+export interface DrillReport extends DrillOrder {
+  /** How long the return took, until the node was Ready and armed. Absent if that was not seen. */
+  readonly returnMs?: number | undefined;
+}
+
 /** A stored format: later versions must open it whole. `startMs` and `endMs` count from `startedAt`. */
 export interface Report {
   readonly agentVersion: string;
@@ -81,6 +90,7 @@ export interface Report {
   readonly stages: readonly StageReport[];
   readonly pods: readonly PodReport[];
   /** Absent from the reports of versions that released no volumes. */
-  readonly volumes?: readonly VolumeReport[];
+  readonly volumes?: readonly VolumeReport[] | undefined;
   readonly problems: readonly Problem[];
+  readonly drill?: DrillReport | undefined;
 }

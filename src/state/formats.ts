@@ -1,13 +1,16 @@
 /** The stored formats. A change that older files would not pass needs a new version, and a migration from each older one. */
 import * as z from "zod";
+import { GUARD_IDS } from "../plan/drill.ts";
 import type { Pod } from "../plan/pod.ts";
 import { TIERS } from "../plan/policy.ts";
 import {
   API_RESULTS,
   HOOK_RESULTS,
+  OUTCOMES,
   POD_RESULTS,
   type PodReport,
   type Problem,
+  type Report,
   type StageReport,
   TRIGGERS,
   type VolumeReport,
@@ -69,6 +72,15 @@ const podEnd: z.ZodType<PodEnd> = z.union([
 
 const missedStatus = z.object({ pod: z.object(identity), end: podEnd });
 
+export const drillOrder = z.object({
+  through: z.enum(TIERS),
+  selector: z.string().optional(),
+  noApi: z.boolean(),
+  holdMs: z.number(),
+  reason: z.string().optional(),
+  ignoredGuards: z.array(z.enum(GUARD_IDS)).readonly(),
+});
+
 export const shutdownFile = z.object({
   bootId: z.string(),
   trigger: z.enum(TRIGGERS),
@@ -84,6 +96,7 @@ export const shutdownFile = z.object({
   announcedAgainMs: z.number().optional(),
   /** Final statuses that the API has not acknowledged. */
   missed: z.array(missedStatus),
+  drill: drillOrder.optional(),
 });
 
 const times = { startMs: z.number().optional(), endMs: z.number().optional() };
@@ -124,6 +137,24 @@ const stageReport: z.ZodType<StageReport> = z.object({
 });
 
 const problem: z.ZodType<Problem> = z.object({ step: z.string(), pod: z.string().optional(), message: z.string() });
+
+export const reportFile: z.ZodType<Report> = z.object({
+  agentVersion: z.string(),
+  node: z.string(),
+  bootId: z.string(),
+  trigger: z.enum(TRIGGERS),
+  observeOnly: z.boolean(),
+  outcome: z.enum(OUTCOMES),
+  startedAt: z.iso.datetime(),
+  durationMs: z.number(),
+  budgetMs: z.number(),
+  windowMs: z.number(),
+  stages: z.array(stageReport),
+  pods: z.array(podReport),
+  volumes: z.array(volumeReport).optional(),
+  problems: z.array(problem),
+  drill: drillOrder.extend({ returnMs: z.number().optional() }).optional(),
+});
 
 /** One line of the journal. Of two about the same thing, the later holds. */
 export const journalEntry = z.discriminatedUnion("kind", [

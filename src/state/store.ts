@@ -1,14 +1,25 @@
-import { readdir, readFile, rm } from "node:fs/promises";
+import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import type * as z from "zod";
 import type { Pod } from "../plan/pod.ts";
 import type { Report } from "../report/report.ts";
+import { reportId } from "../report/summary.ts";
 import type { Store } from "../shutdown/ports.ts";
 import { writeAtomically } from "./atomic-file.ts";
-import { FORMAT_VERSION, podsFile, shutdownFile, type ShutdownRecord } from "./formats.ts";
+import { FORMAT_VERSION, podsFile, reportFile, shutdownFile, type ShutdownRecord } from "./formats.ts";
+import { readStored } from "./stored-file.ts";
 
+/** Of each kind, so that drills never push the last shutdown out. */
 const KEPT_REPORTS = 20;
+const SHUTDOWN_REPORT = /^\d{8}T\d{9}Z\.json$/;
+const DRILL_REPORT = /^\d{8}T\d{9}Z\.drill\.json$/;
+
+export interface KeptReports {
+  /** Newest first. */
+  readonly reports: Report[];
+  /** One for each file that was passed over. */
+  readonly damaged: Error[];
+}
 
 /** The state folder. Writes land in the order of their calls. */
 export class FileStore implements Store {
@@ -20,7 +31,7 @@ export class FileStore implements Store {
   }
 
   readShutdown(): Promise<ShutdownRecord | undefined> {
-    return this.#read("shutdown.json", shutdownFile);
+    return readStored(join(this.#dir, "shutdown.json"), shutdownFile);
   }
 
   writeShutdown(record: ShutdownRecord): Promise<void> {
@@ -33,7 +44,7 @@ export class FileStore implements Store {
 
   /** Pods that were saved under another node name are not this node's. */
   async readPods(node: string): Promise<Pod[]> {
-    const saved = await this.#read("pods.json", podsFile);
+    const saved = await readStored(join(this.#dir, "pods.json"), podsFile);
     return saved?.node === node ? saved.pods : [];
   }
 
@@ -42,40 +53,44 @@ export class FileStore implements Store {
   }
 
   async writeReport(report: Report): Promise<void> {
-    const name = `${report.startedAt.replace(/[-:.]/g, "")}.json`;
+    const [name, kind] =
+      report.trigger === "drill"
+        ? [`${reportId(report)}.drill.json`, DRILL_REPORT]
+        : [`${reportId(report)}.json`, SHUTDOWN_REPORT];
     await this.#write(join("reports", name), report, 2);
     const folder = join(this.#dir, "reports");
     // The new one is spared by name, as it sorts first if the clock was wrong.
-    const others = (await readdir(folder)).filter((file) => /^\d{8}T\d{9}Z\.json$/.test(file) && file !== name);
+    const others = (await readdir(folder)).filter((file) => kind.test(file) && file !== name);
     await Promise.all(
       others
         .sort()
         .slice(0, 1 - KEPT_REPORTS)
-        .map((file) => rm(join(folder, file))),
+        .map((file) => rm(join(folder, file), { force: true })),
     );
+  }
+
+  async readReports(): Promise<KeptReports> {
+    const folder = join(this.#dir, "reports");
+    const names = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === "ENOENT") return [];
+      throw error;
+    });
+    const newestFirst = names
+      .filter((name) => SHUTDOWN_REPORT.test(name) || DRILL_REPORT.test(name))
+      .sort()
+      .reverse();
+    const kept: KeptReports = { reports: [], damaged: [] };
+    for (const name of newestFirst) {
+      const report = await readStored(join(folder, name), reportFile).catch(
+        (error: Error) => void kept.damaged.push(error),
+      );
+      if (report) kept.reports.push(report);
+    }
+    return kept;
   }
 
   #write(name: string, content: object, indent?: number): Promise<void> {
     const text = `${JSON.stringify({ formatVersion: FORMAT_VERSION, ...content }, undefined, indent)}\n`;
     return this.#inOrder(() => writeAtomically(join(this.#dir, name), text, 0o600));
-  }
-
-  async #read<T>(name: string, schema: z.ZodType<T>): Promise<T | undefined> {
-    const path = join(this.#dir, name);
-    let content: { formatVersion?: unknown } | null;
-    try {
-      content = JSON.parse(await readFile(path, "utf8")) as typeof content;
-    } catch (cause) {
-      if ((cause as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-      throw new Error(`${path} is damaged or unreadable`, { cause });
-    }
-    if (content?.formatVersion !== FORMAT_VERSION) {
-      throw new Error(
-        `${path} has format ${String(content?.formatVersion)}, and this version reads format ${FORMAT_VERSION}`,
-      );
-    }
-    const result = schema.safeParse(content);
-    if (!result.success) throw new Error(`${path} is damaged at ${result.error.issues[0]?.path.join(".")}`);
-    return result.data;
   }
 }

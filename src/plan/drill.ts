@@ -1,0 +1,46 @@
+import type { Plan } from "./plan.ts";
+import type { Pod } from "./pod.ts";
+import { type Tier, TIERS } from "./policy.ts";
+import { matches, parseSelector } from "./selector.ts";
+
+export const GUARD_IDS = ["bare-pods", "disruption-budget", "long-hold"] as const;
+export type GuardId = (typeof GUARD_IDS)[number];
+
+/** What an operator has asked of a drill. It is stored in the record and in the report. */
+export interface DrillOrder {
+  readonly through: Tier;
+  /** As for `kubectl get -l`. */
+  readonly selector?: string | undefined;
+  readonly noApi: boolean;
+  readonly holdMs: number;
+  readonly reason?: string | undefined;
+  readonly ignoredGuards: readonly GuardId[];
+}
+
+/** No controller replaces it. Of a pod that only the runtime knows, that cannot be ruled out. */
+export function isBare(pod: Pod): boolean {
+  return pod.source === "api" && pod.owner === undefined && !pod.terminal;
+}
+
+export function selectedBy({ selector = "" }: DrillOrder): (pod: Pod) => boolean {
+  const requirements = parseSelector(selector);
+  return (pod) => matches(requirements, pod.labels);
+}
+
+/** The guard has refused the bare pods that were there. This also spares one that has arrived since. */
+export function endedBy(order: DrillOrder): (pod: Pod) => boolean {
+  const isSelected = selectedBy(order);
+  return (pod) => isSelected(pod) && (!isBare(pod) || order.ignoredGuards.includes("bare-pods"));
+}
+
+/** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. */
+export function narrowPlan(plan: Plan, through: Tier, takes: (pod: Pod) => boolean): Plan {
+  return {
+    ...plan,
+    stages: plan.stages
+      .filter(({ tier }) => TIERS.indexOf(tier) <= TIERS.indexOf(through))
+      .map((stage) => ({ ...stage, pods: stage.pods.filter(({ pod }) => takes(pod)) })),
+    unstarted: plan.unstarted.filter(takes),
+    finished: plan.finished.filter(takes),
+  };
+}
