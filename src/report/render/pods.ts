@@ -1,0 +1,124 @@
+import { podName } from "../../plan/pod.ts";
+import { seconds } from "../../text/words.ts";
+import type { ApiResult, ContainerReport, PodReport, PodResult, Report } from "../report.ts";
+import { wasKilled } from "../summary.ts";
+import { foreign, NOTHING, type Phrase, type Row, type Table, type Verdict } from "./parts.ts";
+
+export const KILLED: Phrase = { text: "SIGKILL", tone: "bad" };
+const BLANK: Phrase = { text: "" };
+
+const RESULTS: Readonly<Record<PodResult, Phrase>> = {
+  terminated: { text: "stopped" },
+  finished: { text: "finished" },
+  rejected: { text: "rejected" },
+  left: { text: "left" },
+  stopping: { text: "stopping", tone: "bad" },
+  waiting: { text: "waiting", tone: "warn" },
+};
+
+const ACKNOWLEDGEMENTS: Readonly<Record<ApiResult, Phrase>> = {
+  acknowledged: { text: "yes" },
+  gone: { text: "gone" },
+  refused: { text: "refused", tone: "warn" },
+  unconfirmed: { text: "no", tone: "warn" },
+};
+
+export function resultOf({ observeOnly }: Report, pod: PodReport): Phrase {
+  if (observeOnly && pod.result === "waiting") return { text: "planned" };
+  return wasKilled(pod) ? KILLED : RESULTS[pod.result];
+}
+
+export function acknowledgement({ drill }: Report, api: ApiResult | undefined): Phrase {
+  if (api === undefined) return NOTHING;
+  return api === "unconfirmed" && drill?.noApi ? { text: "not sent" } : ACKNOWLEDGEMENTS[api];
+}
+
+export function usedMs({ startMs, endMs }: PodReport): number | undefined {
+  return startMs === undefined || endMs === undefined ? undefined : endMs - startMs;
+}
+
+export function graceWasCut({ wantedGraceMs, graceMs }: PodReport): boolean {
+  return wantedGraceMs !== undefined && graceMs !== undefined && graceMs < wantedGraceMs;
+}
+
+export function concernFor(report: Report, pod: PodReport): Verdict | undefined {
+  const tones = [resultOf(report, pod), unmountOf(report, pod), acknowledgement(report, pod.api)].map(
+    ({ tone }) => tone,
+  );
+  if (tones.includes("bad")) return "bad";
+  return tones.includes("warn") || report.problems.some((problem) => problem.pod === podName(pod)) ? "warn" : undefined;
+}
+
+/** Those that deserve a look come first, then the slowest. */
+export function byInterest(report: Report): PodReport[] {
+  const ranks = { bad: 0, warn: 1, good: 2 };
+  return report.pods
+    .map((pod) => ({ pod, rank: ranks[concernFor(report, pod) ?? "good"], ms: usedMs(pod) ?? -1 }))
+    .sort((a, b) => a.rank - b.rank || b.ms - a.ms)
+    .map(({ pod }) => pod);
+}
+
+/** A row for each pod, and below a pod with several containers one for each of those. */
+export function podTable(report: Report): Table {
+  const showsWanted = report.pods.some(graceWasCut);
+  const timeTitles = [...(showsWanted ? ["Wanted"] : []), "Grace", "Used"];
+  const rowsOf = (pod: PodReport): Row[] => {
+    const { containers = [] } = pod;
+    const several = containers.length > 1;
+    const cells = [
+      foreign(podName(pod)),
+      resultOf(report, pod),
+      ...(showsWanted ? [duration(pod.wantedGraceMs)] : []),
+      { ...duration(pod.graceMs), tone: graceWasCut(pod) ? ("warn" as const) : undefined },
+      duration(usedMs(pod)),
+      ...(several ? [BLANK, BLANK] : hookAndExit(containers[0])),
+      unmountOf(report, pod),
+      acknowledgement(report, pod.api),
+    ];
+    const details = (several ? containers : []).map((container) => ({
+      nested: true,
+      cells: [
+        foreign(container.name),
+        container.killed ? KILLED : BLANK,
+        ...timeTitles.map(() => BLANK),
+        ...hookAndExit(container),
+        BLANK,
+        BLANK,
+      ],
+    }));
+    return [{ cells, tone: concernFor(report, pod), pod: podName(pod) }, ...details];
+  };
+  return {
+    columns: [
+      { title: "Pod" },
+      { title: "Result" },
+      ...timeTitles.map((title) => ({ title, alignRight: true })),
+      { title: "Hook" },
+      { title: "Exit", alignRight: true },
+      { title: "Unmount" },
+      { title: "API ack" },
+    ],
+    rows: byInterest(report).flatMap(rowsOf),
+  };
+}
+
+export function duration(ms: number | undefined): Phrase {
+  return ms === undefined ? NOTHING : { text: seconds(ms) };
+}
+
+function hookAndExit(container: ContainerReport | undefined): Phrase[] {
+  if (!container) return [NOTHING, NOTHING];
+  const { hook, exitCode, killed } = container;
+  return [
+    hook ? { text: hook, tone: hook === "ok" ? undefined : "warn" } : NOTHING,
+    { text: String(exitCode), tone: killed ? "bad" : undefined },
+  ];
+}
+
+function unmountOf({ volumes = [] }: Report, pod: PodReport): Phrase {
+  const own = volumes.filter(({ pods }) => pods.includes(podName(pod)));
+  const released = own.filter(({ result }) => result === "released").length;
+  if (own.length === 0) return NOTHING;
+  if (released === own.length) return { text: "yes" };
+  return { text: released === 0 ? "no" : `${released} of ${own.length}`, tone: "warn" };
+}

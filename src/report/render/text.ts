@@ -1,0 +1,39 @@
+import { printable } from "../../text/printable.ts";
+import type { Style } from "../../text/style.ts";
+import { wrap } from "../../text/words.ts";
+import type { Report } from "../report.ts";
+import { drawTimeline } from "./text-chart.ts";
+import { layOutTable } from "./text-table.ts";
+import { type Concern, type Fact, viewOf } from "./view.ts";
+
+/** The problems come last, where they are still on the screen after a long list of pods. */
+export function renderText(report: Report, style: Style): string[] {
+  const { kind, node, outcome, summary, facts, timeline, pods, volumes, concerns } = viewOf(report);
+  const title = `${style.paint("bold", `${kind} of ${printable(node)}:`)} ${style.paint(outcome.tone, outcome.text)}`;
+  const sections = [
+    [title, ...wrap(summary, style.columns)],
+    factLines(facts, style),
+    timeline.lanes.length > 0 ? drawTimeline(timeline, style) : [],
+    ...[pods, volumes].map((table) => (table.rows.length > 0 ? layOutTable(table, style) : [])),
+    concerns.length > 0
+      ? [style.paint("bold", "PROBLEMS"), ...concerns.flatMap((concern) => concernLines(concern, style))]
+      : ["No problems were recorded."],
+  ];
+  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
+}
+
+function factLines(facts: readonly Fact[], style: Style): string[] {
+  const width = Math.max(...facts.map(({ label }) => label.length)) + 2;
+  return facts.flatMap(({ label, value }) =>
+    wrap(printable(value.text), style.columns - width).map(
+      (line, index) => (index === 0 ? label : "").padEnd(width) + style.paint(value.tone, line),
+    ),
+  );
+}
+
+function concernLines({ tone, step, pod, message }: Concern, style: Style): string[] {
+  const sentence = printable(`${pod === undefined ? step : `${step} ${pod}`}: ${message}`);
+  return wrap(sentence, style.columns - 2).map(
+    (line, index) => `${index === 0 ? style.paint(tone, "!") : " "} ${line}`,
+  );
+}

@@ -1,0 +1,102 @@
+import { stageName } from "../../plan/plan.ts";
+import { podName } from "../../plan/pod.ts";
+import { seconds } from "../../text/words.ts";
+import type { PodReport, Report, StageReport } from "../report.ts";
+import { wasKilled } from "../summary.ts";
+import { endTimeMs } from "./extent.ts";
+import type { Verdict } from "./parts.ts";
+import { byInterest, concernFor, resultOf } from "./pods.ts";
+
+/** "open": its end was not seen. "moment": it has no length. */
+export type Shape = "stage" | "pod" | "killed" | "open" | "moment";
+
+export interface Lane {
+  /** May hold anything. */
+  readonly label: string;
+  readonly nested: boolean;
+  readonly shape: Shape;
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly note: string;
+  readonly tone?: Verdict | undefined;
+}
+
+/** Every lane lies within 0 and `spanMs`, and none ends before it starts. */
+export interface Timeline {
+  readonly spanMs: number;
+  readonly lanes: readonly Lane[];
+}
+
+type BegunStage = StageReport & { readonly startMs: number };
+
+const SHORTEST_SPAN_MS = 100;
+const LONGEST_SPAN_MS = 1e12;
+
+/** The stages that began, each followed by its pods. What never began has no lane. */
+export function timelineOf(report: Report): Timeline {
+  const stages = report.stages.filter((stage): stage is BegunStage => stage.startMs !== undefined);
+  const pods = byInterest(report);
+  const lanesIn = (stage: BegunStage | undefined): Lane[] => [
+    ...pods.filter((pod) => stageOf(pod, stages) === stage).flatMap((pod) => podLane(report, pod)),
+    ...(stage === stages.find(({ tier }) => tier === "volumes") ? volumeLanes(report) : []),
+  ];
+  const [first, last] = [stages[0], stages.at(-1)];
+  const lanes = [
+    ...(first ? [stageLane(report, "fence", 0, first.startMs)] : []),
+    ...stages.flatMap((stage) => [stageLane(report, stageName(stage), stage.startMs, stage.endMs), ...lanesIn(stage)]),
+    ...(last?.endMs !== undefined && endTimeMs(report) !== undefined
+      ? [stageLane(report, "last writes", last.endMs, report.durationMs)]
+      : []),
+    ...lanesIn(undefined).map((lane) => ({ ...lane, nested: false })),
+  ];
+  const latestMs = lanes.reduce((latest, { endMs }) => Math.max(latest, endMs), report.durationMs);
+  const spanMs = clamp(latestMs, SHORTEST_SPAN_MS, LONGEST_SPAN_MS);
+  return {
+    spanMs,
+    lanes: lanes.map((lane) => {
+      const startMs = clamp(lane.startMs, 0, spanMs);
+      return { ...lane, startMs, endMs: clamp(lane.endMs, startMs, spanMs) };
+    }),
+  };
+}
+
+/** Round times from 0 to the span, with at most `most` steps between them. */
+export function ticksMs({ spanMs }: Timeline, most: number): number[] {
+  const leastMs = Math.max(SHORTEST_SPAN_MS, spanMs / most);
+  const decade = 10 ** Math.floor(Math.log10(leastMs));
+  const stepMs = decade * ([1, 2, 5].find((factor) => decade * factor >= leastMs) ?? 10);
+  return Array.from({ length: Math.floor(spanMs / stepMs) + 1 }, (_, index) => index * stepMs);
+}
+
+/** A report names a pod's tier but not its priority group, so that is told by when the pod's turn began. */
+function stageOf({ tier, startMs }: PodReport, stages: readonly BegunStage[]): BegunStage | undefined {
+  return stages.findLast((stage) => stage.tier === tier && startMs !== undefined && stage.startMs <= startMs);
+}
+
+function stageLane({ durationMs }: Report, label: string, startMs: number, endMs: number | undefined): Lane {
+  const note = endMs === undefined ? "no end" : seconds(Math.max(0, endMs - startMs));
+  return { label, nested: false, shape: "stage", startMs, endMs: endMs ?? durationMs, note };
+}
+
+function podLane(report: Report, pod: PodReport): Lane[] {
+  const { startMs, endMs } = pod;
+  const lane = { label: podName(pod), nested: true, tone: concernFor(report, pod) };
+  if (startMs === undefined) {
+    if (endMs === undefined) return [];
+    return [{ ...lane, shape: "moment", startMs: endMs, endMs, note: resultOf(report, pod).text }];
+  }
+  if (endMs === undefined) return [{ ...lane, shape: "open", startMs, endMs: report.durationMs, note: "no end" }];
+  const took = seconds(endMs - startMs);
+  if (wasKilled(pod)) return [{ ...lane, shape: "killed", startMs, endMs, note: `${took} SIGKILL` }];
+  return [{ ...lane, shape: "pod", startMs, endMs, note: lane.tone ? `${took} !` : took }];
+}
+
+function volumeLanes({ volumes = [] }: Report): Lane[] {
+  return volumes.flatMap(({ name, endMs }) =>
+    endMs === undefined ? [] : { label: name, nested: true, shape: "moment", startMs: endMs, endMs, note: "released" },
+  );
+}
+
+function clamp(value: number, least: number, most: number): number {
+  return Math.min(most, Math.max(least, value));
+}

@@ -1,0 +1,178 @@
+/** A report in words. The formats differ only in how they lay these out and escape them. */
+import { podName } from "../../plan/pod.ts";
+import { counted, seconds, someOf } from "../../text/words.ts";
+import type { DrillReport, Outcome, PodReport, Report, Trigger } from "../report.ts";
+import { countPods, reportId, wasKilled } from "../summary.ts";
+import { endTimeMs, wasWitnessed } from "./extent.ts";
+import { foreign, NOTHING, OUTCOME_TONES, type Phrase, type Table, utcTime, type Verdict } from "./parts.ts";
+import { acknowledgement, duration, graceWasCut, podTable } from "./pods.ts";
+import { type Timeline, timelineOf } from "./timeline.ts";
+
+export interface Fact {
+  readonly label: string;
+  readonly value: Phrase;
+}
+
+/** All three texts may hold anything. */
+export interface Concern {
+  readonly tone: Verdict;
+  readonly step: string;
+  readonly pod?: string | undefined;
+  readonly message: string;
+}
+
+export interface ReportView {
+  readonly kind: "Shutdown" | "Drill";
+  /** May hold anything. */
+  readonly node: string;
+  readonly outcome: Phrase;
+  readonly summary: string;
+  readonly facts: readonly Fact[];
+  readonly concerns: readonly Concern[];
+  readonly timeline: Timeline;
+  readonly pods: Table;
+  readonly volumes: Table;
+}
+
+const TRIGGER_WORDS: Readonly<Record<Trigger, string>> = {
+  logind: "logind announced a shutdown",
+  "already-preparing": "logind was already shutting down when the agent started",
+  "bypassed-logind": "systemd stopped the system without logind",
+  drill: "a drill; the host stayed up",
+  none: "none was seen",
+};
+
+const OUTCOME_WORDS: Readonly<Partial<Record<Outcome, string>>> = {
+  interrupted: "It never reached its end; this is what was last saved.",
+  cancelled: "It was called off before its end.",
+};
+
+export function viewOf(report: Report): ReportView {
+  return {
+    kind: report.trigger === "drill" ? "Drill" : "Shutdown",
+    node: report.node,
+    outcome: { text: report.outcome, tone: OUTCOME_TONES[report.outcome] },
+    summary: summaryOf(report),
+    facts: factsOf(report),
+    concerns: concernsOf(report),
+    timeline: timelineOf(report),
+    pods: podTable(report),
+    volumes: volumeTable(report),
+  };
+}
+
+function summaryOf(report: Report): string {
+  if (!wasWitnessed(report)) return "The boot ended with no shutdown seen, so the agent stopped no pod.";
+  if (report.observeOnly) return `Observed only: ${counted(report.pods.length, "pod")} planned for, none touched.`;
+  const { stopped, killed, rejected } = countPods(report);
+  const { volumes = [] } = report;
+  const released = volumes.filter(({ result }) => result === "released").length;
+  const clauses = [
+    `${counted(stopped, "pod")} stopped in ${seconds(report.durationMs)}`,
+    killed > 0 && `${killed} of them by SIGKILL`,
+    rejected > 0 && `${rejected} rejected`,
+    volumes.length > 0 && `${released} of ${counted(volumes.length, "volume")} released`,
+  ];
+  return [OUTCOME_WORDS[report.outcome], `${clauses.filter(Boolean).join(", ")}.`].filter(Boolean).join(" ");
+}
+
+function factsOf(report: Report): Fact[] {
+  const { drill } = report;
+  return [
+    fact("Trigger", TRIGGER_WORDS[report.trigger]),
+    ...(drill ? drillFacts(drill) : []),
+    ...timeFacts(report),
+    { label: "Version", value: foreign(report.agentVersion) },
+    { label: "Boot", value: foreign(report.bootId) },
+    fact("Report", reportId(report)),
+  ];
+}
+
+function timeFacts(report: Report): Fact[] {
+  const { durationMs, budgetMs, windowMs } = report;
+  const startMs = Date.parse(report.startedAt);
+  if (!wasWitnessed(report)) return [fact("Noticed", `${utcTime(startMs)}, at the next boot`)];
+  const endMs = endTimeMs(report);
+  const allowed = `${seconds(budgetMs)}, of which logind allowed only ${seconds(windowMs)}`;
+  return [
+    fact("Started", utcTime(startMs)),
+    endMs === undefined
+      ? fact("Ended", `unknown; last saved after ${seconds(durationMs)}`, "bad")
+      : fact("Ended", `${utcTime(endMs)}, after ${seconds(durationMs)}`),
+    windowMs < budgetMs ? fact("Budget", allowed, "warn") : fact("Budget", seconds(budgetMs)),
+  ];
+}
+
+function drillFacts({ through, selector, noApi, holdMs, reason, ignoredGuards, returnMs }: DrillReport): Fact[] {
+  return [
+    reason ? { label: "Reason", value: foreign(reason) } : [],
+    fact("Through", `the ${through} tier`),
+    selector ? { label: "Selector", value: foreign(selector) } : [],
+    noApi ? fact("API", "left out, to rehearse a dead control plane") : [],
+    ignoredGuards.length > 0 ? fact("Ignored", ignoredGuards.join(", "), "warn") : [],
+    holdMs > 0 ? fact("Hold", seconds(holdMs)) : [],
+    returnMs === undefined
+      ? fact("Return", "not seen to complete", "warn")
+      : fact("Return", `Ready and armed after ${seconds(returnMs)}`),
+  ].flat();
+}
+
+function fact(label: string, text: string, tone?: Verdict): Fact {
+  return { label, value: { text, tone } };
+}
+
+/** The recorded problems, and before them what went wrong without a step failing. */
+function concernsOf(report: Report): Concern[] {
+  const { pods, problems } = report;
+  const each = (step: string, some: readonly PodReport[], explain: (pod: PodReport) => string): Concern[] =>
+    some.map((pod) => ({ tone: "bad", step, pod: podName(pod), message: explain(pod) }));
+  const together = (step: string, some: readonly PodReport[], what: string): Concern[] =>
+    some.length === 0
+      ? []
+      : [{ tone: "warn", step, message: `${counted(some.length, "pod")} ${what}: ${someOf(some.map(podName))}` }];
+  const stopping = pods.filter(({ result }) => result === "stopping");
+  const waiting = pods.filter(({ result }) => result === "waiting" && !report.observeOnly);
+  const unconfirmed = pods.filter(({ api }) => api === "unconfirmed" && !report.drill?.noApi);
+  return [
+    ...each("SIGKILL", pods.filter(wasKilled), explainKill),
+    ...each("stop", stopping, () => "was not confirmed to have stopped"),
+    ...together("stop", waiting, "never had a turn"),
+    ...together("status", unconfirmed, "had no final status acknowledged by the API"),
+    ...problems.map((problem) => ({ ...problem, tone: "warn" as const })),
+  ];
+}
+
+function explainKill(pod: PodReport): string {
+  const killed = (pod.containers ?? []).filter(({ killed }) => killed).map(({ name }) => name);
+  const subject = `${killed.length === 1 ? "container" : "containers"} ${killed.join(", ")}`;
+  const grace = pod.graceMs === undefined ? "the grace" : `a grace of ${seconds(pod.graceMs)}`;
+  const cut = graceWasCut(pod) ? `; the pod asks for ${duration(pod.wantedGraceMs).text}` : "";
+  return `${subject} did not exit within ${grace}${cut}`;
+}
+
+function volumeTable(report: Report): Table {
+  const { volumes = [] } = report;
+  const explains = volumes.some(({ reason }) => reason !== undefined);
+  return {
+    columns: [
+      { title: "Volume" },
+      { title: "Result" },
+      { title: "At", alignRight: true },
+      { title: "API ack" },
+      { title: "Pods" },
+      ...(explains ? [{ title: "Kept because" }] : []),
+    ],
+    rows: volumes.map(({ name, result, endMs, api, pods, reason }) => {
+      const tone = result === "kept" ? "warn" : undefined;
+      const cells: Phrase[] = [
+        foreign(name),
+        { text: result, tone },
+        duration(endMs),
+        acknowledgement(report, api),
+        pods.length > 0 ? foreign(someOf(pods)) : NOTHING,
+        ...(explains ? [reason === undefined ? NOTHING : foreign(reason)] : []),
+      ];
+      return { cells, tone };
+    }),
+  };
+}
