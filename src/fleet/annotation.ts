@@ -1,0 +1,63 @@
+/** What an agent says of itself on its node. A stored format: fields may be added, and none changes its meaning. */
+import { fieldsOf, textOf } from "../kube/loose.ts";
+
+export const STATUS_ANNOTATION = "kubelet-shutdown-agent/status";
+
+/** The longest that a running agent leaves the annotation unwritten. */
+export const HEARTBEAT_MS = 3_600_000;
+export const LONGEST_PROBLEM = 200;
+const LONGEST_WORD = 64;
+
+export interface PastRun {
+  /** A report's outcome. A newer agent may know more of them. */
+  readonly outcome: string;
+  readonly at: string;
+}
+
+export interface PublishedStatus {
+  readonly version: string;
+  readonly bootId: string;
+  /** "armed", "unarmed" or "stopped". A newer agent may know more. */
+  readonly state: string;
+  /** Why it is unarmed. */
+  readonly problem?: string | undefined;
+  readonly writtenAt: string;
+  readonly lastShutdown?: PastRun | undefined;
+  readonly lastDrill?: PastRun | undefined;
+}
+
+/** Anyone who may patch the node can have written `text`, so every value is bounded. Undefined if it is damaged. */
+export function parseStatus(text: string): PublishedStatus | undefined {
+  let fields;
+  try {
+    fields = fieldsOf(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+  const [version, bootId, state] = [fields["version"], fields["bootId"], fields["state"]].map(wordOf);
+  const writtenAt = timeOf(fields["writtenAt"]);
+  if (!version || !bootId || !state || !writtenAt) return undefined;
+  return {
+    version,
+    bootId,
+    state,
+    problem: textOf(fields["problem"])?.slice(0, LONGEST_PROBLEM),
+    writtenAt,
+    lastShutdown: pastRunOf(fields["lastShutdown"]),
+    lastDrill: pastRunOf(fields["lastDrill"]),
+  };
+}
+
+function pastRunOf(value: unknown): PastRun | undefined {
+  const [outcome, at] = [wordOf(fieldsOf(value)["outcome"]), timeOf(fieldsOf(value)["at"])];
+  return outcome && at ? { outcome, at } : undefined;
+}
+
+function wordOf(value: unknown): string | undefined {
+  return textOf(value)?.slice(0, LONGEST_WORD);
+}
+
+function timeOf(value: unknown): string | undefined {
+  const text = textOf(value) ?? "";
+  return /^\d{4}-\d\d-\d\dT[\d:.]{8,18}(Z|[+-]\d\d:\d\d)$/.test(text) && !isNaN(Date.parse(text)) ? text : undefined;
+}

@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Api } from "../kube/client.ts";
+import { apiTime } from "../kube/conditions.ts";
+import type { Report } from "../report/report.ts";
+import type { History } from "../report/summary.ts";
+import { backoffMs, type Clock, endsWithin } from "../shutdown/clock.ts";
+import { warnOf } from "../shutdown/errors.ts";
+import type { Log } from "../shutdown/ports.ts";
+import { scopeOf } from "../shutdown/scope.ts";
+import type { AgentStatus } from "../shutdown/status.ts";
+import { HEARTBEAT_MS, LONGEST_PROBLEM, type PastRun, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
+
+/** A change waits this long for others to join it. An agent passes through "unarmed" at every start. */
+const SETTLE_MS = { armed: 2000, unarmed: 15_000 };
+/** The gap between writes doubles while they keep coming, and a quiet spell ends that. */
+const FIRST_GAP_MS = 2000;
+const LONGEST_GAP_MS = 600_000;
+const QUIET_MS = 2 * LONGEST_GAP_MS;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 300_000;
+/** A few are normal at boot: the API may come up, and the kubelet register the node, only after the agent has started. */
+const QUIET_FAILURES = 6;
+const CLOSE_CAP_MS = 1000;
+
+type News = Pick<PublishedStatus, "state" | "problem" | "lastShutdown" | "lastDrill">;
+
+export interface Publishing {
+  readonly api: Api;
+  readonly nodeName: string;
+  readonly bootId: string;
+  readonly version: string;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/**
+ * Keeps the node's status annotation. Every write to a node reaches each watcher of nodes in the cluster, so it writes
+ * rarely. It writes nothing during a shutdown or a drill: that would void the resourceVersion of the sequence's writes.
+ */
+export class StatusPublisher {
+  readonly #publishing: Publishing;
+  /** Undefined before the first status, and during a shutdown or a drill. */
+  #state: { readonly state: keyof typeof SETTLE_MS; readonly problem?: string } | undefined;
+  #past: Pick<News, "lastShutdown" | "lastDrill"> = { lastShutdown: undefined, lastDrill: undefined };
+  /** What the node is known to carry. */
+  #published: News | undefined;
+  /** Fires, and is replaced, when there is something else to say. */
+  #turn = scopeOf();
+  #closed = false;
+  /** A process that only ever saw the end of another's shutdown has nothing to take back. */
+  #wasInService = false;
+  #failures = 0;
+  #recentWrites = 0;
+  #lastWriteMs = -Infinity;
+  #notBeforeMs = -Infinity;
+  #heartbeatDueMs = -Infinity;
+
+  constructor(publishing: Publishing) {
+    this.#publishing = publishing;
+  }
+
+  statusChanged(status: AgentStatus): void {
+    const before = this.#news();
+    if (status.kind === "armed") this.#state = { state: "armed" };
+    else if (status.kind === "unarmed")
+      this.#state = { state: "unarmed", problem: status.problem.slice(0, LONGEST_PROBLEM) };
+    else this.#state = undefined;
+    this.#wasInService ||= status.kind === "armed";
+    // A problem whose wording keeps changing must not keep putting its write off.
+    const isOnItsWay = before?.state === this.#state?.state && !isDeepStrictEqual(before, this.#published);
+    if (!isOnItsWay) this.#reconsider(before);
+  }
+
+  historyChanged({ lastShutdown, lastDrill }: History): void {
+    const before = this.#news();
+    this.#past = { lastShutdown: pastRunOf(lastShutdown), lastDrill: pastRunOf(lastDrill) };
+    this.#reconsider(before);
+  }
+
+  /** Says that the agent has stopped, unless a shutdown is the reason. Never rejects, and returns within a second. */
+  async close(): Promise<void> {
+    const saysSo = this.#state !== undefined && this.#wasInService && !this.#closed;
+    this.#closed = true;
+    this.#turn.abort();
+    if (!saysSo) return;
+    const { clock, log } = this.#publishing;
+    const attempt = scopeOf();
+    const writing = this.#write({ state: "stopped", ...this.#past }, attempt.signal);
+    await endsWithin(clock, CLOSE_CAP_MS, writing.catch(warnOf(log, "The agent's stop was not published")));
+    attempt.abort();
+  }
+
+  #news(): News | undefined {
+    return this.#state && { ...this.#state, ...this.#past };
+  }
+
+  #reconsider(before: News | undefined): void {
+    if (this.#closed || isDeepStrictEqual(before, this.#news())) return;
+    this.#turn.abort();
+    this.#turn = scopeOf();
+    if (this.#state) void this.#keepPublished(SETTLE_MS[this.#state.state], this.#turn.signal);
+  }
+
+  async #keepPublished(settleMs: number, signal: AbortSignal): Promise<void> {
+    const { clock } = this.#publishing;
+    await clock.sleep(settleMs, signal);
+    while (!signal.aborted) {
+      const isKnown = isDeepStrictEqual(this.#news(), this.#published);
+      await clock.sleep((isKnown ? this.#heartbeatDueMs : this.#notBeforeMs) - clock.nowMs(), signal);
+      const news = this.#news();
+      if (news && !signal.aborted) await this.#publish(news, signal);
+    }
+  }
+
+  async #publish(news: News, signal: AbortSignal): Promise<void> {
+    const { clock, log } = this.#publishing;
+    // A write that fails or is cut off may have landed all the same.
+    this.#published = undefined;
+    this.#wasInService = true;
+    try {
+      await this.#write(news, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (this.#failures === QUIET_FAILURES) warnOf(log, "The node's status is not published; still trying")(error);
+      this.#notBeforeMs = clock.nowMs() + backoffMs(this.#failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+      return;
+    }
+    const nowMs = clock.nowMs();
+    if (nowMs - this.#lastWriteMs > QUIET_MS) this.#recentWrites = 0;
+    this.#published = news;
+    this.#failures = 0;
+    this.#lastWriteMs = nowMs;
+    this.#notBeforeMs = nowMs + backoffMs(this.#recentWrites++, FIRST_GAP_MS, LONGEST_GAP_MS);
+    this.#heartbeatDueMs = nowMs + backoffMs(0, HEARTBEAT_MS, HEARTBEAT_MS);
+  }
+
+  #write(news: News, signal: AbortSignal): Promise<unknown> {
+    const { api, nodeName, version, bootId, clock } = this.#publishing;
+    const status: PublishedStatus = { version, bootId, writtenAt: apiTime(clock.wallTime()), ...news };
+    const body = { metadata: { annotations: { [STATUS_ANNOTATION]: JSON.stringify(status) } } };
+    return api.request({ method: "PATCH", path: `/api/v1/nodes/${nodeName}`, body, signal });
+  }
+}
+
+function pastRunOf(report: Report | undefined): PastRun | undefined {
+  return report && { outcome: report.outcome, at: report.startedAt };
+}

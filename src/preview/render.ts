@@ -1,0 +1,126 @@
+import { printable } from "../text/printable.ts";
+import type { Style } from "../text/style.ts";
+import { type Cell, type Column, formatTable } from "../text/table.ts";
+import { counted, seconds, wrap } from "../text/words.ts";
+import type { IdlePodView, PlanView, PodView, StageView } from "./view.ts";
+
+const INDENT = "  ";
+/** With less room than this beside the table, a reason goes below its row. */
+const NARROWEST_REASON = 16;
+const COLUMNS: readonly (Column | string)[] = [
+  "POD",
+  { title: "START", alignRight: true },
+  { title: "WANTS", alignRight: true },
+  "GETS",
+];
+const ACTIONS: Readonly<Record<IdlePodView["action"], string>> = {
+  reject: "rejected",
+  leave: "left",
+  delete: "deleted",
+};
+
+/** Tells only of the stages that the view holds, so it also suits the part of a plan that a drill runs. */
+export function renderPlan(view: PlanView, style: Style): string[] {
+  const prose = (sentences: readonly string[]): string[] => sentences.flatMap((text) => wrap(text, style.columns));
+  return [stageLines(view, style), idleLines(view, style), prose(legend(view)), prose(timing(view))]
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
+}
+
+function stageLines(view: PlanView, style: Style): string[] {
+  const rows = view.stages.flatMap((stage) => stage.pods.map((pod) => rowOf(stage, pod)));
+  const [titles = [], ...pods] = tableWithReasons(COLUMNS, rows, style);
+  return [
+    ...(rows.length > 0 ? titles : []),
+    ...view.stages.flatMap((stage) => [heading(stage, view, style), ...pods.splice(0, stage.pods.length).flat()]),
+  ];
+}
+
+function heading({ tier, priority, periodMs, latestEndMs, pods }: StageView, view: PlanView, style: Style): string {
+  const name = priority === null ? tier : `${tier}, priority ${priority}`;
+  const time = `${seconds(periodMs)} of its own, ends by ${seconds(latestEndMs)}`;
+  if (tier === "volumes" && view.podsWithVolumes > 0) {
+    return `${style.paint("accent", name)}: waits for those of ${counted(view.podsWithVolumes, "pod")}; ${time}`;
+  }
+  if (pods.length === 0) return style.paint("dim", `${name}: ${tier === "volumes" ? "none to release" : "no pods"}`);
+  return `${style.paint("accent", name)}: ${time}`;
+}
+
+interface Row {
+  readonly cells: readonly Cell[];
+  readonly reason: string;
+}
+
+function rowOf({ latestStartMs }: StageView, pod: PodView): Row {
+  const [least, most] = [seconds(pod.graceMs), seconds(pod.bestGraceMs)];
+  const gets = least === most ? least : `${least.slice(0, -1)}-${most}`;
+  return {
+    cells: [
+      `${pod.namespace}/${pod.name}`,
+      seconds(latestStartMs),
+      pod.wantedGraceMs === null ? "?" : seconds(pod.wantedGraceMs),
+      pod.cut ? { text: `${gets}*`, tone: "warn" } : gets,
+    ],
+    reason: pod.reason,
+  };
+}
+
+function idleLines({ idlePods }: PlanView, style: Style): string[] {
+  if (idlePods.length === 0) return [];
+  const rows = idlePods.map(({ namespace, name, action, reason }) => ({
+    cells: [`${namespace}/${name}`, ACTIONS[action]],
+    reason,
+  }));
+  return tableWithReasons(["POD WITH NOTHING TO STOP", "IS"], rows, style).flat();
+}
+
+/** The lines of the titles, then those of each row. The last column, the reason, wraps to fit the terminal. */
+function tableWithReasons(columns: readonly (Column | string)[], rows: readonly Row[], style: Style): string[][] {
+  // A one-character stand-in for the reason keeps the padding before it.
+  const table = (how: Style): string[] =>
+    formatTable(
+      [...columns, ""],
+      rows.map(({ cells }) => [...cells, "|"]),
+      how,
+    );
+  const [plainTitles = "", plainRow = ""] = table({ ...style, paint: (_, text) => text });
+  const [titles = "", ...starts] = table(style).map((line, at) => INDENT + (at === 0 ? line : line.slice(0, -1)));
+  const width = INDENT.length + plainRow.length - 1;
+  const isBeside = style.columns - width >= NARROWEST_REASON;
+  const margin = " ".repeat(isBeside ? width : 3 * INDENT.length);
+  const gap = " ".repeat(Math.max(0, plainRow.length - 1 - plainTitles.length));
+  return [
+    [isBeside ? titles + gap + style.paint("bold", "WHY") : titles],
+    ...starts.map((start, at) => {
+      const parts = wrap(printable(rows[at]?.reason ?? ""), style.columns - margin.length);
+      const first = isBeside ? start + parts.shift() : start.trimEnd();
+      return [first, ...parts.map((part) => margin + part)];
+    }),
+  ];
+}
+
+function legend({ stages, cutPods }: PlanView): string[] {
+  const pods = stages.flatMap((stage) => stage.pods);
+  if (pods.length === 0) return [];
+  const mayInherit = pods.some(({ graceMs, bestGraceMs }) => bestGraceMs > graceMs);
+  const deleted = pods.filter(({ withdrawal }) => withdrawal === "delete").length;
+  return [
+    "START and GETS hold if every earlier pod uses all its grace." +
+      (mayInherit ? " The top of a range is what a pod inherits if they stop at once." : ""),
+    ...(cutPods > 0 ? [`* Cut: less is certain than the pod wants (${counted(cutPods, "pod")}).`] : []),
+    ...(deleted > 0 ? [`Deleted, and so replaced at once: ${counted(deleted, "stateless replica")}.`] : []),
+  ];
+}
+
+function timing({ worstCaseMs, reserveMs, budgetMs, limitMs, scale }: PlanView): string[] {
+  const worstCase = `Worst case: ${seconds(worstCaseMs)}, with ${seconds(reserveMs)} to stop the kubelet and write statuses.`;
+  const budget = `the ${seconds(budgetMs)} budget`;
+  if (limitMs === null) return [worstCase, `No logind limit is assumed; the agent asks logind for ${budget}.`];
+  const limit = `logind's limit of ${seconds(limitMs)}`;
+  if (limitMs >= budgetMs) return [worstCase, `${limit} covers ${budget}, so the plan is not scaled.`];
+  const fitting =
+    scale < 1
+      ? `so the plan is scaled: tiers with work get ${Math.floor(scale * 100)}% of their time, and the others none`
+      : "so tiers without work give up their time; the others keep theirs";
+  return [worstCase, `${limit} is below ${budget}, ${fitting}.`];
+}
