@@ -5,6 +5,7 @@ import { wasKilled } from "../summary.ts";
 import { foreign, NOTHING, type Phrase, type Row, type Table, type Verdict } from "./parts.ts";
 
 export const KILLED: Phrase = { text: "SIGKILL", tone: "bad" };
+const SHOWN_REJECTIONS = 5;
 const BLANK: Phrase = { text: "" };
 
 const RESULTS: Readonly<Record<PodResult, Phrase>> = {
@@ -49,13 +50,20 @@ export function concernFor(report: Report, pod: PodReport): Verdict | undefined 
   return tones.includes("warn") || report.problems.some((problem) => problem.pod === podName(pod)) ? "warn" : undefined;
 }
 
-/** Those that deserve a look come first, then the slowest. */
-export function byInterest(report: Report): PodReport[] {
+/**
+ * `shown` begins with the pods that deserve a look, and then the slowest. A controller can have hundreds of pods
+ * rejected, all alike, so beyond a few of those the rest are `folded` into one line.
+ */
+export function arrangePods(report: Report): { shown: PodReport[]; folded: PodReport[] } {
   const ranks = { bad: 0, warn: 1, good: 2 };
-  return report.pods
+  const alike = report.pods.filter((pod) => pod.result === "rejected" && !concernFor(report, pod));
+  const folded = new Set(alike.length > 2 * SHOWN_REJECTIONS ? alike.slice(SHOWN_REJECTIONS) : []);
+  const shown = report.pods
+    .filter((pod) => !folded.has(pod))
     .map((pod) => ({ pod, rank: ranks[concernFor(report, pod) ?? "good"], ms: usedMs(pod) ?? -1 }))
     .sort((a, b) => a.rank - b.rank || b.ms - a.ms)
     .map(({ pod }) => pod);
+  return { shown, folded: [...folded] };
 }
 
 /** A row for each pod, and below a pod with several containers one for each of those. */
@@ -88,18 +96,20 @@ export function podTable(report: Report): Table {
     }));
     return [{ cells, tone: concernFor(report, pod), pod: podName(pod) }, ...details];
   };
-  return {
-    columns: [
-      { title: "Pod" },
-      { title: "Result" },
-      ...timeTitles.map((title) => ({ title, alignRight: true })),
-      { title: "Hook" },
-      { title: "Exit", alignRight: true },
-      { title: "Unmount" },
-      { title: "API ack" },
-    ],
-    rows: byInterest(report).flatMap(rowsOf),
+  const columns = [
+    { title: "Pod" },
+    { title: "Result" },
+    ...timeTitles.map((title) => ({ title, alignRight: true })),
+    { title: "Hook" },
+    { title: "Exit", alignRight: true },
+    { title: "Unmount" },
+    { title: "API ack" },
+  ];
+  const { shown, folded } = arrangePods(report);
+  const rest = {
+    cells: [{ text: `and ${folded.length} more` }, RESULTS.rejected, ...columns.slice(2).map(() => BLANK)],
   };
+  return { columns, rows: [...shown.flatMap(rowsOf), ...(folded.length > 0 ? [rest] : [])] };
 }
 
 export function duration(ms: number | undefined): Phrase {

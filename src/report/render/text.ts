@@ -4,7 +4,7 @@ import { wrap } from "../../text/words.ts";
 import type { Report } from "../report.ts";
 import { drawTimeline } from "./text-chart.ts";
 import { layOutTable } from "./text-table.ts";
-import { type Concern, type Fact, viewOf } from "./view.ts";
+import { type Concern, type Fact, NO_CONCERNS, viewOf } from "./view.ts";
 
 /** The problems come last, where they are still on the screen after a long list of pods. */
 export function renderText(report: Report, style: Style): string[] {
@@ -17,7 +17,7 @@ export function renderText(report: Report, style: Style): string[] {
     ...[pods, volumes].map((table) => (table.rows.length > 0 ? layOutTable(table, style) : [])),
     concerns.length > 0
       ? [style.paint("bold", "PROBLEMS"), ...concerns.flatMap((concern) => concernLines(concern, style))]
-      : ["No problems were recorded."],
+      : [NO_CONCERNS],
   ];
   return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
 }

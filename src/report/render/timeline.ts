@@ -5,9 +5,9 @@ import type { PodReport, Report, StageReport } from "../report.ts";
 import { wasKilled } from "../summary.ts";
 import { endTimeMs } from "./extent.ts";
 import type { Verdict } from "./parts.ts";
-import { byInterest, concernFor, resultOf } from "./pods.ts";
+import { arrangePods, concernFor, resultOf } from "./pods.ts";
 
-/** "open": its end was not seen. "moment": it has no length. */
+/** "open": its end was not seen. "moment": a point in time, or the range of many. */
 export type Shape = "stage" | "pod" | "killed" | "open" | "moment";
 
 export interface Lane {
@@ -29,25 +29,30 @@ export interface Timeline {
 
 type BegunStage = StageReport & { readonly startMs: number };
 
+const SHORTEST_WAIT_MS = 500;
 const SHORTEST_SPAN_MS = 100;
 const LONGEST_SPAN_MS = 1e12;
 
 /** The stages that began, each followed by its pods. What never began has no lane. */
 export function timelineOf(report: Report): Timeline {
   const stages = report.stages.filter((stage): stage is BegunStage => stage.startMs !== undefined);
-  const pods = byInterest(report);
+  const { shown, folded } = arrangePods(report);
   const lanesIn = (stage: BegunStage | undefined): Lane[] => [
-    ...pods.filter((pod) => stageOf(pod, stages) === stage).flatMap((pod) => podLane(report, pod)),
+    ...shown.filter((pod) => stageOf(pod, stages) === stage).flatMap((pod) => podLane(report, pod)),
     ...(stage === stages.find(({ tier }) => tier === "volumes") ? volumeLanes(report) : []),
   ];
-  const [first, last] = [stages[0], stages.at(-1)];
+  const last = stages.at(-1);
   const lanes = [
-    ...(first ? [stageLane(report, "fence", 0, first.startMs)] : []),
-    ...stages.flatMap((stage) => [stageLane(report, stageName(stage), stage.startMs, stage.endMs), ...lanesIn(stage)]),
+    ...stages.flatMap((stage, index) => [
+      ...leadUpTo(report, stage, stages[index - 1]),
+      stageLane(report, stageName(stage), stage.startMs, stage.endMs),
+      ...lanesIn(stage),
+    ]),
     ...(last?.endMs !== undefined && endTimeMs(report) !== undefined
       ? [stageLane(report, "last writes", last.endMs, report.durationMs)]
       : []),
     ...lanesIn(undefined).map((lane) => ({ ...lane, nested: false })),
+    ...foldedLane(folded),
   ];
   const latestMs = lanes.reduce((latest, { endMs }) => Math.max(latest, endMs), report.durationMs);
   const spanMs = clamp(latestMs, SHORTEST_SPAN_MS, LONGEST_SPAN_MS);
@@ -73,6 +78,13 @@ function stageOf({ tier, startMs }: PodReport, stages: readonly BegunStage[]): B
   return stages.findLast((stage) => stage.tier === tier && startMs !== undefined && stage.startMs <= startMs);
 }
 
+/** Some tiers first wait for the earlier pods' sandboxes or for the API. That time would be a gap with no name. */
+function leadUpTo(report: Report, { startMs }: BegunStage, previous: BegunStage | undefined): Lane[] {
+  if (!previous) return [stageLane(report, "fence", 0, startMs)];
+  const sinceMs = previous.endMs ?? startMs;
+  return startMs - sinceMs < SHORTEST_WAIT_MS ? [] : [stageLane(report, "wait", sinceMs, startMs)];
+}
+
 function stageLane({ durationMs }: Report, label: string, startMs: number, endMs: number | undefined): Lane {
   const note = endMs === undefined ? "no end" : seconds(Math.max(0, endMs - startMs));
   return { label, nested: false, shape: "stage", startMs, endMs: endMs ?? durationMs, note };
@@ -89,6 +101,13 @@ function podLane(report: Report, pod: PodReport): Lane[] {
   const took = seconds(endMs - startMs);
   if (wasKilled(pod)) return [{ ...lane, shape: "killed", startMs, endMs, note: `${took} SIGKILL` }];
   return [{ ...lane, shape: "pod", startMs, endMs, note: lane.tone ? `${took} !` : took }];
+}
+
+function foldedLane(pods: readonly PodReport[]): Lane[] {
+  const times = pods.flatMap(({ endMs }) => endMs ?? []).sort((a, b) => a - b);
+  const [startMs, endMs] = [times[0], times.at(-1)];
+  if (startMs === undefined || endMs === undefined) return [];
+  return [{ label: `and ${pods.length} more`, nested: false, shape: "moment", startMs, endMs, note: "rejected" }];
 }
 
 function volumeLanes({ volumes = [] }: Report): Lane[] {

@@ -47,6 +47,8 @@ const OUTCOME_WORDS: Readonly<Partial<Record<Outcome, string>>> = {
   cancelled: "It was called off before its end.",
 };
 
+export const NO_CONCERNS = "No problems were recorded.";
+
 export function viewOf(report: Report): ReportView {
   return {
     kind: report.trigger === "drill" ? "Drill" : "Shutdown",

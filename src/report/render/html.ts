@@ -1,0 +1,72 @@
+import { createHash } from "node:crypto";
+import type { Report } from "../report.ts";
+import { chartMarkup } from "./html-chart.ts";
+import { STYLESHEET } from "./html-style.ts";
+import { type Markup, markup } from "./markup.ts";
+import type { Row, Table } from "./parts.ts";
+import { type Concern, type Fact, NO_CONCERNS, viewOf } from "./view.ts";
+
+const STYLE_HASH = createHash("sha256").update(STYLESHEET).digest("base64");
+const POLICY = `default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
+
+/** One page that runs nothing and fetches nothing. */
+export function renderHtml(report: Report): string[] {
+  const { kind, node, outcome, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
+  const problems = markup`<ul>\n${concerns.map((concern) => concernItem(concern, pods))}</ul>`;
+  const page = markup`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${{ source: POLICY }}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${kind} of ${node}: ${outcome.text}</title>
+<style>${{ source: STYLESHEET }}</style>
+</head>
+<body>
+<h1>${kind} of ${node} <span class="outcome ${outcome.tone}">${outcome.text}</span></h1>
+<p>${summary}</p>
+<dl>
+${facts.map(factItem)}</dl>
+${section("Problems", concerns.length > 0 ? problems : markup`<p>${NO_CONCERNS}</p>`)}
+${timeline.lanes.length > 0 && section("Timeline", chartMarkup(timeline))}
+${pods.rows.length > 0 && section("Pods", tableMarkup(pods, "pod"))}
+${volumes.rows.length > 0 && section("Volumes", tableMarkup(volumes, "volume"))}
+</body>
+</html>`;
+  return page.source.split("\n");
+}
+
+function section(title: string, body: Markup): Markup {
+  return markup`<h2>${title}</h2>\n${body}`;
+}
+
+function factItem({ label, value }: Fact): Markup {
+  return markup`<div><dt>${label}</dt><dd class="${value.tone}">${value.text}</dd></div>\n`;
+}
+
+function concernItem({ tone, step, pod, message }: Concern, { rows }: Table): Markup {
+  const index = pod === undefined ? -1 : rows.findIndex((row) => row.pod === pod);
+  const subject = index < 0 ? pod : markup`<a href="#pod-${index}">${pod}</a>`;
+  const lead = subject !== undefined && markup`${subject}: `;
+  return markup`<li class="${tone}"><b>${step}</b> <span>${lead}${message}</span></li>\n`;
+}
+
+function tableMarkup({ columns, rows }: Table, idPrefix: string): Markup {
+  const alignment = (at: number): string | undefined => (columns[at]?.alignRight ? "number" : undefined);
+  const classes = (...names: readonly (string | false | undefined)[]): Markup | false =>
+    names.some(Boolean) && markup` class="${names.filter(Boolean).join(" ")}"`;
+  const rowMarkup = ({ cells, tone, nested }: Row, index: number): Markup => {
+    const content = cells.map((cell, at) =>
+      at === 0
+        ? markup`<th scope="row">${cell.text}</th>`
+        : markup`<td${classes(cell.tone, alignment(at), cell.foreign && "foreign")}>${cell.text}</td>`,
+    );
+    return markup`<tr id="${idPrefix}-${index}"${classes(tone, nested && "nested")}>${content}</tr>\n`;
+  };
+  const titles = columns.map(({ title }, at) => markup`<th scope="col"${classes(alignment(at))}>${title}</th>`);
+  return markup`<div class="scroll"><table>
+<thead><tr>${titles}</tr></thead>
+<tbody>
+${rows.map(rowMarkup)}</tbody>
+</table></div>`;
+}

@@ -1,0 +1,54 @@
+import type { Outcome, Report, Trigger } from "../report.ts";
+import { countPods, type PodCounts, reportId } from "../summary.ts";
+import { endTimeMs, wasWitnessed } from "./extent.ts";
+import { NOTHING, OUTCOME_TONES, type Table, utcTime } from "./parts.ts";
+import { duration } from "./pods.ts";
+
+/** The shape of `report --list -o json`. What is not known is null. */
+export interface ListEntry {
+  readonly id: string;
+  readonly trigger: Trigger;
+  readonly startedAt: string;
+  readonly underWay: boolean;
+  readonly outcome: Outcome | null;
+  readonly durationMs: number | null;
+  readonly pods: PodCounts | null;
+  readonly problems: number;
+}
+
+/** `underWaySince`: the start of the one whose report is not final yet. */
+export function listEntries(reports: readonly Report[], underWaySince: string | undefined): ListEntry[] {
+  return reports.map((report) => {
+    const { trigger, startedAt, outcome, durationMs, problems } = report;
+    const underWay = startedAt === underWaySince;
+    return {
+      id: reportId(report),
+      trigger,
+      startedAt,
+      underWay,
+      outcome: underWay ? null : outcome,
+      durationMs: underWay || endTimeMs(report) === undefined ? null : durationMs,
+      pods: wasWitnessed(report) ? countPods(report) : null,
+      problems: problems.length,
+    };
+  });
+}
+
+export function listTable(entries: readonly ListEntry[]): Table {
+  return {
+    columns: [
+      ...["ID", "Kind", "Started (UTC)", "Outcome"].map((title) => ({ title })),
+      ...["Took", "Stopped"].map((title) => ({ title, alignRight: true })),
+    ],
+    rows: entries.map(({ id, trigger, startedAt, outcome, durationMs, pods }) => ({
+      cells: [
+        { text: id },
+        { text: trigger === "drill" ? "drill" : "shutdown" },
+        { text: utcTime(Date.parse(startedAt)).replace(/:\d\d UTC$/, "") },
+        outcome ? { text: outcome, tone: OUTCOME_TONES[outcome] } : { text: "under way" },
+        duration(durationMs ?? undefined),
+        pods ? { text: String(pods.stopped) } : NOTHING,
+      ],
+    })),
+  };
+}

@@ -1,0 +1,33 @@
+import { createStyle } from "../../text/style.ts";
+import type { Report } from "../report.ts";
+import { codeBlock, codeSpan, inline, pipeTable } from "./markdown-syntax.ts";
+import { drawTimeline } from "./text-chart.ts";
+import { type Concern, NO_CONCERNS, viewOf } from "./view.ts";
+
+/** What a tracker shows of a code block without scrolling. */
+const CHART_COLUMNS = 96;
+
+export function renderMarkdown(report: Report): string[] {
+  const { kind, node, outcome, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
+  const chart = drawTimeline(timeline, createStyle(false, CHART_COLUMNS));
+  return [
+    `## ${kind} of ${codeSpan(node)}: ${outcome.text}`,
+    "",
+    summary,
+    "",
+    ...facts.map(({ label, value }) => `- ${label}: ${inline(value)}`),
+    ...section("Problems", concerns.length > 0 ? concerns.map(concernItem) : [NO_CONCERNS]),
+    ...(timeline.lanes.length > 0 ? section("Timeline", codeBlock(chart)) : []),
+    ...(pods.rows.length > 0 ? section("Pods", pipeTable(pods)) : []),
+    ...(volumes.rows.length > 0 ? section("Volumes", pipeTable(volumes)) : []),
+  ];
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  return ["", `### ${title}`, "", ...lines];
+}
+
+/** A word of ours comes first: at the start of an item, three backticks would open a fence. */
+function concernItem({ step, pod, message }: Concern): string {
+  return `- Step ${codeSpan(step)}${pod === undefined ? "" : `, pod ${codeSpan(pod)}`}: ${codeSpan(message)}`;
+}
