@@ -1,5 +1,49 @@
-import type { CommonOptions } from "./options.ts";
+import { ClusterNodes } from "../fleet/cluster.ts";
+import { judgeNode } from "../fleet/judge.ts";
+import { type FleetView, renderFleet } from "../fleet/render.ts";
+import { repairTaints } from "../fleet/repair.ts";
+import { ApiClient, statusCodeOf } from "../kube/client.ts";
+import { contextCredentials } from "../kube/context-credentials.ts";
+import { findContext, type KubectlContext } from "../kube/kubectl-config.ts";
+import { systemClock as clock } from "../shutdown/clock.ts";
+import { describeError } from "../shutdown/errors.ts";
+import { printable } from "../text/printable.ts";
+import { type CommonOptions, printJson } from "./options.ts";
+import { exitWith, printLines, terminalStyle } from "./terminal.ts";
+import { VERSION } from "./version.ts";
 
-export function nodes(_options: CommonOptions): Promise<never> {
-  throw new Error("nodes is not built yet");
+export interface NodesOptions extends CommonOptions {
+  readonly context?: string;
+  readonly repair?: boolean;
+}
+
+const LIST_ADVICE = new Map([
+  [401, "log in again, as you would for kubectl"],
+  [403, "use credentials that may list nodes; a kubelet's may not"],
+]);
+
+export async function nodes(options: NodesOptions): Promise<never> {
+  const context = findContext(options, process.env);
+  const credentials = contextCredentials(context, clock);
+  // Asked for here, a fault in them is not taken for one of the server.
+  await credentials();
+  const cluster = new ClusterNodes(new ApiClient(credentials, `kubelet-shutdown-agent/${VERSION}`, clock), clock);
+  const listed = await cluster.list().catch((error: unknown) => Promise.reject(listFailure(context, error)));
+  const { repair, after } = options.repair
+    ? await repairTaints(cluster, listed, clock)
+    : { repair: null, after: listed };
+
+  const nowMs = clock.wallTime().getTime();
+  const view: FleetView = { context: context.name, nodes: after.map((node) => judgeNode(node, nowMs)), repair };
+  if (options.output === "json") printJson(view);
+  else printLines(renderFleet(view, nowMs, terminalStyle()));
+  if (repair?.refused) throw new Error(`--repair is refused: ${repair.refused}`);
+  return exitWith(view.nodes.some(({ problems }) => problems.length > 0) ? 1 : 0);
+}
+
+function listFailure({ name, server }: KubectlContext, error: unknown): Error {
+  const advice = LIST_ADVICE.get(statusCodeOf(error) ?? 0) ?? "check that kubectl get nodes works with this context";
+  // JSON.parse's message quotes the answer.
+  const cause = error instanceof SyntaxError ? "the answer is not JSON" : describeError(error);
+  return new Error(printable(`the nodes of ${name} at ${new URL(server).origin} were not listed: ${cause}; ${advice}`));
 }

@@ -27,7 +27,7 @@ export interface ApiRequest {
   readonly timeoutMs?: number;
 }
 
-export type ApiError = Error & { readonly statusCode: number };
+export type ApiError = Error & { readonly statusCode: number; readonly retryAfterMs: number | undefined };
 
 export function statusCodeOf(error: unknown): number | undefined {
   return (error as Partial<ApiError> | undefined)?.statusCode;
@@ -46,7 +46,7 @@ interface Connection {
 
 /** Requests over kept-alive connections, each with a timeout. */
 export class ApiClient implements Api {
-  readonly #kubeconfig: string;
+  readonly #readCredentials: () => Promise<Credentials>;
   readonly #userAgent: string;
   readonly #clock: Clock;
   #current: Connection | undefined;
@@ -54,8 +54,9 @@ export class ApiClient implements Api {
   #readAtMs = -Infinity;
   #suspect = false;
 
-  constructor(kubeconfig: string, userAgent: string, clock: Clock) {
-    this.#kubeconfig = kubeconfig;
+  /** `source` is the path of a kubeconfig, or another way to the credentials. */
+  constructor(source: string | (() => Promise<Credentials>), userAgent: string, clock: Clock) {
+    this.#readCredentials = typeof source === "string" ? () => readCredentials(source) : source;
     this.#userAgent = userAgent;
     this.#clock = clock;
   }
@@ -75,7 +76,11 @@ export class ApiClient implements Api {
     this.#suspect ||= statusCode === 401;
     const reason = await text(response).then(messageOf, () => undefined);
     const message = `${request.method} ${request.path}: ${statusCode} ${reason ?? response.statusMessage}`;
-    throw Object.assign(FINAL_CODES.includes(statusCode) ? new Refusal(message) : new Error(message), { statusCode });
+    const error = FINAL_CODES.includes(statusCode) ? new Refusal(message) : new Error(message);
+    throw Object.assign(error, {
+      statusCode,
+      retryAfterMs: Number(response.headers["retry-after"]) * 1000 || undefined,
+    });
   }
 
   async #send({
@@ -131,7 +136,7 @@ export class ApiClient implements Api {
   async #reconnect(): Promise<Connection> {
     const previous = this.#current;
     // A file may be absent for a moment while it rotates, and the old credentials outlast that.
-    const credentials = await readCredentials(this.#kubeconfig).catch((error: unknown) => {
+    const credentials = await this.#readCredentials().catch((error: unknown) => {
       if (previous) return previous.credentials;
       throw error;
     });

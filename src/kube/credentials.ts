@@ -17,19 +17,26 @@ export interface Credentials {
 /** Reads the kubeconfig and every file that it names afresh, so that a rotation is picked up. */
 export async function readCredentials(kubeconfig: string): Promise<Credentials> {
   const config = load(kubeconfig);
-  const cluster = config.getCurrentCluster();
-  if (!cluster || !config.getCurrentUser())
+  if (!config.getCurrentCluster() || !config.getCurrentUser())
     throw new Error(`${kubeconfig} has no current context with a cluster and a user`);
 
+  return credentialsOf(config, tokenFromFile(kubeconfig, config.getCurrentUser()?.name));
+}
+
+/** Those of the current context. `token` outranks the kubeconfig's own. */
+export async function credentialsOf(config: KubeConfig, token?: string): Promise<Credentials> {
+  const cluster = config.getCurrentCluster();
   const options: RequestOptions = {};
   await config.applyToHTTPSOptions(options);
   const { ca, cert, key, servername, rejectUnauthorized = true } = options;
-  const token = tokenFromFile(kubeconfig, config.getCurrentUser()?.name);
+  const authorization = token
+    ? `Bearer ${token}`
+    : options.auth && `Basic ${Buffer.from(options.auth).toString("base64")}`;
   return {
-    server: cluster.server,
+    server: cluster?.server ?? "",
     tls: { ca, cert, key, servername, rejectUnauthorized },
-    headers: { ...(options.headers as Record<string, string>), ...(token && { Authorization: `Bearer ${token}` }) },
-    proxyAgent: cluster.proxyUrl ? options.agent : undefined,
+    headers: { ...(options.headers as Record<string, string>), ...(authorization && { Authorization: authorization }) },
+    proxyAgent: cluster?.proxyUrl ? options.agent : undefined,
   };
 }
 

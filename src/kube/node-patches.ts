@@ -4,7 +4,7 @@ import { apiTime, type Condition, conditionOf, deleteCondition, setCondition } f
 import { type Fields, fieldsOf, listOf, objectsOf, textOf } from "./loose.ts";
 import { concerns, formatTaint, type Taint, type TaintChange } from "./taints.ts";
 
-const CORDON_ANNOTATION = "kubelet-shutdown-agent/cordoned";
+export const CORDON_ANNOTATION = "kubelet-shutdown-agent/cordoned";
 const TAINTS_ANNOTATION = "kubelet-shutdown-agent/taints";
 
 export const NOT_READY: Condition = {
@@ -73,7 +73,7 @@ export function delistVolumesPatch(node: unknown, ids: readonly string[]): NodeP
   return kept.length === listed.length ? undefined : { status: { volumesInUse: kept.length > 0 ? kept : null } };
 }
 
-function taintsOf(node: unknown): Fields[] {
+export function taintsOf(node: unknown): Fields[] {
   return objectsOf(fieldsOf(node, "spec")["taints"]);
 }
 
@@ -110,4 +110,10 @@ export function removeOwnTaintsPatch(node: unknown, changes: readonly TaintChang
   );
   if (own.length === 0 && added.length === 0 && kept.length === existing.length) return undefined;
   return { metadata: { annotations: { [TAINTS_ANNOTATION]: null } }, spec: { taints: [...kept, ...added] } };
+}
+
+/** Puts `wanted` in place of `opposite`, and keeps every other taint. It is not noted as the agent's. */
+export function swapTaintPatch(node: unknown, wanted: Taint, opposite: Taint, now: Date): NodePatch {
+  const kept = taintsOf(node).filter((taint) => !concerns(wanted, taint) && !concerns(opposite, taint));
+  return { spec: { taints: [...kept, toStored(wanted, now)] } };
 }

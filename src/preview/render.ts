@@ -5,6 +5,7 @@ import { counted, seconds, wrap } from "../text/words.ts";
 import type { IdlePodView, PlanView, PodView, StageView } from "./view.ts";
 
 const INDENT = "  ";
+const BELOW = INDENT.repeat(3);
 /** With less room than this beside the table, a reason goes below its row. */
 const NARROWEST_REASON = 16;
 const COLUMNS: readonly (Column | string)[] = [
@@ -40,7 +41,7 @@ function heading({ tier, priority, periodMs, latestEndMs, pods }: StageView, vie
   const name = priority === null ? tier : `${tier}, priority ${priority}`;
   const time = `${seconds(periodMs)} of its own, ends by ${seconds(latestEndMs)}`;
   if (tier === "volumes" && view.podsWithVolumes > 0) {
-    return `${style.paint("accent", name)}: waits for those of ${counted(view.podsWithVolumes, "pod")}; ${time}`;
+    return `${style.paint("accent", name)}: releases those of ${counted(view.podsWithVolumes, "pod")}; ${time}`;
   }
   if (pods.length === 0) return style.paint("dim", `${name}: ${tier === "volumes" ? "none to release" : "no pods"}`);
   return `${style.paint("accent", name)}: ${time}`;
@@ -86,15 +87,17 @@ function tableWithReasons(columns: readonly (Column | string)[], rows: readonly 
   const [plainTitles = "", plainRow = ""] = table({ ...style, paint: (_, text) => text });
   const [titles = "", ...starts] = table(style).map((line, at) => INDENT + (at === 0 ? line : line.slice(0, -1)));
   const width = INDENT.length + plainRow.length - 1;
-  const isBeside = style.columns - width >= NARROWEST_REASON;
-  const margin = " ".repeat(isBeside ? width : 3 * INDENT.length);
+  const room = style.columns - width;
+  const isBeside = room >= NARROWEST_REASON;
   const gap = " ".repeat(Math.max(0, plainRow.length - 1 - plainTitles.length));
   return [
     [isBeside ? titles + gap + style.paint("bold", "WHY") : titles],
     ...starts.map((start, at) => {
-      const parts = wrap(printable(rows[at]?.reason ?? ""), style.columns - margin.length);
-      const first = isBeside ? start + parts.shift() : start.trimEnd();
-      return [first, ...parts.map((part) => margin + part)];
+      const reason = printable(rows[at]?.reason ?? "").replace(/^is (an? |the )?/, "");
+      const [first = "", ...rest] = wrap(reason, room);
+      return isBeside && [first, ...rest].every((part) => part.length <= room)
+        ? [start + first, ...rest.map((part) => " ".repeat(width) + part)]
+        : [start.trimEnd(), ...wrap(reason, style.columns - BELOW.length).map((part) => BELOW + part)];
     }),
   ];
 }

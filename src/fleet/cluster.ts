@@ -1,0 +1,78 @@
+import { type Api, type ApiError, type ApiRequest, statusCodeOf } from "../kube/client.ts";
+import { fieldsOf, objectsOf, textOf } from "../kube/loose.ts";
+import type { NodePatch } from "../kube/node-patches.ts";
+import { backoffMs, type Clock } from "../shutdown/clock.ts";
+import { scopeOf } from "../shutdown/scope.ts";
+import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
+
+const PAGE_SIZE = 500;
+const SILENCE_MS = 30_000;
+const BUSY_CODES = [429, 500, 502, 503, 504];
+const BUSY_RETRIES = 5;
+const LONGEST_PAUSE_MS = 10_000;
+const LIST_RESTARTS = 3;
+
+/** The cluster's Node objects. A server that is busy is asked again, when it says. */
+export class ClusterNodes {
+  readonly #api: Api;
+  readonly #clock: Clock;
+
+  constructor(api: Api, clock: Clock) {
+    this.#api = api;
+    this.#clock = clock;
+  }
+
+  /** One consistent list, with one page in memory at a time. It starts over if the server drops that list's version. */
+  async list(): Promise<NodeFacts[]> {
+    for (let restarts = 0; ; restarts++) {
+      try {
+        return await this.#listPages();
+      } catch (error) {
+        if (statusCodeOf(error) !== 410 || restarts >= LIST_RESTARTS) throw error;
+      }
+    }
+  }
+
+  async #listPages(): Promise<NodeFacts[]> {
+    const nodes: NodeFacts[] = [];
+    const tokens = new Set<string | undefined>();
+    let token: string | undefined;
+    do {
+      if (tokens.has(token)) throw new Error("the server sends the same page again; is a proxy dropping the query?");
+      tokens.add(token);
+      const query = { limit: String(PAGE_SIZE), ...(token && { continue: token }) };
+      const page = fieldsOf(await this.#request({ method: "GET", path: "/api/v1/nodes", query }));
+      if (!("items" in page)) throw new Error("the answer is not a list of nodes; is this an API server?");
+      for (const item of objectsOf(page["items"])) nodes.push(readNodeFacts(item));
+      token = textOf(fieldsOf(page, "metadata")["continue"]);
+    } while (token !== undefined);
+    return nodes;
+  }
+
+  get(name: string): Promise<unknown> {
+    return this.#request({ method: "GET", path: pathOf(name) });
+  }
+
+  /** Fails with 409 if the node has changed since it was read as `stored`. Returns the node as written. */
+  async patch(name: string, stored: unknown, patch: NodePatch): Promise<unknown> {
+    const resourceVersion = textOf(fieldsOf(stored, "metadata")["resourceVersion"]);
+    if (resourceVersion === undefined) throw new Error("the node has no resourceVersion to guard the write");
+    return this.#request({ method: "PATCH", path: pathOf(name), body: { ...patch, metadata: { resourceVersion } } });
+  }
+
+  async #request(request: Omit<ApiRequest, "signal">): Promise<unknown> {
+    for (let retries = 0; ; retries++) {
+      try {
+        return await this.#api.request({ ...request, signal: scopeOf().signal, timeoutMs: SILENCE_MS });
+      } catch (error) {
+        if (!BUSY_CODES.includes(statusCodeOf(error) ?? 0) || retries >= BUSY_RETRIES) throw error;
+        const pauseMs = (error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS);
+        await this.#clock.sleep(Math.min(pauseMs, LONGEST_PAUSE_MS));
+      }
+    }
+  }
+}
+
+function pathOf(name: string): string {
+  return `/api/v1/nodes/${encodeURIComponent(name)}`;
+}

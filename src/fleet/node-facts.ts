@@ -1,0 +1,48 @@
+import { conditionOf } from "../kube/conditions.ts";
+import { fieldsOf, textOf } from "../kube/loose.ts";
+import { CORDON_ANNOTATION, SHUTTING_DOWN, taintsOf } from "../kube/node-patches.ts";
+import { concerns, type Taint } from "../kube/taints.ts";
+import { parseStatus, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
+
+export const NOT_READY_TAINT: Taint = { key: "node.kubernetes.io/not-ready", value: "", effect: "NoExecute" };
+export const UNREACHABLE_TAINT: Taint = { key: "node.kubernetes.io/unreachable", value: "", effect: "NoExecute" };
+
+/** The little that is kept of a Node object, which can run to tens of kilobytes. */
+export interface NodeFacts {
+  readonly name: string;
+  /** Undefined if there is no Ready condition. */
+  readonly ready: "True" | "False" | "Unknown" | undefined;
+  readonly readySinceMs: number | undefined;
+  readonly bootId: string | undefined;
+  readonly published: PublishedStatus | "unreadable" | undefined;
+  /** It carries the cordon or the condition that the agent sets at a shutdown. */
+  readonly hasShutdownMark: boolean;
+  /** The NoExecute taint that its readiness calls for, if it lacks that. */
+  readonly lackedTaint: Taint | undefined;
+  /** Not Windows, and not a stand-in for a service such as Fargate. */
+  readonly isLinuxHost: boolean;
+  /** The controller counts it when it asks whether the whole cluster is down. */
+  readonly countsForOutage: boolean;
+}
+
+export function readNodeFacts(node: unknown): NodeFacts {
+  const [labels, annotations] = [fieldsOf(node, "metadata", "labels"), fieldsOf(node, "metadata", "annotations")];
+  const nodeInfo = fieldsOf(node, "status", "nodeInfo");
+  const condition = conditionOf(node, "Ready");
+  const ready = condition && ((["True", "False"] as const).find((word) => word === condition["status"]) ?? "Unknown");
+  const dueTaint = ready === "False" ? NOT_READY_TAINT : ready === "Unknown" ? UNREACHABLE_TAINT : undefined;
+  const annotation = textOf(annotations[STATUS_ANNOTATION]);
+  const system = textOf(labels["kubernetes.io/os"]) ?? textOf(nodeInfo["operatingSystem"]) ?? "linux";
+  const isVirtual = labels["type"] === "virtual-kubelet" || labels["eks.amazonaws.com/compute-type"] === "fargate";
+  return {
+    name: textOf(fieldsOf(node, "metadata")["name"]) ?? "",
+    ready,
+    readySinceMs: Date.parse(textOf(condition?.["lastTransitionTime"]) ?? "") || undefined,
+    bootId: textOf(nodeInfo["bootID"]),
+    published: annotation === undefined ? undefined : (parseStatus(annotation) ?? "unreadable"),
+    hasShutdownMark: CORDON_ANNOTATION in annotations || conditionOf(node, SHUTTING_DOWN.type)?.["status"] === "True",
+    lackedTaint: dueTaint && !taintsOf(node).some((taint) => concerns(dueTaint, taint)) ? dueTaint : undefined,
+    isLinuxHost: system.toLowerCase() === "linux" && !isVirtual,
+    countsForOutage: !("node.kubernetes.io/exclude-disruption" in labels),
+  };
+}

@@ -1,0 +1,28 @@
+/** Each problem's id is stable. Its text says what it means and what to do. */
+export const PROBLEMS = {
+  "down-without-notice":
+    "The node is unreachable, and the cluster saw no shutdown: it lost power or its network, it crashed, or its " +
+    "agent could not reach the API. Look at the machine.",
+  "taint-missing":
+    "The node is not ready or unreachable but lacks the NoExecute taint for that, so its pods are not evicted. The " +
+    "controller taints slowly, or not at all, while many nodes are down. --repair adds it.",
+  "no-ready-condition":
+    "The node has no Ready condition, so the controller does not taint it. Look at its kubelet, and for a tool that " +
+    "replaces status.conditions.",
+  "unclean-shutdown":
+    "Within the last 7 days a boot ended with no shutdown seen: a power cut, a crash or a forced reboot. On the " +
+    "node, run: kubelet-shutdown-agent report",
+  "agent-absent": "No agent has published a status. Install it, or turn observeOnly off.",
+  "agent-stopped": "The agent was stopped or removed. On the node, run: systemctl start kubelet-shutdown-agent",
+  "agent-unarmed": "The agent runs but holds no lock. On the node, run: kubelet-shutdown-agent doctor",
+  "agent-other-boot":
+    "The agent has not reported since the node booted. On the node, run: systemctl status kubelet-shutdown-agent",
+  "agent-overdue":
+    "The agent's hourly heartbeat is overdue: it died, it cannot reach the API, or a clock is wrong. On the node, " +
+    "run: systemctl status kubelet-shutdown-agent",
+  "agent-unreadable":
+    "The status annotation is damaged. To have it written again, run on the node: " +
+    "systemctl restart kubelet-shutdown-agent",
+} as const;
+
+export type ProblemId = keyof typeof PROBLEMS;

@@ -1,0 +1,36 @@
+import { createReadStream } from "node:fs";
+import { isatty } from "node:tty";
+import { errorAt } from "../config/errors.ts";
+import { KUBECTL_ADVICE, parsePodList, type PodList } from "./pod-list.ts";
+
+const MAX_MIB = 256;
+
+const READ_ADVICE: Readonly<Record<string, string>> = {
+  ENOENT: "there is no such file; correct the path, or write - for standard input",
+  EISDIR: "this is a folder; name a file in it",
+  EACCES: "this user may not read it; run as one who may, or plan for a copy",
+};
+
+/** The pods in `file`, which is - for standard input. Throws a ConfigError that says what to do. */
+export async function readPodFile(file: string, wantedNode: string | undefined): Promise<PodList> {
+  const isStdin = file === "-" || file === "/dev/stdin";
+  const source = isStdin ? "standard input" : file || "--pods";
+  if (isStdin && isatty(0)) {
+    throw errorAt(source, undefined, [], `it is a terminal; name a file, or pipe this in: ${KUBECTL_ADVICE}`);
+  }
+  const chunks: Buffer[] = [];
+  let length = 0;
+  try {
+    for await (const chunk of (isStdin ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+      if ((length += chunk.length) > MAX_MIB * 2 ** 20) break;
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    throw errorAt(source, undefined, [], READ_ADVICE[code] ?? `it cannot be read (${message})`);
+  }
+  if (length > MAX_MIB * 2 ** 20) {
+    throw errorAt(source, undefined, [], `it is larger than ${MAX_MIB} MiB; list one node's pods: ${KUBECTL_ADVICE}`);
+  }
+  return parsePodList(Buffer.concat(chunks.splice(0)), source, wantedNode);
+}
