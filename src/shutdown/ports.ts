@@ -166,6 +166,14 @@ export interface NodeApi {
   emit(event: ClusterEvent, signal: AbortSignal): Promise<void>;
 }
 
+/** What a mount shows. */
+export interface Source {
+  /** The device number and the source: together they name a file system. */
+  readonly fileSystem: string;
+  /** The folder of that file system which is mounted. */
+  readonly root: string;
+}
+
 /** Storage on this node that other nodes can reach too. Each step is one try, is idempotent, and throws unless it is confirmed. */
 export interface Volume {
   readonly id: string;
@@ -176,6 +184,8 @@ export interface Volume {
   readonly mayBeListed: boolean;
   /** Set if the agent has no way to release it. */
   readonly obstacle: string | undefined;
+  /** By these `unstage` knows it wherever else the host has it mounted. */
+  readonly sources?: readonly Source[];
   /** Unmounts it from one pod. */
   unpublish(podUid: string, signal: AbortSignal): Promise<void>;
   /** Unmounts it from the node. */
@@ -185,7 +195,8 @@ export interface Volume {
 }
 
 export interface Volumes {
-  list(): Promise<Volume[]>;
+  /** `knownSources` gives, by a volume's id, the `sources` of an earlier listing in this shutdown. */
+  list(knownSources?: (id: string) => readonly Source[]): Promise<Volume[]>;
   /** Mount points of pod volumes whose storage other nodes can reach too. */
   stillMounted(): Promise<string[]>;
 }

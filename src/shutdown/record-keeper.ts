@@ -2,6 +2,7 @@ import type { ShutdownRecord } from "../state/formats.ts";
 import { resultWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
+import { isProgress } from "./progress.ts";
 
 const READ_CAP_MS = 2000;
 
@@ -38,7 +39,7 @@ export class RecordKeeper {
     const { journal } = this.#world;
     // If the kubelet has not been back since a cancel, what was done to the pods then still stands.
     const stoppedKubelet = this.ofThisBoot?.stoppedKubelet ?? false;
-    const standing = stoppedKubelet ? journal.read().filter(({ kind }) => kind === "turn" || kind === "hook") : [];
+    const standing = stoppedKubelet ? journal.read().filter(isProgress) : [];
     journal.clear();
     for (const entry of standing) journal.append(entry);
     this.#current = record;

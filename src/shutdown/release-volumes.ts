@@ -41,9 +41,9 @@ export class VolumeRelease {
   }
 
   async #begin(toStop: readonly Pod[]): Promise<void> {
-    const { world, recorder } = this.#run;
+    const { world, recorder, progress } = this.#run;
     this.#listedAtMs = world.clock.nowMs();
-    const volumes = await world.volumes.list();
+    const volumes = await world.volumes.list((id) => progress.sourcesOf(id));
     if (this.#run.ended.aborted) return;
 
     // An earlier process may have freed a volume and died before the API knew. No folder tells of that one any more.
@@ -53,7 +53,8 @@ export class VolumeRelease {
     }
     const pods = new Map([...world.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
     for (const volume of volumes) {
-      const { id, name, podUids } = volume;
+      const { id, name, podUids, sources } = volume;
+      if (sources) progress.note({ kind: "sources", volumeId: id, sources });
       const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
       recorder.volumeFound(id, name, users);
       const release: Release = { volume, awaited: new Set(podUids), work: [], steps: new Set(), failed: false };

@@ -169,6 +169,11 @@ export const journalEntry = z.discriminatedUnion("kind", [
     signalled: z.boolean(),
   }),
   z.object({ kind: z.literal("hook"), containerId: z.string(), startMs: z.number(), result: z.enum(HOOK_RESULTS) }),
+  z.object({
+    kind: z.literal("sources"),
+    volumeId: z.string(),
+    sources: z.array(z.object({ fileSystem: z.string(), root: z.string() })).readonly(),
+  }),
   z.object({ kind: z.literal("pod"), report: podReport }),
   z.object({ kind: z.literal("volume"), report: volumeReport }),
   z.object({ kind: z.literal("stage"), report: stageReport }),

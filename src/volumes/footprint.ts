@@ -1,5 +1,6 @@
+import type { Source } from "../shutdown/ports.ts";
 import { type CsiVolume, isPodMountOf, subPathFolder } from "./kubelet-folders.ts";
-import type { Mount, MountTable } from "./mounts.ts";
+import type { MountTable } from "./mounts.ts";
 
 /** Where the kubelet's folder is itself a bind mount, each place appears a second time under its other name. */
 function isAtAny(path: string, places: readonly string[]): boolean {
@@ -15,18 +16,20 @@ function placesOf({ uses, stagings, name }: CsiVolume): string[] {
  * host has it: an admin's bind mount, a backup tool's, or that of a pod whose data file is damaged.
  */
 export class Footprint {
+  readonly sources: readonly Source[];
   readonly #volume: CsiVolume;
   readonly #all: readonly CsiVolume[];
-  readonly #sources: readonly Mount[];
 
-  constructor(volume: CsiVolume, all: readonly CsiVolume[], table: MountTable) {
+  /** `earlier`: the sources that an earlier process noted. It may have unmounted all that told of them. */
+  constructor(volume: CsiVolume, all: readonly CsiVolume[], table: MountTable, earlier: readonly Source[]) {
     this.#volume = volume;
     this.#all = all;
     // A driver that does not stage may well keep a share mounted for its own use, but no disk may stay mounted.
-    this.#sources = [
+    const mounts = [
       ...volume.stagings.flatMap((place) => table.mountsWithin(place)),
       ...volume.uses.flatMap(({ place }) => table.mountsWithin(place)).filter(({ isDisk }) => isDisk),
     ];
+    this.sources = [...earlier, ...mounts.map(({ fileSystem, root }) => ({ fileSystem, root }))];
   }
 
   /** A path at which the volume is mounted, its staging mounts aside. */
@@ -36,7 +39,7 @@ export class Footprint {
     const others = this.#all.filter((other) => other !== this.#volume).flatMap(placesOf);
     const namesakes = table.places().filter((place) => isPodMountOf(place, name));
     // Two volumes may name one share, and each has a mount of its own.
-    const views = table.viewsOf(this.#sources).filter(({ path, isDisk }) => isDisk || !isAtAny(path, others));
+    const views = table.viewsOf(this.sources).filter(({ path, isDisk }) => isDisk || !isAtAny(path, others));
     return (
       views.map(({ path }) => path).find((path) => !isAtAny(path, stagings)) ??
       namesakes.map((place) => table.pathOf(place)).find((path) => !isAtAny(path, others))

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { Refusal } from "../shutdown/errors.ts";
-import type { Volume, Volumes } from "../shutdown/ports.ts";
+import type { Source, Volume, Volumes } from "../shutdown/ports.ts";
 import type { CsiDrivers } from "./csi-drivers.ts";
 import { Footprint } from "./footprint.ts";
 import { type CsiVolume, findVolumes, type FoundVolume, removeMountFolder, subPathFolder } from "./kubelet-folders.ts";
@@ -25,7 +25,7 @@ export class HostVolumes implements Volumes {
     this.#host = host;
   }
 
-  async list(): Promise<Volume[]> {
+  async list(knownSources: (id: string) => readonly Source[] = () => []): Promise<Volume[]> {
     const table = await this.#host.mountTable();
     const found = await findVolumes(this.#host.kubeletRootDir, table);
     const csiVolumes = found.filter((volume) => volume.kind === "csi");
@@ -38,10 +38,11 @@ export class HostVolumes implements Volumes {
         unpublish: (podUid: string, signal: AbortSignal) => this.#unpublish(volume, podUid, signal),
       };
       if (volume.kind !== "csi") return { ...common, mayBeListed: false, unstage: nothingToDo, forget: nothingToDo };
-      const footprint = new Footprint(volume, csiVolumes, table);
+      const footprint = new Footprint(volume, csiVolumes, table, knownSources(volume.id));
       return {
         ...common,
         mayBeListed: !volume.csi.isInline,
+        sources: footprint.sources,
         unstage: (signal) => this.#unstage(volume, footprint, signal),
         forget: () => this.#forget(volume),
       };

@@ -1,4 +1,5 @@
 import { readFile, realpath } from "node:fs/promises";
+import type { Source } from "../shutdown/ports.ts";
 
 const MOUNTINFO = "/proc/self/mountinfo";
 const MOST_READINGS = 4;
@@ -9,12 +10,8 @@ const NODE_LOCAL =
 const NODE_LOCAL_STAGING = /^plugins\/kubernetes\.io\/local-volume\//;
 const VOLUME = /^(pods\/[^/]+\/volumes|plugins\/kubernetes\.io)\//;
 
-export interface Mount {
+export interface Mount extends Source {
   readonly path: string;
-  /** The device number and the source: together they name a file system. */
-  readonly fileSystem: string;
-  /** The folder of that file system which is mounted here. */
-  readonly root: string;
   /** It is on a block device, and so cannot be shared with another node. */
   readonly isDisk: boolean;
 }
@@ -90,7 +87,7 @@ export class MountTable {
   }
 
   /** The mounts, anywhere on the host, that show what one of `sources` showed, or a part of it. */
-  viewsOf(sources: readonly Mount[]): Mount[] {
+  viewsOf(sources: readonly Source[]): Mount[] {
     return this.#all.filter(({ fileSystem, root }) =>
       sources.some((source) => source.fileSystem === fileSystem && isWithin(root, source.root)),
     );

@@ -1,11 +1,12 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import { DIRECT_DRIVER } from "../lab/csi/names.ts";
 import { using } from "../lab/csi/objects.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, execHook, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
 import { withDisks } from "./disks.ts";
 import { expectLadderClimbed, expectLadderTerminated, startLadder } from "./ladder.ts";
-import { beginScenario, explainFailures } from "./scenario.ts";
+import { beginScenario, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
 
@@ -88,6 +89,22 @@ describe("SIGKILL of the agent at one step after another", () => {
     expect(volumes).toMatchObject([{ result: "released", api: "acknowledged" }]);
     expect(problems.filter(({ step }) => step === "agent").length).toBeGreaterThanOrEqual(4);
   });
+});
+
+test("a disk that is also mounted elsewhere stays in use, though a crash follows the unmount that told of it", async () => {
+  const s = await beginScenario(shortPeriods(4, 3));
+  const disks = await withDisks(s);
+  await s.start(2, ...(await disks.claim("db", { driver: DIRECT_DRIVER })), pod("db", using("db")));
+  const target = `/var/lib/kubelet/pods/${s.uid("db")}/volumes/kubernetes.io~csi/*/mount`;
+  await s.node.sh(`mkdir -p /mnt/backup && mount --bind ${target} /mnt/backup`);
+  await s.powerOff(async () => {
+    await s.waitForEntry(disks.step("UNPUBLISH", "db"));
+    await s.signalAgent("KILL");
+  });
+  const { volumes, problems } = lastReport(s.node);
+  expect(problems).toContainEqual(expect.objectContaining({ step: "agent" }));
+  expect(volumes).toMatchObject([{ result: "kept", reason: expect.stringContaining("also mounted at /mnt/backup") }]);
+  expect([await disks.inUse(), s.all(disks.step("DETACH", "db"))]).toEqual([["db"], []]);
 });
 
 test("a Job that exits 0 on SIGTERM while the agent is dead and the API away still counts as interrupted", async () => {

@@ -128,6 +128,17 @@ test.each([
   await expect(release((await volumes.list())[0])).rejects.toThrow("also mounted at /mnt/copy");
 });
 
+test("a successor that finds a disk unpublished still knows it elsewhere, by the sources noted before", async () => {
+  const { volumes, mount, csi } = kubeletFolder();
+  csi(targetOf("a"));
+  mount("/mnt/copy");
+  const [before] = await volumes.list();
+  await before.unpublish("a", signal);
+  const [after] = await volumes.list((id) => (id === ID ? before.sources : []));
+  await expect(release(after)).rejects.toThrow("also mounted at /mnt/copy");
+  expect(after.sources).toEqual(before.sources);
+});
+
 test("a damaged data file hides neither the staging mount, nor the only pod", async () => {
   const staging = kubeletFolder();
   for (const place of [STAGING, targetOf("a")]) staging.csi(place);

@@ -1,4 +1,4 @@
-// The node side of the lab's two CSI drivers. It runs in a privileged pod, and reports each call that it completes.
+// The node side of the lab's CSI drivers. It runs in a privileged pod, and reports each call that it completes.
 import { execFile } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { DISK_DRIVER, DRIVER_DIR, PLAIN_DRIVER } from "./names.ts";
+import { DIRECT_DRIVER, DISK_DRIVER, DRIVER_DIR, PLAIN_DRIVER } from "./names.ts";
 
 const KUBELET = "/var/lib/kubelet";
 const run = (program, ...args) => promisify(execFile)(`/usr/bin/${program}`, args);
@@ -38,6 +38,13 @@ const DRIVERS = {
     },
     unpublish,
     unstage: ({ path }) => unmount(path),
+  },
+  [DIRECT_DRIVER]: {
+    async publish({ targetPath, publishContext }) {
+      mkdirSync(targetPath, { recursive: true });
+      await mount(targetPath, "-t", "ext4", publishContext.device);
+    },
+    unpublish,
   },
   [PLAIN_DRIVER]: {
     async publish({ targetPath }) {

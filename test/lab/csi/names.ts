@@ -1,5 +1,7 @@
 /** Mounts ext4 from an attached loop device, with a staging mount. */
 export const DISK_DRIVER = "disk.lab.invalid";
+/** The same, but mounted straight into the pod. */
+export const DIRECT_DRIVER = "direct.lab.invalid";
 /** Neither attaches nor stages: each pod gets a tmpfs of its own. */
 export const PLAIN_DRIVER = "plain.lab.invalid";
 

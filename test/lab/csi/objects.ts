@@ -1,10 +1,11 @@
 import { container, daemonSet, mounting } from "../workloads.ts";
-import { DISK_DRIVER, DRIVER_DIR, PLAIN_DRIVER } from "./names.ts";
+import { DIRECT_DRIVER, DISK_DRIVER, DRIVER_DIR, PLAIN_DRIVER } from "./names.ts";
 
 const csiDriver = (name, spec) => ({ apiVersion: "storage.k8s.io/v1", kind: "CSIDriver", metadata: { name }, spec });
 
 export const CSI_DRIVERS = [
   csiDriver(DISK_DRIVER, { attachRequired: true }),
+  csiDriver(DIRECT_DRIVER, { attachRequired: true }),
   csiDriver(PLAIN_DRIVER, { attachRequired: false, volumeLifecycleModes: ["Persistent", "Ephemeral"] }),
 ];
 
