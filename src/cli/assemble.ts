@@ -6,7 +6,7 @@ import { KubeletUnit } from "../host/kubelet-unit.ts";
 import { HostLogind } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
 import { unmount } from "../host/unmount.ts";
-import { ApiClient } from "../kube/client.ts";
+import { type Api, ApiClient } from "../kube/client.ts";
 import { KubeNodeApi } from "../kube/node-api.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
 import { KubePodWatch } from "../kube/pod-watch.ts";
@@ -26,6 +26,13 @@ import { VERSION } from "./version.ts";
 
 const READ_CAP_MS = 2000;
 
+export interface HostWorld extends World {
+  readonly api: Api;
+  readonly nodeApi: KubeNodeApi;
+  readonly pods: PodCache;
+  readonly store: FileStore;
+}
+
 /** Connects the shutdown logic to the real host. */
 export async function assembleWorld(
   settings: Settings,
@@ -33,7 +40,7 @@ export async function assembleWorld(
   bus: SystemBus,
   log: Log,
   metrics: Metrics,
-): Promise<World & { pods: PodCache }> {
+): Promise<HostWorld> {
   const { nodeName, kubeletRootDir } = host;
   const store = new FileStore(STATE_DIR);
   const api = new ApiClient(host.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
@@ -60,6 +67,7 @@ export async function assembleWorld(
     logind: new HostLogind(bus, clock, log, metrics),
     kubelet: new KubeletUnit(systemd, host.kubeletUnit, clock),
     runtime,
+    api,
     pods,
     podWatch: new KubePodWatch({ api, nodeName, sink: pods, clock, log }),
     podApi: new KubePodApi(api, nodeName, clock),

@@ -3,27 +3,25 @@ import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import { SystemBus } from "../host/bus.ts";
 import { claimNode } from "../host/claim.ts";
-import { serveCommands } from "../host/control.ts";
 import { detectHost, type HostFacts } from "../host/detect.ts";
 import { keepHeartbeat, statusNotifier } from "../host/notify.ts";
 import { Systemd } from "../host/systemd.ts";
 import { serveEndpoints } from "../report/endpoints.ts";
 import { Metrics } from "../report/metrics.ts";
-import { Agent } from "../shutdown/agent.ts";
-import { endsWithin, systemClock } from "../shutdown/clock.ts";
+import { systemClock } from "../shutdown/clock.ts";
 import { describeError, warnOf } from "../shutdown/errors.ts";
 import type { Log } from "../shutdown/ports.ts";
 import { scopeOf } from "../shutdown/scope.ts";
 import { type AgentStatus, describeStatus } from "../shutdown/status.ts";
-import { CLAIM_FILE, CONTROL_SOCKET } from "../state/paths.ts";
+import { CLAIM_FILE } from "../state/paths.ts";
 import { assembleWorld } from "./assemble.ts";
 import { createLog } from "./log.ts";
 import type { CommonOptions } from "./options.ts";
 import { requireRoot } from "./root.ts";
+import { serve } from "./serve.ts";
 import { VERSION } from "./version.ts";
 
 const DETECT_INTERVAL_MS = 2000;
-const LAST_SAVE_CAP_MS = 1000;
 
 export async function run(options: CommonOptions): Promise<never> {
   const { settings, file } = loadSettings(options);
@@ -63,12 +61,7 @@ export async function run(options: CommonOptions): Promise<never> {
     log.info({ version: VERSION, config: file ?? "defaults", ...host }, "Starting");
     if (host.builtInShutdown && !settings.observeOnly) warnOfBuiltIn(log);
     const world = await assembleWorld(settings, host, bus, log, metrics);
-    const agent = new Agent(world, setStatus);
-    serveCommands(CONTROL_SOCKET, { restore: () => agent.restore() }).catch(
-      warnOf(log, "Running without the control socket; restore will work only once the agent is stopped"),
-    );
-    await agent.run(stop.signal);
-    await endsWithin(systemClock, LAST_SAVE_CAP_MS, world.pods.flush());
+    await serve({ world, metrics, setStatus, stop: stop.signal });
   }
   log.info({}, "Exiting");
   process.exit(0);

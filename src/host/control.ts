@@ -1,21 +1,39 @@
-/** Commands to the running agent, as HTTP over a socket that only root can reach. */
+/**
+ * Commands to the running agent, as HTTP over a socket that only root can reach. Both bodies are JSON lines. The
+ * request has the command's input, and may later have "cancel". The response has any progress, and last the answer.
+ */
 import { once } from "node:events";
 import { chmodSync, rmSync } from "node:fs";
-import { createServer, type IncomingMessage, request, type Server } from "node:http";
-import { json } from "node:stream/consumers";
+import { createServer, type IncomingMessage, request, type Server, type ServerResponse } from "node:http";
+import { ConfigError } from "../config/errors.ts";
+import { linesOf } from "../text/lines.ts";
 import { describeError, Refusal } from "../shutdown/errors.ts";
 
-type Commands = Readonly<Record<string, () => Promise<object>>>;
+const CANCEL = JSON.stringify("cancel");
+
+export interface Call {
+  readonly input: unknown;
+  readonly tell: (progress: object) => void;
+  /** Fires only on the caller's word. A caller that is merely gone cancels nothing. */
+  readonly cancelled: AbortSignal;
+}
+
+type Command = (call: Call) => Promise<object>;
+
+interface Line {
+  readonly progress?: unknown;
+  readonly error?: string;
+  readonly usage?: boolean;
+}
 
 /** Only for the process that has claimed the node: whatever socket is there is taken to be a dead agent's. */
-export async function serveCommands(socket: string, commands: Commands): Promise<Server> {
-  const server = createServer(({ method, url = "" }, response) => {
-    const name = url.slice(1);
-    const command = method === "POST" && Object.hasOwn(commands, name) ? commands[name] : undefined;
-    (command?.() ?? Promise.reject(new Error(`the running agent has no command ${name}; restart it`))).then(
-      (result) => response.end(JSON.stringify(result)),
-      (error: unknown) => response.writeHead(500).end(JSON.stringify({ error: describeError(error) })),
-    );
+export async function serveCommands(socket: string, commands: Readonly<Record<string, Command>>): Promise<Server> {
+  // A request stays open for as long as its command runs.
+  const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
+    const name = (incoming.url ?? "").slice(1);
+    const command = incoming.method === "POST" && Object.hasOwn(commands, name) ? commands[name] : undefined;
+    const missing: Command = () => Promise.reject(new Error(`the running agent has no command ${name}; restart it`));
+    void answer(command ?? missing, incoming, response);
   });
   rmSync(socket, { force: true });
   await once(server.listen(socket), "listening");
@@ -23,17 +41,65 @@ export async function serveCommands(socket: string, commands: Commands): Promise
   return server;
 }
 
-/** Throws a Refusal with the agent's own words if the command failed, and another error if no answer came. */
-export async function sendCommand(socket: string, name: string, signal: AbortSignal): Promise<unknown> {
-  const sent = request({ socketPath: socket, method: "POST", path: `/${name}`, agent: false, signal }).end();
-  const [response] = (await once(sent, "response")) as [IncomingMessage];
-  const body = await json(response);
-  if (response.statusCode !== 200) throw new Refusal((body as { error: string }).error);
-  return body;
+async function answer(command: Command, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const lines = linesOf(incoming);
+  const cancel = new AbortController();
+  const listen = async (): Promise<void> => {
+    for await (const line of lines) if (line === CANCEL) cancel.abort();
+  };
+  const tell = (progress: object): void => {
+    if (!response.writableEnded) response.write(`${JSON.stringify({ progress })}\n`);
+  };
+  try {
+    const first = await lines.next();
+    const input: unknown = first.done ? undefined : JSON.parse(first.value);
+    listen().catch(() => undefined);
+    response.end(`${JSON.stringify(await command({ input, tell, cancelled: cancel.signal }))}\n`);
+  } catch (error) {
+    if (!response.headersSent) response.writeHead(500);
+    const usage = error instanceof ConfigError;
+    response.end(`${JSON.stringify({ error: usage ? error.message : describeError(error), usage })}\n`);
+  }
+}
+
+export interface Conversation {
+  readonly input: object;
+  readonly onProgress: (progress: unknown) => void;
+  readonly cancel: AbortSignal;
+}
+
+/**
+ * If the command failed, throws the agent's own words, as a ConfigError or else a Refusal. Any other error means that
+ * no answer came. `signal` only hangs up.
+ */
+export async function sendCommand(
+  socket: string,
+  name: string,
+  signal: AbortSignal,
+  conversation?: Conversation,
+): Promise<unknown> {
+  const sent = request({ socketPath: socket, method: "POST", path: `/${name}`, agent: false, signal });
+  // After the headers, a failure reaches the reader through the response.
+  sent.on("error", () => undefined);
+  if (conversation) sent.write(`${JSON.stringify(conversation.input)}\n`);
+  else sent.end();
+  conversation?.cancel.addEventListener("abort", () => sent.write(`${CANCEL}\n`));
+  try {
+    const [response] = (await once(sent, "response")) as [IncomingMessage];
+    for await (const text of linesOf(response)) {
+      const line = JSON.parse(text) as Line;
+      if (line.error !== undefined) throw line.usage ? new ConfigError(line.error) : new Refusal(line.error);
+      if (line.progress === undefined) return line;
+      conversation?.onProgress(line.progress);
+    }
+    throw new Error("the agent hung up");
+  } finally {
+    sent.destroy();
+  }
 }
 
 /** The start of the shutdown or drill that a running agent is at work on. Its report is not final yet. */
 export async function askWhatIsUnderWay(socket: string): Promise<string | undefined> {
-  const answer = await sendCommand(socket, "under-way", AbortSignal.timeout(2000)).catch(() => ({}));
-  return (answer as { startedAt?: string }).startedAt;
+  const answered = await sendCommand(socket, "under-way", AbortSignal.timeout(2000)).catch(() => ({}));
+  return (answered as { startedAt?: string }).startedAt;
 }

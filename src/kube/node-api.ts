@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Clock } from "../shutdown/clock.ts";
 import type { ClusterEvent, NodeApi } from "../shutdown/ports.ts";
 import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
-import { apiTime } from "./conditions.ts";
+import { apiTime, conditionOf } from "./conditions.ts";
 import { fieldsOf, textOf } from "./loose.ts";
 import {
   addTaintsPatch,
@@ -19,6 +19,7 @@ import {
 import type { Taint, TaintChange } from "./taints.ts";
 
 const PROBE_TAINT: Taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" };
+const DRILL_LABEL = "kubelet-shutdown-agent/drill";
 const QUICK_CONFLICT_RETRIES = 3;
 
 export class KubeNodeApi implements NodeApi {
@@ -75,7 +76,14 @@ export class KubeNodeApi implements NodeApi {
     await this.#api.request({ method: "PATCH", path, body: { spec: { renewTime } }, signal });
   }
 
-  async emit({ pod, type, reason, message }: ClusterEvent, signal: AbortSignal): Promise<void> {
+  /** By this host's clock, which is the kubelet's too. */
+  async isReadySince(since: Date, signal: AbortSignal): Promise<boolean> {
+    const node = await this.#api.request({ method: "GET", path: `/api/v1/nodes/${this.#name}`, signal });
+    const { status, lastHeartbeatTime } = conditionOf(node, "Ready") ?? {};
+    return status === "True" && Date.parse(textOf(lastHeartbeatTime) ?? "") >= Date.parse(apiTime(since));
+  }
+
+  async emit({ pod, type, reason, message, drill = false }: ClusterEvent, signal: AbortSignal): Promise<void> {
     // kubectl describe finds a node's events by a UID that is the node's name.
     const involvedObject = pod
       ? { apiVersion: "v1", kind: "Pod", namespace: pod.namespace, name: pod.name, uid: pod.uid }
@@ -88,6 +96,7 @@ export class KubeNodeApi implements NodeApi {
       metadata: {
         namespace,
         name: `${involvedObject.name.slice(0, 230).replace(/[.-]+$/, "")}.${randomBytes(8).toString("hex")}`,
+        labels: { [DRILL_LABEL]: String(drill) },
       },
       involvedObject,
       type,

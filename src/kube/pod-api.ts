@@ -18,7 +18,7 @@ export function podsOfNode(nodeName: string, signal: AbortSignal, query: Record<
   };
 }
 
-function pathOf({ namespace, name }: PodRef): string {
+export function pathOf({ namespace, name }: PodRef): string {
   return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`;
 }
 

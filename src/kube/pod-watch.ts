@@ -3,6 +3,7 @@ import { backoffMs, type Clock } from "../shutdown/clock.ts";
 import { describeError } from "../shutdown/errors.ts";
 import type { Log, PodWatch } from "../shutdown/ports.ts";
 import { scopeOf } from "../shutdown/scope.ts";
+import { linesOf } from "../text/lines.ts";
 import type { Api } from "./client.ts";
 import { fieldsOf, textOf } from "./loose.ts";
 import { podsOfNode } from "./pod-api.ts";
@@ -109,15 +110,5 @@ export class KubePodWatch implements PodWatch {
       if (pod && (type === "ADDED" || type === "MODIFIED")) sink.put(pod);
       this.#version = textOf(fieldsOf(object, "metadata")["resourceVersion"]) ?? this.#version;
     }
-  }
-}
-
-/** Not readline, which also breaks at Unicode line separators, and leaves the stream open when its reader throws. */
-async function* linesOf(stream: NodeJS.ReadableStream): AsyncGenerator<string> {
-  let partial = "";
-  for await (const chunk of stream.setEncoding("utf8")) {
-    const lines = (partial + (chunk as string)).split("\n");
-    partial = lines.pop() ?? "";
-    yield* lines.filter((line) => line.trim() !== "");
   }
 }

@@ -35,12 +35,14 @@ export function endedBy(order: DrillOrder): (pod: Pod) => boolean {
 
 /** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. */
 export function narrowPlan(plan: Plan, through: Tier, takes: (pod: Pod) => boolean): Plan {
-  return {
-    ...plan,
-    stages: plan.stages
-      .filter(({ tier }) => TIERS.indexOf(tier) <= TIERS.indexOf(through))
-      .map((stage) => ({ ...stage, pods: stage.pods.filter(({ pod }) => takes(pod)) })),
-    unstarted: plan.unstarted.filter(takes),
-    finished: plan.finished.filter(takes),
-  };
+  const stages = plan.stages
+    .filter(({ tier }) => TIERS.indexOf(tier) <= TIERS.indexOf(through))
+    .map((stage) => ({ ...stage, pods: stage.pods.filter(({ pod }) => takes(pod)) }));
+  const narrowed = { ...plan, stages, unstarted: plan.unstarted.filter(takes), finished: plan.finished.filter(takes) };
+  const taken = new Set(podsOf(narrowed));
+  return { ...narrowed, spared: podsOf(plan).filter((pod) => !taken.has(pod)) };
+}
+
+function podsOf({ stages, unstarted, finished }: Plan): Pod[] {
+  return [...stages.flatMap(({ pods }) => pods.map(({ pod }) => pod)), ...unstarted, ...finished];
 }

@@ -28,6 +28,8 @@ export interface Plan {
   readonly unstarted: readonly Pod[];
   /** Already terminal, with nothing running. */
   readonly finished: readonly Pod[];
+  /** Those that a drill leaves alone. */
+  readonly spared?: readonly Pod[];
   readonly budgetMs: number;
   /** The budget, or logind's limit if that is lower. */
   readonly windowMs: number;

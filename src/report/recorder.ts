@@ -4,7 +4,8 @@ import { type Plan, type Stage, stageName } from "../plan/plan.ts";
 import { podName, type PodRef, podRef } from "../plan/pod.ts";
 import type { World } from "../shutdown/ports.ts";
 import type { JournalEntry, ShutdownRecord } from "../state/formats.ts";
-import type { ContainerReport, PodReport, Problem, Report, StageReport, VolumeReport } from "./report.ts";
+import type { ContainerReport, Outcome, PodReport, Problem, Report, StageReport, VolumeReport } from "./report.ts";
+import { wasKilled } from "./summary.ts";
 
 const END_MESSAGES = {
   terminated: "Pod stopped",
@@ -26,6 +27,7 @@ export class Recorder {
   readonly #volumes = new Map<string, VolumeReport>();
   readonly #problems: Problem[] = [];
   #finished = false;
+  #revision = 0;
 
   /** `earlier`: the journal of the processes that worked on this shutdown before. */
   constructor(world: Outlets, record: ShutdownRecord, earlier: readonly JournalEntry[]) {
@@ -43,6 +45,7 @@ export class Recorder {
 
   #note(entry: JournalEntry): void {
     this.#apply(entry);
+    this.#revision++;
     // What a straggler has to say after the end must not get into the next shutdown's journal.
     if (!this.#finished) this.#world.journal.append(entry);
   }
@@ -139,29 +142,43 @@ export class Recorder {
     this.#world.log.warn({ step, pod: problem.pod, error: message }, "A step failed");
   }
 
+  /** Grows with every change. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  /** What the report is to say should nothing more be heard of this shutdown. */
+  draft(): Report {
+    return this.#report("interrupted");
+  }
+
   finish(cancelled: boolean): Report {
-    const { site, settings } = this.#world;
-    const { bootId, trigger, startedAt, startMs, deadlineMs } = this.#record;
-    const pods = [...this.#pods.values()];
     this.#finished = true;
-    const wentWrong = ({ result, containers = [], api }: PodReport): boolean =>
-      result === "stopping" || api === "unconfirmed" || containers.some(({ killed }) => killed);
-    const degraded = this.#problems.length > 0 || pods.some(wentWrong);
+    const wentWrong = (pod: PodReport): boolean =>
+      pod.result === "stopping" || (pod.api === "unconfirmed" && !this.#record.drill?.noApi) || wasKilled(pod);
+    const degraded = this.#problems.length > 0 || [...this.#pods.values()].some(wentWrong);
+    return this.#report(cancelled ? "cancelled" : degraded ? "degraded" : "clean");
+  }
+
+  #report(outcome: Outcome): Report {
+    const { site, settings } = this.#world;
+    const { bootId, trigger, startedAt, startMs, deadlineMs, drill } = this.#record;
     return {
       agentVersion: site.agentVersion,
       node: site.nodeName,
       bootId,
       trigger,
       observeOnly: settings.observeOnly,
-      outcome: cancelled ? "cancelled" : degraded ? "degraded" : "clean",
+      outcome,
       startedAt,
       durationMs: this.#elapsedMs(),
       budgetMs: budgetMs(settings),
       windowMs: deadlineMs - startMs,
       stages: [...this.#stages.values()],
-      pods,
+      pods: [...this.#pods.values()],
       volumes: this.volumes(),
       problems: [...this.#problems],
+      ...(drill && { drill }),
     };
   }
 

@@ -3,7 +3,8 @@ import { formatDuration } from "../config/duration.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { Report, Trigger } from "../report/report.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
-import { retryUntil } from "./clock.ts";
+import { endsWithin, retryUntil } from "./clock.ts";
+import type { Drill } from "./drill.ts";
 import { describeError, warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
 import { inheritedRecord, newRecord } from "./present-record.ts";
@@ -11,7 +12,7 @@ import { RecordKeeper } from "./record-keeper.ts";
 import { awaitReturn, refuseIfStopping, type Restored } from "./restore.ts";
 import { beginReturn, completeReturn } from "./return.ts";
 import { scopeOf } from "./scope.ts";
-import { runShutdown } from "./sequence.ts";
+import { runShutdown, type Succession } from "./sequence.ts";
 import type { AgentStatus } from "./status.ts";
 
 const CHECK_INTERVAL_MS = 15_000;
@@ -21,6 +22,13 @@ const RETRY_INTERVAL_MS = 1000;
 const RELEASE_RETRY_MS = 250;
 /** systemd can be slow to answer while it stops everything else. */
 const SYSTEMD_PATIENCE_MS = 10_000;
+const LAST_RETURN_CAP_MS = 10_000;
+
+export interface Rehearsed {
+  readonly report: Report;
+  /** Settles when the return that follows has got through or been cut short. It may never. */
+  readonly returned: Promise<unknown>;
+}
 
 /** The agent's life: in service until the host shuts down, then the sequence, then back if the host stays up. */
 export class Agent {
@@ -28,6 +36,7 @@ export class Agent {
   readonly #onStatus: (status: AgentStatus) => void;
   readonly #arming: Arming;
   readonly #keeper: RecordKeeper;
+  readonly #succession: Succession;
   /** Whether logind has a shutdown under way. Undefined until it has answered. */
   #announced: boolean | undefined;
   #announcedAtMs = 0;
@@ -40,7 +49,11 @@ export class Agent {
   /** The present shutdown has had its sequence. */
   #done = false;
   #limitMs: number | undefined;
-  /** Callers of `restore`, each waiting to be handed the next return. */
+  #armed = false;
+  #underWay: string | undefined;
+  /** From its acceptance until its return begins. */
+  #drill: { readonly drill: Drill; readonly resolve: (rehearsed: Rehearsed) => void } | undefined;
+  /** Callers of `restore` and `drill`, each waiting to be handed the next return. */
   readonly #restorers: ((next: { returned: Promise<boolean> }) => void)[] = [];
 
   /** The first call of `onStatus` also means that the kubelet may start. */
@@ -49,6 +62,22 @@ export class Agent {
     this.#onStatus = onStatus;
     this.#arming = new Arming(world);
     this.#keeper = new RecordKeeper(world);
+    this.#succession = { keeper: this.#keeper, hooks: new Map() };
+  }
+
+  /** The lock is held, and neither a shutdown nor a drill has the node. */
+  get isArmed(): boolean {
+    return this.#armed && this.#preparing === false;
+  }
+
+  /** Nothing is left to undo of the last shutdown or drill. */
+  get isReturned(): boolean {
+    return this.#keeper.current === undefined;
+  }
+
+  /** The start of the real shutdown whose sequence is running. */
+  get underWay(): string | undefined {
+    return this.#underWay;
   }
 
   /** Returns after `stop`. That cuts no shutdown short, and begins one only if the whole system is stopping. */
@@ -67,11 +96,13 @@ export class Agent {
       else if (wasPreparing) await this.#shutDown(phase.signal);
       else await this.#serve(phase.signal);
       phase.abort();
+      await this.#rehearseIfDue(stop);
       // logind also takes a shutdown back when another, which bypassed it, has got there first.
       systemStops = wasPreparing === true && !this.#preparing && (await this.#isSystemStopping());
     }
 
     if (!this.#done && (systemStops || (await this.#isSystemStopping()))) return this.#shutDownUnannounced();
+    if (this.#announced === false && this.#keeper.ofThisBoot?.drill) await this.#returnBeforeExit();
     // In mid-shutdown the lock is the sequence's to release: it cannot be taken again, and a successor may need it.
     if (this.#announced === false) await logind.unlock().catch(this.#warn("The lock was not released"));
   }
@@ -83,10 +114,31 @@ export class Agent {
     const { returned } = await new Promise<{ returned: Promise<boolean> }>((resolve) => {
       this.#restorers.push(resolve);
       this.#overruled = true;
+      this.#drill?.drill.cancel();
       this.#fireChange();
     });
     await awaitReturn(this.#world, returned);
     return { shutdownPending: this.#announced === true };
+  }
+
+  /** Throws, with the cause, unless a drill may begin now. */
+  refuseDrill(): void {
+    if (this.#world.settings.observeOnly)
+      throw new Error("the agent only observes, and a drill stops pods; remove observeOnly, and restart the agent");
+    if (this.#announced) throw new Error("the host is shutting down");
+    if (this.#drill) throw new Error("a drill is under way");
+    if (!this.isArmed) throw new Error("the agent is not armed; the doctor command says why");
+    if (!this.isReturned)
+      throw new Error("the node has not returned from the last shutdown or drill; the restore command says why");
+  }
+
+  /** Resolves when the drill has let go of the node. Throws only as `refuseDrill`. */
+  drill(drill: Drill): Promise<Rehearsed> {
+    return new Promise((resolve) => {
+      this.refuseDrill();
+      this.#drill = { drill, resolve };
+      this.#fireChange();
+    });
   }
 
   get #preparing(): boolean | undefined {
@@ -100,6 +152,7 @@ export class Agent {
     this.#announced = announced;
     this.#announcedAtMs = Math.floor(this.#world.clock.nowMs());
     this.#overruled = false;
+    if (announced) this.#drill?.drill.displace();
     if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#announcedAtMs : undefined);
     this.#joinedLate &&= announced;
     if (announced !== wasPreparing) this.#fireChange();
@@ -109,7 +162,7 @@ export class Agent {
   #noteAnnouncement(announcedAgainMs: number | undefined): void {
     const record = this.#keeper.ofThisBoot;
     if (!record?.over || record.announcedAgainMs === announcedAgainMs) return;
-    this.#keeper.update({ announcedAgainMs }).catch(this.#warn("The record of the last shutdown was not updated"));
+    this.#keeper.amend({ announcedAgainMs });
   }
 
   #fireChange(): void {
@@ -138,33 +191,69 @@ export class Agent {
   async #serve(until: AbortSignal): Promise<void> {
     this.#done = this.#joinedLate = false;
     this.#noteAnnouncement(undefined);
+    const { returned } = await this.#beginReturn(until);
+    while (!until.aborted) {
+      await this.#arm(until);
+      await this.#world.clock.sleep(this.#armed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
+    }
+    this.#armed = false;
+    await returned;
+  }
+
+  /** Resolves once the kubelet may start. */
+  async #beginReturn(until: AbortSignal): Promise<{ returned: Promise<boolean> }> {
     const restorers = this.#restorers.splice(0);
     await beginReturn(this.#world, this.#keeper, until);
     const returned = completeReturn(this.#world, this.#keeper, restorers.length > 0, until);
     for (const handOver of restorers) handOver({ returned });
-    while (!until.aborted) {
-      const armed = await this.#arm(until);
-      await this.#world.clock.sleep(armed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
-    }
-    await returned;
+    void returned.then((complete) => complete && this.#succession.hooks.clear());
+    return { returned };
   }
 
-  async #arm(until: AbortSignal): Promise<boolean> {
+  /** An agent that is stopped in mid-drill may have no successor. */
+  async #returnBeforeExit(): Promise<void> {
+    const patience = scopeOf(this.#change.signal);
+    const returning = this.#beginReturn(patience.signal).then(({ returned }) => returned);
+    await endsWithin(this.#world.clock, LAST_RETURN_CAP_MS, returning);
+    patience.abort();
+  }
+
+  async #rehearseIfDue(stop: AbortSignal): Promise<void> {
+    if (!this.#drill) return;
+    const { drill, resolve } = this.#drill;
+    const endEarly = (): void =>
+      void this.#isSystemStopping().then((stopping) => (stopping ? drill.displace() : drill.cancel()));
+    if (stop.aborted) drill.cancel();
+    stop.addEventListener("abort", endEarly);
+    const following = scopeOf();
+    void this.#followLogind(following.signal);
+    this.#onStatus({ kind: "drilling" });
+    const report = await drill.execute(this.#world, this.#succession, this.#limitMs);
+    following.abort();
+    stop.removeEventListener("abort", endEarly);
+    this.#drill = undefined;
+
+    if (drill.wasDisplaced) return resolve({ report, returned: Promise.resolve() });
+    void this.#world.podWatch.restart();
+    resolve({ report, returned: new Promise((settle) => this.#restorers.push(({ returned }) => settle(returned))) });
+  }
+
+  async #arm(until: AbortSignal): Promise<void> {
     const { logind, settings } = this.#world;
     try {
       await logind.refresh();
-      if (until.aborted) return false;
+      if (until.aborted) return;
       this.#limitMs = await this.#arming.arm();
+      this.#armed = true;
       this.#onStatus({
         kind: "armed",
         budgetMs: budgetMs(settings),
         limitMs: this.#limitMs,
         observeOnly: settings.observeOnly,
       });
-      return true;
     } catch (error) {
+      this.#armed = false;
       if (!until.aborted) this.#onStatus({ kind: "unarmed", problem: describeError(error) });
-      return false;
     }
   }
 
@@ -214,7 +303,9 @@ export class Agent {
     const windowMs = record.deadlineMs - record.startMs;
     log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
     if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
-    const report = await runShutdown(this.#world, this.#keeper, record, cancelled);
+    this.#underWay = record.startedAt;
+    const report = await runShutdown(this.#world, this.#succession, record, cancelled);
+    this.#underWay = undefined;
     this.#done = !cancelled.aborted;
     const fields = {
       outcome: report.outcome,

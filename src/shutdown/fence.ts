@@ -1,6 +1,8 @@
 import type { Taint } from "../kube/taints.ts";
 import type { ShutdownRecord } from "../state/formats.ts";
+import { printable } from "../text/printable.ts";
 import { describeError } from "./errors.ts";
+import type { World } from "./ports.ts";
 import type { Run } from "./run.ts";
 
 const LEASE_INTERVAL_MS = 10_000;
@@ -8,14 +10,23 @@ const LEASE_INTERVAL_MS = 10_000;
 const RECOVERY_DELAY_MS = 10_000;
 
 /** Stops the kubelet, with systemd standing by to start it again. Throws if it will not stop. */
-export async function stopKubelet({ world, recorder }: Run, { deadlineMs, trigger }: ShutdownRecord): Promise<void> {
+export async function stopKubelet(
+  { world, recorder, ended }: Run,
+  { deadlineMs, trigger, drill }: ShutdownRecord,
+): Promise<void> {
   const { kubelet, clock } = world;
   // A system that is stopping starts no timer, and does not stay up.
   if (trigger === "bypassed-logind") return kubelet.stop();
+  const afterMs = Math.max(0, deadlineMs - clock.nowMs()) + (drill?.holdMs ?? 0) + RECOVERY_DELAY_MS;
+  if (drill) {
+    // A drill is in no hurry, and is not worth a node that nothing would give its kubelet back.
+    await kubelet.scheduleRecovery(afterMs);
+    return ended.aborted ? undefined : kubelet.stop();
+  }
   await Promise.all([
     kubelet.stop(),
     kubelet
-      .scheduleRecovery(Math.max(0, deadlineMs - clock.nowMs()) + RECOVERY_DELAY_MS)
+      .scheduleRecovery(afterMs)
       .catch((error: unknown) => recorder.problem("recovery timer", describeError(error))),
   ]);
 }
@@ -45,9 +56,15 @@ export async function closeNode(run: Run): Promise<void> {
     await run.write("node condition", (signal) => nodeApi.setShutdownCondition(signal));
   });
   void run.writes.track(marked);
-  void keepLease(run);
-  run.emit({ type: "Normal", reason: "Shutdown", message: "Shutdown manager detected shutdown event" });
+  void keepLease(run.world, run.ended);
+  run.emit({ type: "Normal", ...announcementOf(run) });
   await run.writes.briefly(cordoned);
+}
+
+function announcementOf({ drill }: Run): { reason: string; message: string } {
+  if (!drill) return { reason: "Shutdown", message: "Shutdown manager detected shutdown event" };
+  const why = drill.reason === undefined ? "" : ` Reason: ${printable(drill.reason)}`;
+  return { reason: "ShutdownDrill", message: `The node rehearses a shutdown, and stays up.${why}` };
 }
 
 export async function addTaints(run: Run, taints: readonly Taint[]): Promise<void> {
@@ -55,7 +72,7 @@ export async function addTaints(run: Run, taints: readonly Taint[]): Promise<voi
 }
 
 /** Without a heartbeat the controller would declare the node unreachable while its pods are still stopping. */
-async function keepLease({ world, ended }: Run): Promise<void> {
+export async function keepLease(world: World, ended: AbortSignal): Promise<void> {
   while (!ended.aborted) {
     await world.nodeApi.renewLease(ended).catch((error: unknown) => {
       if (!ended.aborted) world.log.warn({ error: describeError(error) }, "The node's lease was not renewed");

@@ -132,6 +132,7 @@ export interface ClusterEvent {
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   readonly message: string;
+  readonly drill?: boolean;
 }
 
 /** One attempt each, and idempotent. They throw PodGone, a Refusal, or anything else for a fault that may pass. */
@@ -205,6 +206,8 @@ export interface Store {
   readShutdown(): Promise<ShutdownRecord | undefined>;
   writeShutdown(record: ShutdownRecord): Promise<void>;
   clearShutdown(): Promise<void>;
+  /** A report so far. It stands unless a later one with the same start replaces it. */
+  writeDraft(report: Report): Promise<void>;
   writeReport(report: Report): Promise<void>;
 }
 

@@ -40,7 +40,8 @@ export async function inheritedRecord(
 ): Promise<ShutdownRecord | undefined> {
   const { clock, kubelet, log } = world;
   const record = last?.announcedAgainMs === undefined ? last : await newRecord(world, "logind", last.announcedAgainMs);
-  if (!record || record.over) return undefined;
+  // A drill is never resumed: the node returns from it, or a real shutdown begins with a deadline of its own.
+  if (!record || record.over || record.drill) return undefined;
   if (!record.released && clock.nowMs() < record.deadlineMs) return record;
   // While no agent ran, that shutdown may have been cancelled, the kubelet brought back, and another announced.
   const state = await kubelet.state().catch(warnOf(log, "The kubelet's state cannot be read"));

@@ -1,4 +1,5 @@
 import type { Pod } from "../plan/pod.ts";
+import type { HookResult } from "../report/report.ts";
 import type { JournalEntry } from "../state/formats.ts";
 import type { Journal, Source } from "./ports.ts";
 
@@ -6,19 +7,32 @@ type TurnEntry = JournalEntry & { kind: "turn" };
 type HookEntry = JournalEntry & { kind: "hook" };
 type SourcesEntry = JournalEntry & { kind: "sources" };
 
-export function isProgress(entry: JournalEntry): boolean {
-  return entry.kind === "turn" || entry.kind === "hook" || entry.kind === "sources";
+export interface HookOutcome {
+  readonly result: HookResult;
+  readonly problem?: string;
+}
+
+/** By container ID, the hooks that this process has begun since the kubelet stopped. They outlive a displaced drill. */
+export type HooksUnderWay = Map<string, Promise<HookOutcome>>;
+
+/** What a shutdown inherits from a cancelled one, or a drill, that the kubelet has not been back since. */
+export function stillStanding(entry: JournalEntry): JournalEntry[] {
+  if (entry.kind === "turn" || entry.kind === "hook" || entry.kind === "sources") return [entry];
+  // Once a volume is released, no folder tells that the API has yet to hear of it.
+  return entry.kind === "volume" ? [{ ...entry, report: { ...entry.report, endMs: entry.report.endMs && 0 } }] : [];
 }
 
 /** What has been done to the pods and their volumes, by this process and those before it. A step is noted before it is taken. */
 export class Progress {
+  readonly hooksUnderWay: HooksUnderWay;
   readonly #journal: Journal;
   readonly #ended: AbortSignal;
   readonly #turns = new Map<string, TurnEntry>();
   readonly #hooks = new Map<string, HookEntry>();
   readonly #sources = new Map<string, readonly Source[]>();
 
-  constructor(journal: Journal, earlier: readonly JournalEntry[], ended: AbortSignal) {
+  constructor(journal: Journal, earlier: readonly JournalEntry[], hooks: HooksUnderWay, ended: AbortSignal) {
+    this.hooksUnderWay = hooks;
     this.#journal = journal;
     this.#ended = ended;
     for (const entry of earlier) this.#apply(entry);

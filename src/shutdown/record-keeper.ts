@@ -2,7 +2,7 @@ import type { ShutdownRecord } from "../state/formats.ts";
 import { resultWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
 import type { World } from "./ports.ts";
-import { isProgress } from "./progress.ts";
+import { stillStanding } from "./progress.ts";
 
 const READ_CAP_MS = 2000;
 
@@ -39,7 +39,7 @@ export class RecordKeeper {
     const { journal } = this.#world;
     // If the kubelet has not been back since a cancel, what was done to the pods then still stands.
     const stoppedKubelet = this.ofThisBoot?.stoppedKubelet ?? false;
-    const standing = stoppedKubelet ? journal.read().filter(isProgress) : [];
+    const standing = stoppedKubelet ? journal.read().flatMap(stillStanding) : [];
     journal.clear();
     for (const entry of standing) journal.append(entry);
     this.#current = record;
@@ -52,6 +52,11 @@ export class RecordKeeper {
     const record = (this.#current = { ...this.#current, ...changes });
     this.#world.journal.append({ kind: "record", record });
     await this.#world.store.writeShutdown(record);
+  }
+
+  /** As `update`, for a caller that neither waits for the disk nor has a report to tell of its failure. */
+  amend(changes: Partial<ShutdownRecord>): void {
+    this.update(changes).catch(warnOf(this.#world.log, "The record of the last shutdown was not updated"));
   }
 
   /** If the disk's copy cannot be removed the journal stays, as it alone says that the shutdown is over. */

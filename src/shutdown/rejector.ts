@@ -48,6 +48,7 @@ export class Rejector {
   #consider(pod: Pod): void {
     if (this.#scope.signal.aborted || this.#seen.has(pod.uid) || pod.source !== "api" || pod.terminal || pod.started)
       return;
+    if (!this.#run.takes(pod)) return;
     // Each failure doubles the DaemonSet controller's back-off, which would keep the pod away after the boot.
     if (pod.owner?.kind === "DaemonSet" && !isDeletedByOthers(pod))
       return void this.#run.recorder.updatePod(pod, { result: "left" });

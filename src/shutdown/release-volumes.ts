@@ -24,16 +24,18 @@ interface Release {
 export class VolumeRelease {
   readonly #run: Run;
   readonly #toStop: ReadonlySet<string>;
+  readonly #spared: ReadonlySet<string>;
   readonly #listed: Promise<void>;
   readonly #oneWrite = pLimit(1);
   readonly #freeButListed = new Set<string>();
   readonly #releases: Release[] = [];
   #listedAtMs = 0;
 
-  /** Needs a stopped kubelet. `toStop` will each be passed to `turnEnded`, unless their turn never comes. */
-  constructor(run: Run, toStop: readonly Pod[]) {
+  /** Needs a stopped kubelet. `toStop` will each be passed to `turnEnded`, unless their turn never comes. That of `spared` never does. */
+  constructor(run: Run, toStop: readonly Pod[], spared: readonly Pod[]) {
     this.#run = run;
     this.#toStop = new Set(toStop.map(({ runtimeUid }) => runtimeUid));
+    this.#spared = new Set(spared.map(({ runtimeUid }) => runtimeUid));
     this.#listed = this.#begin(toStop).catch((error: unknown) =>
       run.recorder.problem("volume", `the volumes cannot be listed, so none is released: ${describeError(error)}`),
     );
@@ -54,6 +56,7 @@ export class VolumeRelease {
     const pods = new Map([...world.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
     for (const volume of volumes) {
       const { id, name, podUids, sources } = volume;
+      if (this.#run.drill && podUids.every((uid) => this.#spared.has(uid))) continue;
       if (sources) progress.note({ kind: "sources", volumeId: id, sources });
       const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
       recorder.volumeFound(id, name, users);
@@ -61,7 +64,7 @@ export class VolumeRelease {
       this.#releases.push(release);
       if (volume.obstacle !== undefined) this.#fail(release, volume.obstacle);
       else if (podUids.length === 0) release.work.push(this.#free(release, []));
-      for (const uid of podUids) if (!this.#toStop.has(uid)) this.#letGo(release, uid);
+      for (const uid of podUids) if (!this.#toStop.has(uid) && !this.#spared.has(uid)) this.#letGo(release, uid);
     }
   }
 

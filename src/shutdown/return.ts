@@ -15,11 +15,10 @@ const SAVE_CAP_MS = 1000;
 export async function beginReturn(world: World, keeper: RecordKeeper, until: AbortSignal): Promise<void> {
   const record = keeper.current;
   if (!record) return;
-  const warn = warnOf(world.log, "The record of the last shutdown was not updated");
-  if (!record.over) void keeper.update({ over: true }).catch(warn);
+  if (!record.over) keeper.amend({ over: true });
   if (record.missed.length === 0) return;
   await deliverMissedStatuses(world, record, until);
-  if (!until.aborted) void keeper.update({ missed: [] }).catch(warn);
+  if (!until.aborted) keeper.amend({ missed: [] });
 }
 
 /**
@@ -41,11 +40,10 @@ export async function completeReturn(
   while (!until.aborted && !(await startKubelet())) await clock.sleep(KUBELET_RETRY_MS, until);
   if (until.aborted) return false;
   if (settings.observeOnly && !keeper.current && !insist) return true;
-  if (keeper.current?.stoppedKubelet) {
-    void keeper.update({ stoppedKubelet: false }).catch(warnOf(log, "The record of the last shutdown was not updated"));
-  }
+  if (keeper.current?.stoppedKubelet) keeper.amend({ stoppedKubelet: false });
 
-  if (!(await removeMarks(world, keeper.current !== keeper.ofThisBoot, until))) return false;
+  const afterShutdown = keeper.current !== keeper.ofThisBoot && !keeper.current?.drill;
+  if (!(await removeMarks(world, afterShutdown, until))) return false;
   if (!keeper.current) return true;
   const cleared = keeper.clear().catch(warnOf(log, "The record of the last shutdown was not removed"));
   await endsWithin(clock, SAVE_CAP_MS, cleared, until);
@@ -65,7 +63,7 @@ async function restoreKubelet({ kubelet, log }: World, wanted: boolean): Promise
  * Takes the agent's marks off the node and its pods, retrying until the API answers or `signal` fires. The marks say
  * themselves whose they are, so this is safe at every start and needs no record. Says whether it got through.
  */
-async function removeMarks(world: World, afterBoot: boolean, signal: AbortSignal): Promise<boolean> {
+async function removeMarks(world: World, afterShutdown: boolean, signal: AbortSignal): Promise<boolean> {
   const { clock, nodeApi, podApi, settings, log } = world;
   const writes = new ApiWrites(clock, signal);
   // Even a refusal is tried again: an API server that has only just started refuses what it will soon allow.
@@ -85,7 +83,7 @@ async function removeMarks(world: World, afterBoot: boolean, signal: AbortSignal
 
   const unmarkNode = async (): Promise<void> => {
     // The taints come first: one that is to keep pods away after the boot must be there before the cordon goes.
-    const onReturn = afterBoot ? settings.taintsOnReturn : [];
+    const onReturn = afterShutdown ? settings.taintsOnReturn : [];
     const updateTaints = (then: typeof onReturn, tries?: number): Promise<boolean> =>
       step("update the node's taints", (signal) => nodeApi.removeOwnTaints(then, signal), tries);
     const updated = await updateTaints(onReturn, TAINT_TRIES);

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { type DrillOrder, endedBy } from "../plan/drill.ts";
 import { type Pod, podName, podRef } from "../plan/pod.ts";
 import type { Recorder } from "../report/recorder.ts";
 import type { JournalEntry, MissedStatus } from "../state/formats.ts";
@@ -6,7 +7,7 @@ import { ApiWrites, type Delivery } from "./api-writes.ts";
 import { describeError } from "./errors.ts";
 import type { PodEnd } from "./pod-end.ts";
 import type { ClusterEvent, World } from "./ports.ts";
-import { Progress } from "./progress.ts";
+import { type HooksUnderWay, Progress } from "./progress.ts";
 import { recordEnd } from "./record-end.ts";
 import { scopeOf } from "./scope.ts";
 
@@ -19,6 +20,9 @@ export class Run {
   readonly recorder: Recorder;
   readonly progress: Progress;
   readonly writes: ApiWrites;
+  readonly drill: DrillOrder | undefined;
+  /** Whether the pod is this run's business. In a real shutdown every pod is. */
+  readonly takes: (pod: Pod) => boolean;
   /** Fires at the release. Nothing may be started afterwards: the kubelet may be back. */
   readonly ended: AbortSignal;
   readonly #scope = scopeOf();
@@ -28,11 +32,19 @@ export class Run {
   readonly #extras: Promise<unknown>[] = [];
   readonly #eventSlots = pLimit(2);
 
-  constructor(world: World, recorder: Recorder, earlier: readonly JournalEntry[]) {
+  constructor(
+    world: World,
+    recorder: Recorder,
+    earlier: readonly JournalEntry[],
+    hooks: HooksUnderWay,
+    drill: DrillOrder | undefined,
+  ) {
     this.world = world;
     this.recorder = recorder;
+    this.drill = drill;
+    this.takes = drill ? endedBy(drill) : () => true;
     this.ended = this.#scope.signal;
-    this.progress = new Progress(world.journal, earlier, this.ended);
+    this.progress = new Progress(world.journal, earlier, hooks, this.ended);
     this.writes = new ApiWrites(world.clock, this.ended);
   }
 
@@ -44,7 +56,8 @@ export class Run {
     superseded?: AbortSignal,
   ): Promise<Delivery> {
     const delivery = this.writes.send(attempt, superseded).then((outcome) => {
-      if ("problem" in outcome) this.recorder.problem(step, `${outcome.result}: ${outcome.problem}`, pod);
+      const rehearsed = outcome.result === "unconfirmed" && this.drill?.noApi;
+      if ("problem" in outcome && !rehearsed) this.recorder.problem(step, `${outcome.result}: ${outcome.problem}`, pod);
       return outcome;
     });
     return this.writes.track(delivery);
@@ -103,11 +116,12 @@ export class Run {
   }
 
   /** A few at a time: an Event must never take a connection from a status. */
-  emit(event: ClusterEvent): void {
+  emit(plain: ClusterEvent): void {
+    const event = this.drill ? { ...plain, message: `Drill: ${plain.message}`, drill: true } : plain;
     void this.tryOnce((signal) =>
       this.#eventSlots(() => this.world.nodeApi.emit(event, signal)).catch((error: unknown) => {
         const fields = { pod: event.pod && podName(event.pod), reason: event.reason, error: describeError(error) };
-        if (!signal.aborted) this.world.log.warn(fields, "An Event was not sent");
+        if (!signal.aborted && !this.drill?.noApi) this.world.log.warn(fields, "An Event was not sent");
       }),
     );
   }

@@ -1,3 +1,4 @@
+import { narrowPlan } from "../plan/drill.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import { Recorder } from "../report/recorder.ts";
 import type { Report } from "../report/report.ts";
@@ -9,6 +10,7 @@ import { closeNode, stopKubelet } from "./fence.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "./inventory.ts";
 import { keepMissedSaved, missedSoFar } from "./missed-statuses.ts";
 import type { World } from "./ports.ts";
+import type { HooksUnderWay } from "./progress.ts";
 import type { RecordKeeper } from "./record-keeper.ts";
 import { Run } from "./run.ts";
 import { Tiers } from "./tiers.ts";
@@ -17,25 +19,33 @@ import { Tiers } from "./tiers.ts";
 const RELEASE_MS = 300;
 /** The share of the time left that the runtime may take to list its pods. */
 const INVENTORY_SHARE = 1 / 4;
+const DRAFT_INTERVAL_MS = 1000;
+
+/** What passes from one run to the next within a process. */
+export interface Succession {
+  readonly keeper: RecordKeeper;
+  readonly hooks: HooksUnderWay;
+}
 
 type Save = (changes: Partial<ShutdownRecord>) => Promise<void>;
 
 /**
  * One shutdown, from the fence to the report; or the rest of one, if `first` is the keeper's present record. Never
- * rejects, and ends by the record's deadline whatever hangs.
+ * rejects, and ends by the record's deadline whatever hangs. `displaced`, which must cancel it too, ends it at once.
  */
 export async function runShutdown(
   world: World,
-  keeper: RecordKeeper,
+  { keeper, hooks }: Succession,
   first: ShutdownRecord,
   cancelled: AbortSignal,
+  displaced?: AbortSignal,
 ): Promise<Report> {
   const { clock, journal, store, settings, log } = world;
   const resumes = first === keeper.current;
   const begun = resumes || settings.observeOnly ? undefined : keeper.begin(first);
   const earlier = settings.observeOnly ? [] : journal.read();
   const recorder = new Recorder(world, first, earlier);
-  const run = new Run(world, recorder, earlier);
+  const run = new Run(world, recorder, earlier, hooks, first.drill);
   if (resumes) recorder.problem("agent", "the agent died in mid-shutdown, and a new process goes on from its journal");
 
   let saveFailed = false;
@@ -44,7 +54,11 @@ export async function runShutdown(
       recorder.problem("state", `the disk takes no record; the shutdown goes on: ${describeError(error)}`);
     saveFailed = true;
   };
-  const save: Save = async (changes) => (settings.observeOnly ? undefined : keeper.update(changes).catch(noteUnsaved));
+  // A drill can be cancelled, or have a straggler, after a real shutdown has begun a record of its own.
+  const ownsRecord = (): boolean =>
+    keeper.current?.trigger === first.trigger && keeper.current.startMs === first.startMs;
+  const save: Save = async (changes) =>
+    settings.observeOnly || !ownsRecord() ? undefined : keeper.update(changes).catch(noteUnsaved);
   begun?.catch(noteUnsaved);
   const markOver = (): void => void save({ over: true });
   if (cancelled.aborted) markOver();
@@ -52,22 +66,33 @@ export async function runShutdown(
 
   const record = (!settings.observeOnly && keeper.current) || first;
   void keepMissedSaved(run, record.missed, (missed) => save({ missed }));
+  void keepDraftSaved(run);
   const work = settings.observeOnly ? makePlan(run, record) : takeOver(run, record, save, cancelled);
   const handled = work.catch((error: unknown) => recorder.problem("shutdown", describeError(error)));
-  if (!(await endsBy(clock, first.deadlineMs - RELEASE_MS, handled))) {
+  if (!(await endsBy(clock, first.deadlineMs - RELEASE_MS, handled, displaced)) && !displaced?.aborted) {
     recorder.problem("deadline", "time ran out before the work was done");
   }
   await run.end();
 
   const report = recorder.finish(cancelled.aborted);
   const capMs = Math.min(first.deadlineMs, clock.nowMs() + 2 * SHORT_CAP_MS);
-  const reported = store
-    .writeReport(report)
-    .catch((error: unknown) => log.error({ error: describeError(error) }, "The report was not written"));
+  const writing = first.drill ? store.writeDraft(recorder.draft()) : store.writeReport(report);
+  const reported = writing.catch((error: unknown) =>
+    log.error({ error: describeError(error) }, "The report was not written"),
+  );
   // A successor that finds the record released writes no report, so the report comes first.
-  await endsBy(clock, capMs - RELEASE_MS / 3, reported);
-  await endsBy(clock, capMs, save({ released: true, missed: missedSoFar(run, record.missed) }));
+  await endsBy(clock, capMs - RELEASE_MS / 3, reported, displaced);
+  await endsBy(clock, capMs, save({ released: true, missed: missedSoFar(run, record.missed) }), displaced);
   return report;
+}
+
+/** The power may go, or the agent die for good, before there is a report. A disk that fails is reported elsewhere. */
+async function keepDraftSaved({ world, recorder, ended }: Run): Promise<void> {
+  for (let saved = -1; !ended.aborted; await world.clock.sleep(DRAFT_INTERVAL_MS, ended)) {
+    if (recorder.revision === saved) continue;
+    saved = recorder.revision;
+    await world.store.writeDraft(recorder.draft()).catch(() => undefined);
+  }
 }
 
 async function takeOver(run: Run, record: ShutdownRecord, save: Save, cancelled: AbortSignal): Promise<void> {
@@ -105,7 +130,10 @@ function catchUp({ world }: Run): Promise<unknown> {
   return endsWithin(world.clock, SHORT_CAP_MS, world.podWatch.restart());
 }
 
-async function makePlan({ world, recorder, progress, ended }: Run, record: ShutdownRecord): Promise<Plan> {
+async function makePlan(
+  { world, recorder, progress, ended, drill, takes }: Run,
+  record: ShutdownRecord,
+): Promise<Plan> {
   const { clock } = world;
   const windowMs = record.deadlineMs - record.startMs;
   const patienceMs = (record.deadlineMs - clock.nowMs()) * INVENTORY_SHARE;
@@ -119,7 +147,8 @@ async function makePlan({ world, recorder, progress, ended }: Run, record: Shutd
   const { settings, site } = world;
   // An observer does not raise logind's limit, so it shows the plan for the limit that it would have set.
   const limitMs = settings.observeOnly && settings.manageLogindLimit ? Infinity : windowMs;
-  const plan = planShutdown(withBegunPods(pods, progress.pods()), settings, site, limitMs);
+  const whole = planShutdown(withBegunPods(pods, progress.pods()), settings, site, limitMs);
+  const plan = drill ? narrowPlan(whole, drill.through, takes) : whole;
   recorder.planned(plan);
   return plan;
 }

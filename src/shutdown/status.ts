@@ -5,10 +5,11 @@ export type AgentStatus =
   | { readonly kind: "unarmed"; readonly problem: string }
   | { readonly kind: "armed"; readonly budgetMs: number; readonly limitMs: number; readonly observeOnly: boolean }
   | { readonly kind: "stopping"; readonly windowMs: number }
+  | { readonly kind: "drilling" }
   | { readonly kind: "released"; readonly outcome: Outcome };
 
 export function holdsLock(status: AgentStatus): boolean {
-  return status.kind === "armed" || status.kind === "stopping";
+  return status.kind === "armed" || status.kind === "stopping" || status.kind === "drilling";
 }
 
 /** The sentence that `systemctl status` shows. */
@@ -24,6 +25,8 @@ export function describeStatus(status: AgentStatus): string {
     }
     case "stopping":
       return `Shutting down: stopping the pods within ${formatDuration(status.windowMs)}`;
+    case "drilling":
+      return "Drill under way: the kubelet is stopped until it ends; the restore command ends it now";
     case "released":
       return `Done (${status.outcome}): the host may go down`;
   }

@@ -1,8 +1,8 @@
 import type { Pod } from "../plan/pod.ts";
-import type { HookResult } from "../report/report.ts";
 import { endsBy } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import type { Container, Hook, World } from "./ports.ts";
+import type { HookOutcome } from "./progress.ts";
 import type { Run } from "./run.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
@@ -66,7 +66,7 @@ async function stopOne(
 
 /**
  * Returns what went wrong, if anything. A hook need not be safe to repeat, so one that an earlier process began is not
- * begun again, however far it got. Only a sleep is taken up where it stood.
+ * begun again, however far it got. Only a sleep is taken up where it stood. One that a drill began is waited for.
  */
 async function runHookOnce(
   { world, progress, ended }: Run,
@@ -76,14 +76,17 @@ async function runHookOnce(
 ): Promise<string | undefined> {
   const earlier = progress.hookOf(container.id);
   if (earlier && earlier.result !== "interrupted") return undefined;
-  if (earlier && hook.kind !== "sleep") return "the agent died while it ran, and it is not run twice";
+  const underWay = earlier && progress.hooksUnderWay.get(container.id);
+  if (earlier && !underWay && hook.kind !== "sleep") return "the agent died while it ran, and it is not run twice";
   if (hook.kind === "exec" || hook.kind === "http") await order.beforeSignal();
   if (ended.aborted) return undefined;
 
   const startMs = earlier?.startMs ?? world.clock.nowMs();
   const entry = { kind: "hook", containerId: container.id, startMs } as const;
   progress.note({ ...entry, result: "interrupted" });
-  const { result, problem } = await runHook(world, order, container, hook, startMs);
+  const outcome = underWay ?? runHook(world, order, container, hook, startMs);
+  progress.hooksUnderWay.set(container.id, outcome);
+  const { result, problem } = await outcome;
   progress.note({ ...entry, result });
   return problem;
 }
@@ -94,7 +97,7 @@ async function runHook(
   container: Container,
   hook: Hook,
   startMs: number,
-): Promise<{ result: HookResult; problem?: string }> {
+): Promise<HookOutcome> {
   if (hook.kind === "invalid") return { result: "failed", problem: hook.problem };
   // However long the hook takes, the stop signal must still come some time before SIGKILL.
   const roomMs = Math.min(MIN_STOP_MS, (order.lastKillMs - clock.nowMs()) / 2);

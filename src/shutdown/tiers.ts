@@ -43,8 +43,10 @@ export class Tiers {
     this.#run = run;
     this.#plan = plan;
     this.#times = times;
-    this.#rejector = new Rejector(run, [...this.#planned().map(({ uid }) => uid), run.world.site.agentPodUid ?? ""]);
-    this.#volumes = new VolumeRelease(run, this.#planned());
+    const { spared = [] } = plan;
+    const notToReject = [...this.#planned(), ...spared].map(({ uid }) => uid);
+    this.#rejector = new Rejector(run, [...notToReject, run.world.site.agentPodUid ?? ""]);
+    this.#volumes = new VolumeRelease(run, this.#planned(), spared);
   }
 
   #planned(): Pod[] {
@@ -93,7 +95,7 @@ export class Tiers {
       await this.#applyNoExecute("early", briefMs);
       await this.#run.writes.briefly(this.#run.extras());
       // An API server that is told to stop waits for its open watches.
-      if (stage.pods.some(({ pod }) => isApiServer(pod))) this.#run.world.podWatch.pause();
+      if (!cancelled.aborted && stage.pods.some(({ pod }) => isApiServer(pod))) this.#run.world.podWatch.pause();
     }
     if (!cancelled.aborted && !this.#run.ended.aborted) await mendFence(this.#run);
   }
@@ -110,16 +112,18 @@ export class Tiers {
     const released = Promise.all(this.#turns).then(() => this.#volumes.settled());
     await endsBy(clock, latestEndMs, released, cancelled);
     recorder.stageEnded(stage);
-    if (cancelled.aborted) return;
+    // That would take the pods that a selector has spared out of traffic.
+    if (cancelled.aborted || this.#run.drill?.selector !== undefined) return;
     void this.#run.write("node readiness", (signal) => nodeApi.setNotReady(signal));
   }
 
-  /** Those of later tiers' pods get a moment. Those of the workloads that a cancel found stopping get their tier's period. */
+  /** Those of later tiers' pods get a moment. The workloads' get their tier's period, if the run ends before that tier. */
   async #awaitLastVolumes(cancelled: AbortSignal): Promise<void> {
-    const { clock } = this.#run.world;
+    const { clock, settings } = this.#run.world;
     const { originMs, lastWriteMs } = this.#times;
-    const stage = cancelled.aborted ? this.#plan.stages.find(({ tier }) => tier === "volumes") : undefined;
-    const periodEndMs = stage ? Math.min(clock.nowMs() + stage.periodMs, originMs + stage.latestEndMs) : 0;
+    const stage = this.#plan.stages.find(({ tier }) => tier === "volumes");
+    const { periodMs = settings.tierPeriodsMs.volumes, latestEndMs = Infinity } = stage ?? {};
+    const periodEndMs = cancelled.aborted || !stage ? Math.min(clock.nowMs() + periodMs, originMs + latestEndMs) : 0;
     const untilMs = Math.max(periodEndMs, clock.nowMs() + SHORT_CAP_MS);
     await endsBy(clock, Math.min(untilMs, lastWriteMs), this.#volumes.settled());
   }
@@ -151,7 +155,7 @@ export class Tiers {
   async #applyNoExecute(attempt: "early" | "final", patienceMs: number): Promise<void> {
     const { world, recorder, writes } = this.#run;
     const taints = world.settings.taints.filter(({ effect }) => effect === "NoExecute");
-    if (taints.length === 0 || this.#noExecuteApplied) return;
+    if (taints.length === 0 || this.#noExecuteApplied || this.#run.drill) return;
 
     const check = this.#obstacleToEviction().catch(describeError);
     const obstacle = (await endsWithin(world.clock, patienceMs, check))

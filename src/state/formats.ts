@@ -51,6 +51,12 @@ const pod: z.ZodType<Pod> = z.object({
 
 export const podsFile = z.object({ node: z.string(), pods: z.array(pod) });
 
+export const bootFile = z.object({
+  bootId: z.string(),
+  /** The `startedAt` of each shutdown of this boot that the node has returned from. */
+  settled: z.array(z.string()),
+});
+
 const containerEnds = z.array(
   z.object({
     id: z.string(),
@@ -180,6 +186,7 @@ export const journalEntry = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("problem"), problem }),
 ]);
 
+export type BootNote = Readonly<z.output<typeof bootFile>>;
 export type JournalEntry = Readonly<z.output<typeof journalEntry>>;
 export type MissedStatus = Readonly<z.output<typeof missedStatus>>;
 export type ShutdownRecord = Readonly<z.output<typeof shutdownFile>>;

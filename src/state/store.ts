@@ -6,7 +6,15 @@ import type { Report } from "../report/report.ts";
 import { reportId } from "../report/summary.ts";
 import type { Store } from "../shutdown/ports.ts";
 import { writeAtomically } from "./atomic-file.ts";
-import { FORMAT_VERSION, podsFile, reportFile, shutdownFile, type ShutdownRecord } from "./formats.ts";
+import {
+  bootFile,
+  type BootNote,
+  FORMAT_VERSION,
+  podsFile,
+  reportFile,
+  shutdownFile,
+  type ShutdownRecord,
+} from "./formats.ts";
 import { readStored } from "./stored-file.ts";
 
 /** Of each kind, so that drills never push the last shutdown out. */
@@ -42,6 +50,14 @@ export class FileStore implements Store {
     return this.#inOrder(() => rm(join(this.#dir, "shutdown.json"), { force: true }));
   }
 
+  readBoot(): Promise<BootNote | undefined> {
+    return readStored(join(this.#dir, "boot.json"), bootFile);
+  }
+
+  writeBoot(note: BootNote): Promise<void> {
+    return this.#write("boot.json", note);
+  }
+
   /** Pods that were saved under another node name are not this node's. */
   async readPods(node: string): Promise<Pod[]> {
     const saved = await readStored(join(this.#dir, "pods.json"), podsFile);
@@ -50,6 +66,10 @@ export class FileStore implements Store {
 
   writePods(node: string, pods: readonly Pod[]): Promise<void> {
     return this.#write("pods.json", { node, pods });
+  }
+
+  writeDraft(report: Report): Promise<void> {
+    return this.writeReport(report);
   }
 
   async writeReport(report: Report): Promise<void> {

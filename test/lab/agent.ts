@@ -21,8 +21,17 @@ export async function installAgent(node) {
   await waitUntilArmed(node);
 }
 
+/** Oldest first, drafts included. */
+export function keptReports(node) {
+  const names = node.list(`${STATE_DIR}/reports`).filter((name) => name.endsWith(".json"));
+  return names.map((name) => JSON.parse(node.read(`${STATE_DIR}/reports/${name}`)));
+}
+
+/** Throws while there is only a draft of it. */
 export function lastReport(node) {
-  return JSON.parse(node.read(`${STATE_DIR}/reports/${node.list(`${STATE_DIR}/reports`).at(-1)}`));
+  const report = keptReports(node).at(-1);
+  if (report.outcome === "interrupted") throw new Error(`The last report is a draft: ${JSON.stringify(report)}`);
+  return report;
 }
 
 export const lockHolder = (node) => node.sh("systemctl show --property=MainPID --value kubelet-shutdown-agent-lock");

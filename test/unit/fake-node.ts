@@ -90,6 +90,7 @@ export class FakeNode {
         readShutdown: async () => this.record,
         writeShutdown: async (record) => void (this.record = record),
         clearShutdown: async () => void (this.record = undefined),
+        writeDraft: async (report) => void (this.draft = report),
         writeReport: async (report) => void this.reports.push(report),
       },
     };

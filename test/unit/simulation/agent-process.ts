@@ -113,6 +113,7 @@ export class AgentProcess {
         readShutdown: () => this.#onDisk(() => disk.record),
         writeShutdown: (record) => this.#onDisk(() => void (disk.record = record)),
         clearShutdown: () => this.#onDisk(() => void (disk.record = undefined)),
+        writeDraft: () => this.#onDisk(() => {}),
         writeReport: (report) => {
           node.reports.push(report);
           return this.#onDisk(() => {});

@@ -1,0 +1,79 @@
+import { DrillConductor } from "../drill/conductor.ts";
+import { readOrder } from "../drill/order.ts";
+import { StatusPublisher } from "../fleet/publisher.ts";
+import { serveCommands } from "../host/control.ts";
+import { KubeDisruptions } from "../kube/disruptions.ts";
+import { fieldsOf } from "../kube/loose.ts";
+import type { Metrics } from "../report/metrics.ts";
+import { Agent } from "../shutdown/agent.ts";
+import { ApiWrites } from "../shutdown/api-writes.ts";
+import { endsWithin } from "../shutdown/clock.ts";
+import { warnOf } from "../shutdown/errors.ts";
+import type { AgentStatus } from "../shutdown/status.ts";
+import { Chronicle } from "../state/chronicle.ts";
+import { CONTROL_SOCKET } from "../state/paths.ts";
+import type { HostWorld } from "./assemble.ts";
+
+const LAST_SAVE_CAP_MS = 1000;
+
+export interface Service {
+  readonly world: HostWorld;
+  readonly metrics: Metrics;
+  readonly setStatus: (status: AgentStatus) => void;
+  readonly stop: AbortSignal;
+}
+
+/** Runs the agent until `stop`, with all that tells of it or asks things of it. None of that can hold a shutdown up. */
+export async function serve({ world, metrics, setStatus, stop }: Service): Promise<void> {
+  const { api, clock, log, nodeApi, settings, site } = world;
+  // An observer leaves the node's object alone.
+  const publisher = settings.observeOnly
+    ? undefined
+    : new StatusPublisher({ api, clock, log, ...site, version: site.agentVersion });
+
+  let lastKind: AgentStatus["kind"] | undefined;
+  const agent = new Agent(world, (status) => {
+    setStatus(status);
+    publisher?.statusChanged(status);
+    if (status.kind !== lastKind && (status.kind === "armed" || status.kind === "released")) void chronicle.update();
+    lastKind = status.kind;
+  });
+  const conductor = new DrillConductor({
+    world,
+    agent,
+    stop,
+    disruptions: new KubeDisruptions(api),
+    isReadySince: (since, signal) => nodeApi.isReadySince(since, signal),
+    onReport: () => void chronicle.update(),
+  });
+  const underWay = (): string | undefined => agent.underWay ?? conductor.underWay;
+  const chronicle = new Chronicle({
+    ...world,
+    underWay,
+    isInService: () => agent.isArmed,
+    onHistory: (history) => {
+      metrics.historyChanged(history);
+      publisher?.historyChanged(history);
+    },
+    onUnclean: (message) => {
+      const event = { type: "Warning", reason: "UncleanShutdown", message } as const;
+      if (!settings.observeOnly) void new ApiWrites(clock, stop).send((signal) => nodeApi.emit(event, signal));
+    },
+  });
+
+  void chronicle.update();
+  serveCommands(CONTROL_SOCKET, {
+    restore: () => agent.restore(),
+    "under-way": () => Promise.resolve({ startedAt: underWay() }),
+    drill: async ({ input, tell, cancelled }) => {
+      const { order, confirm } = fieldsOf(input);
+      const request = { order: readOrder(order), confirm: typeof confirm === "string" ? confirm : undefined };
+      return conductor.handle(request, tell, cancelled);
+    },
+  }).catch(
+    warnOf(log, "Running without the control socket; there can be no drill, and restore needs the agent stopped"),
+  );
+
+  await agent.run(stop);
+  await endsWithin(clock, LAST_SAVE_CAP_MS, Promise.all([world.pods.flush(), conductor.settled(), publisher?.close()]));
+}

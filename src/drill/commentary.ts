@@ -1,0 +1,107 @@
+import { stageName } from "../plan/plan.ts";
+import { podName } from "../plan/pod.ts";
+import type { PodReport, StageReport, VolumeReport } from "../report/report.ts";
+import { wasKilled } from "../report/summary.ts";
+import { printable } from "../text/printable.ts";
+import type { Style, Tone } from "../text/style.ts";
+import { counted, seconds, someOf } from "../text/words.ts";
+import type { DrillProgress } from "./protocol.ts";
+
+interface Remark {
+  readonly subject: string;
+  readonly text: string;
+  readonly tone?: Tone;
+  readonly isDetail?: boolean;
+}
+
+/** Turns a drill's progress into lines. The agent repeats itself, as each message holds all that is known of its subject. */
+export class Commentary {
+  readonly #style: Style;
+  readonly #said = new Set<string>();
+  readonly #stopping = new Map<string, string>();
+  #phase = "stopping the kubelet";
+
+  constructor(style: Style) {
+    this.#style = style;
+  }
+
+  /** What the drill is waiting for at this moment. */
+  get waitingFor(): string {
+    const names = [...this.#stopping.values()];
+    return printable(names.length > 0 ? `waiting for ${counted(names.length, "pod")}: ${someOf(names)}` : this.#phase);
+  }
+
+  linesFor(progress: DrillProgress, elapsedMs: number): string[] {
+    const remark = this.#remarkOn(progress);
+    const key = JSON.stringify(remark);
+    if (!remark || this.#said.has(key)) return [];
+    this.#said.add(key);
+    const { subject, text, tone, isDetail } = remark;
+    const head = isDetail ? `  ${printable(subject)}` : this.#style.paint("accent", printable(subject));
+    const time = this.#style.paint("dim", `${(elapsedMs / 1000).toFixed(1)}s`.padStart(7));
+    return [`${time}  ${head}: ${this.#style.paint(tone, printable(text))}`];
+  }
+
+  #remarkOn(progress: DrillProgress): Remark | undefined {
+    switch (progress.kind) {
+      case "begun":
+        return { subject: "fence", text: "stopping the kubelet; Ctrl-C cancels the drill" };
+      case "stage":
+        return this.#onStage(progress.report);
+      case "pod":
+        return this.#onPod(progress.report);
+      case "volume":
+        return onVolume(progress.report);
+      case "problem": {
+        const { step, pod, message } = progress.problem;
+        return { subject: pod ?? step, text: pod ? `${step}: ${message}` : message, tone: "warn", isDetail: true };
+      }
+      case "hold":
+        this.#enter(`holding for ${seconds(progress.holdMs)}`);
+        return { subject: "hold", text: `the node stays as it is for ${seconds(progress.holdMs)}` };
+      case "return":
+        this.#enter("waiting for the node to be Ready and armed");
+        return { subject: "return", text: "starting the kubelet, and removing the marks" };
+    }
+  }
+
+  #enter(phase: string): void {
+    this.#stopping.clear();
+    this.#phase = phase;
+  }
+
+  #onStage(stage: StageReport): Remark | undefined {
+    if (stage.startMs === undefined) return undefined;
+    const isVolumes = stage.tier === "volumes";
+    this.#phase =
+      isVolumes && stage.endMs === undefined ? "waiting for volumes" : "waiting for the runtime and the API";
+    return { subject: stageName(stage), text: isVolumes ? "releasing" : `stopping ${counted(stage.pods, "pod")}` };
+  }
+
+  #onPod(pod: PodReport): Remark | undefined {
+    const say = (text: string, tone?: Tone): Remark => ({ subject: podName(pod), text, tone, isDetail: true });
+    if (pod.result === "stopping") this.#stopping.set(pod.uid, podName(pod));
+    else this.#stopping.delete(pod.uid);
+    const took = seconds((pod.endMs ?? 0) - (pod.startMs ?? 0));
+    const codes = (pod.containers ?? []).map(({ exitCode }) => exitCode).join(",");
+    switch (pod.result) {
+      case "waiting":
+        return undefined;
+      case "stopping":
+        return say(`stopping, with ${seconds(pod.graceMs ?? 0)} of grace`, "dim");
+      case "terminated":
+        return wasKilled(pod) ? say(`killed after ${took}`, "bad") : say(`stopped in ${took}, exit ${codes}`, "good");
+      case "finished":
+        return say("had finished by itself");
+      case "rejected":
+        return say("rejected");
+      case "left":
+        return say("left Pending");
+    }
+  }
+}
+
+/** One that is kept is told as a problem. */
+function onVolume({ name, result }: VolumeReport): Remark | undefined {
+  return result === "released" ? { subject: `volume ${name}`, text: result, tone: "good", isDetail: true } : undefined;
+}

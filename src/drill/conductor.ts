@@ -1,0 +1,187 @@
+import { ConfigError } from "../config/errors.ts";
+import { type DrillOrder, narrowPlan, selectedBy } from "../plan/drill.ts";
+import { planShutdown } from "../plan/plan.ts";
+import { viewOfPlan } from "../preview/view.ts";
+import type { Report } from "../report/report.ts";
+import { countPods, reportId } from "../report/summary.ts";
+import type { Agent } from "../shutdown/agent.ts";
+import { SHORT_CAP_MS } from "../shutdown/api-writes.ts";
+import { endsBy, endsWithin } from "../shutdown/clock.ts";
+import { Drill, type DrillStep } from "../shutdown/drill.ts";
+import { warnOf } from "../shutdown/errors.ts";
+import { takeInventory } from "../shutdown/inventory.ts";
+import type { World } from "../shutdown/ports.ts";
+import { scopeOf } from "../shutdown/scope.ts";
+import { printable } from "../text/printable.ts";
+import { checkGuards, type Disruptions, podsEndedBy } from "./guards.ts";
+import type { DrillAnswer, DrillProgress, DrillRequest, Preview } from "./protocol.ts";
+import { judgeDrill } from "./verdict.ts";
+
+const GUARDS_PATIENCE_MS = 20_000;
+/** Enough for a control plane that the drill has stopped to come back. */
+const RETURN_PATIENCE_MS = 180_000;
+const READY_POLL_MS = 500;
+const SAVE_CAP_MS = 2000;
+
+export interface DrillVenue {
+  readonly world: World;
+  readonly agent: Pick<Agent, "drill" | "refuseDrill" | "isArmed" | "isReturned" | "underWay">;
+  readonly disruptions: Disruptions;
+  /** Whether the kubelet has reported the node Ready at `since` or later. */
+  isReadySince(since: Date, signal: AbortSignal): Promise<boolean>;
+  /** Fires when the agent is asked to exit. */
+  readonly stop: AbortSignal;
+  onReport(): void;
+}
+
+/** Sees a drill through, from its guards to its verdict, whether or not anyone is still listening. */
+export class DrillConductor {
+  readonly #venue: DrillVenue;
+  #conducting: Promise<DrillAnswer> | undefined;
+  #startedAt: string | undefined;
+
+  constructor(venue: DrillVenue) {
+    this.#venue = venue;
+  }
+
+  /** The start of the drill whose report is not final yet. */
+  get underWay(): string | undefined {
+    return this.#startedAt;
+  }
+
+  async settled(): Promise<void> {
+    await Promise.allSettled([this.#conducting]);
+  }
+
+  /** Throws only if no pod has been touched. */
+  async handle(
+    { order, confirm }: DrillRequest,
+    tell: (progress: DrillProgress) => void,
+    cancelled: AbortSignal,
+  ): Promise<DrillAnswer> {
+    const { nodeName } = this.#venue.world.site;
+    if (confirm !== undefined && confirm !== nodeName) {
+      throw new ConfigError(
+        `--confirm: this node is ${nodeName}, not "${printable(confirm)}"; is this the right machine?`,
+      );
+    }
+    await this.#refuseIfUnfit();
+    const preview = await this.#preview(order);
+    if (confirm === undefined || preview.guards.some(({ result }) => result === "refused"))
+      return { ...preview, started: false };
+
+    // The guards took time. From the last check to the agent's taking the drill on, nothing else runs.
+    await this.#refuseIfUnfit();
+    this.#refuseIfBusy();
+    if (cancelled.aborted) throw new Error("cancelled before the drill began; nothing was touched");
+    this.#conducting = this.#conduct(preview, tell, cancelled).finally(() => {
+      this.#conducting = this.#startedAt = undefined;
+      this.#venue.onReport();
+    });
+    return this.#conducting;
+  }
+
+  async #refuseIfUnfit(): Promise<void> {
+    this.#refuseIfBusy();
+    if ((await this.#venue.world.kubelet.state()).stopped)
+      throw new Error("the kubelet is stopped, and a drill would start it; start it yourself first");
+  }
+
+  #refuseIfBusy(): void {
+    if (this.#conducting) throw new Error("a drill is under way; wait for it, or end it with the restore command");
+    if (this.#venue.stop.aborted) throw new Error("the agent is stopping");
+    this.#venue.agent.refuseDrill();
+  }
+
+  async #preview(order: DrillOrder): Promise<Preview> {
+    const { world, disruptions, stop } = this.#venue;
+    const { clock, logind, podWatch, settings, site } = world;
+    await endsWithin(clock, SHORT_CAP_MS, podWatch.restart());
+    const [pods, limitMs] = await Promise.all([takeInventory(world), logind.limitMs()]);
+    const plan = narrowPlan(planShutdown(pods, settings, site, limitMs), order.through, selectedBy(order));
+    if (order.selector !== undefined && podsEndedBy(plan).length === 0) {
+      throw new ConfigError(
+        `--selector: no pod on this node matches, in the tiers up to ${order.through}; correct it, or add --through`,
+      );
+    }
+    const asking = scopeOf(stop);
+    void clock.sleep(GUARDS_PATIENCE_MS, asking.signal).then(() => asking.abort());
+    const guards = await checkGuards(plan, order, disruptions, asking.signal);
+    asking.abort();
+    return { node: site.nodeName, order, plan: viewOfPlan(plan, limitMs), guards };
+  }
+
+  async #conduct(
+    preview: Preview,
+    tell: (progress: DrillProgress) => void,
+    cancelled: AbortSignal,
+  ): Promise<DrillAnswer> {
+    const { world, agent } = this.#venue;
+    const { order } = preview;
+    const onStep = (step: DrillStep): void => {
+      if (step.kind === "record" && step.record.drill && this.#startedAt === undefined) {
+        this.#startedAt = step.record.startedAt;
+        tell({ kind: "begun", id: reportId(step.record), preview });
+      }
+      if (step.kind !== "record" && step.kind !== "turn" && step.kind !== "hook" && step.kind !== "sources") tell(step);
+    };
+    const drill = new Drill(order, onStep);
+    cancelled.addEventListener("abort", () => drill.cancel());
+    const ended = await agent.drill(drill);
+
+    if (!drill.wasDisplaced) tell({ kind: "return" });
+    const report = drill.wasDisplaced ? ended.report : await this.#withReturn(ended.report, order, ended.returned);
+    await this.#conclude(report);
+    return {
+      ...preview,
+      started: true,
+      id: reportId(report),
+      report,
+      verdict: judgeDrill(report, order, world.settings),
+    };
+  }
+
+  /** Waits until the node is Ready and armed, and adds to the report how that went. */
+  async #withReturn(report: Report, order: DrillOrder, returned: Promise<unknown>): Promise<Report> {
+    const { world, agent, stop } = this.#venue;
+    const { clock } = world;
+    const [startMs, since] = [clock.nowMs(), clock.wallTime()];
+    const untilMs = startMs + RETURN_PATIENCE_MS;
+    const failing = (outcome: Report["outcome"], message: string): Report => ({
+      ...report,
+      outcome: report.outcome === "cancelled" ? report.outcome : outcome,
+      problems: [...report.problems, { step: "return", message }],
+    });
+
+    // A kubelet that was never stopped has no reason to report anew.
+    const readySince = report.stages.length > 0 ? since : new Date(0);
+    await endsBy(clock, untilMs, returned, stop);
+    let lacking = "the kubelet's start, or the removal of the agent's marks, is not confirmed";
+    while (!stop.aborted && agent.underWay === undefined) {
+      if (agent.isArmed && agent.isReturned) {
+        lacking = "the kubelet has not reported the node Ready";
+        const ready = await this.#venue.isReadySince(readySince, stop).catch(() => false);
+        if (ready) return { ...report, drill: { ...order, returnMs: Math.round(clock.nowMs() - startMs) } };
+      }
+      if (clock.nowMs() >= untilMs)
+        return failing("degraded", `${lacking} after ${RETURN_PATIENCE_MS / 1000}s; the agent keeps trying`);
+      await clock.sleep(READY_POLL_MS, stop);
+    }
+    const cause = stop.aborted ? "the agent was stopped" : "a real shutdown began";
+    return failing("interrupted", `${cause} before the node was seen Ready`);
+  }
+
+  async #conclude(report: Report): Promise<void> {
+    const { clock, log, nodeApi, store } = this.#venue.world;
+    const { outcome } = report;
+    const { stopped, killed, rejected } = countPods(report);
+    log.info({ outcome, stopped, killed, rejected, problems: report.problems.length }, "The drill has ended");
+    const message = `The shutdown drill has ended: ${outcome}. Pods: ${stopped} stopped, ${killed} of them killed, ${rejected} rejected.`;
+    const event = { type: outcome === "clean" ? "Normal" : "Warning", reason: "ShutdownDrillEnded", message } as const;
+    const writes = [
+      store.writeReport(report).catch(warnOf(log, "The drill's report was not written")),
+      nodeApi.emit({ ...event, drill: true }, this.#venue.stop).catch(warnOf(log, "An Event was not sent")),
+    ];
+    await endsWithin(clock, SAVE_CAP_MS, Promise.all(writes));
+  }
+}

@@ -1,0 +1,119 @@
+/** What a real shutdown does regardless, and a rehearsal must not do unasked. */
+import pLimit from "p-limit";
+import { sum } from "../plan/budget.ts";
+import { type DrillOrder, type GuardId, isBare } from "../plan/drill.ts";
+import type { Plan } from "../plan/plan.ts";
+import { type Pod, podName, type PodRef } from "../plan/pod.ts";
+import { matches, type Selector } from "../plan/selector.ts";
+import { describeError } from "../shutdown/errors.ts";
+import { counted, seconds, someOf } from "../text/words.ts";
+
+/** By default a pod tolerates a node that is not Ready for 300 s, and the return takes some of that. */
+const LONGEST_SAFE_OUTAGE_MS = 240_000;
+const PARALLEL_PROBES = 8;
+
+export interface Guard {
+  readonly id: GuardId;
+  /** "unsure": nothing speaks against the drill, but not everything could be seen. Only "refused" stops it. */
+  readonly result: "passed" | "unsure" | "refused" | "ignored";
+  readonly message: string;
+  readonly pods: readonly string[];
+}
+
+export interface DisruptionBudget {
+  readonly name: string;
+  readonly selector: Selector;
+  readonly disruptionsAllowed: number;
+}
+
+/** Neither call changes anything. */
+export interface Disruptions {
+  /** Whether the pod's budget would let it go, were it the only one. */
+  mayEvict(pod: PodRef, signal: AbortSignal): Promise<boolean>;
+  /** Undefined if these credentials may not read them. A kubelet's may not. */
+  budgetsIn(namespace: string, signal: AbortSignal): Promise<DisruptionBudget[] | undefined>;
+}
+
+type Judgement = Omit<Guard, "id" | "pods"> & { readonly pods?: readonly Pod[] };
+
+export function podsEndedBy({ stages, unstarted }: Plan): Pod[] {
+  return [...stages.flatMap(({ pods }) => pods.map(({ pod }) => pod)), ...unstarted];
+}
+
+/** `plan` is the drill's own. Never rejects: what cannot be checked is refused. */
+export async function checkGuards(
+  plan: Plan,
+  order: DrillOrder,
+  disruptions: Disruptions,
+  signal: AbortSignal,
+): Promise<Guard[]> {
+  const pods = podsEndedBy(plan);
+  const budgets = await judgeBudgets(pods, disruptions, signal).catch((error: unknown): Judgement => ({
+    result: "refused",
+    message: `the disruption budgets cannot be checked: ${describeError(error)}`,
+  }));
+  const judgements: [GuardId, Judgement][] = [
+    ["bare-pods", judgeBarePods(pods)],
+    ["disruption-budget", budgets],
+    ["long-hold", judgeHold(plan, order)],
+  ];
+  return judgements.map(([id, { result, message, pods = [] }]) => ({
+    id,
+    result: result === "refused" && order.ignoredGuards.includes(id) ? "ignored" : result,
+    message,
+    pods: pods.map(podName),
+  }));
+}
+
+function names(pods: readonly Pod[]): string {
+  return someOf(pods.map(podName));
+}
+
+function judgeBarePods(pods: readonly Pod[]): Judgement {
+  const bare = pods.filter(isBare);
+  if (bare.length === 0) return { result: "passed", message: "every pod that would end has a controller" };
+  return { result: "refused", message: `no controller would bring back ${names(bare)}`, pods: bare };
+}
+
+async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signal: AbortSignal): Promise<Judgement> {
+  const pods = all.filter(({ source, terminal, deleting }) => source === "api" && !terminal && !deleting);
+  const limit = pLimit(PARALLEL_PROBES);
+  const evictable = await limit.map(pods, (pod) => disruptions.mayEvict(pod, signal));
+  const held = pods.filter((_, index) => !evictable[index]);
+  if (held.length > 0) return { result: "refused", message: `a budget does not let ${names(held)} go`, pods: held };
+
+  // A dry run uses nothing up, so each of two pods passes a budget that has room for one.
+  const ready = pods.filter((pod) => pod.ready);
+  const uncounted: Pod[] = [];
+  for (const namespace of new Set(ready.map((pod) => pod.namespace))) {
+    const together = ready.filter((pod) => pod.namespace === namespace);
+    const budgets = together.length > 1 ? await disruptions.budgetsIn(namespace, signal) : [];
+    if (!budgets) uncounted.push(...together.filter((pod) => together.some((other) => areSiblings(pod, other))));
+    for (const { name, selector, disruptionsAllowed } of budgets ?? []) {
+      const covered = together.filter(({ labels }) => matches(selector, labels));
+      if (covered.length <= disruptionsAllowed) continue;
+      const allows = `budget ${namespace}/${name} allows ${counted(disruptionsAllowed, "disruption")}`;
+      return { result: "refused", message: `${allows}, and ${names(covered)} would end together`, pods: covered };
+    }
+  }
+  if (uncounted.length === 0) return { result: "passed", message: "no disruption budget would be broken" };
+  const message =
+    `each pod may go by itself, but ${names(uncounted)} would end together with a replica of their own, and the ` +
+    "agent may not read how many a budget allows; look at kubectl get pdb -A";
+  return { result: "unsure", message, pods: uncounted };
+}
+
+function areSiblings(pod: Pod, other: Pod): boolean {
+  return pod !== other && pod.owner !== undefined && pod.owner.uid === other.owner?.uid;
+}
+
+function judgeHold({ stages }: Plan, { selector, noApi, holdMs }: DrillOrder): Judgement {
+  const volumesAt = stages.findIndex(({ tier }) => tier === "volumes");
+  if (volumesAt < 0 || selector !== undefined || noApi) return { result: "passed", message: "the node stays Ready" };
+  const later = stages.slice(volumesAt + 1).flatMap(({ pods }) => Math.max(0, ...pods.map(({ graceMs }) => graceMs)));
+  const outageMs = sum(later) + holdMs;
+  if (outageMs <= LONGEST_SAFE_OUTAGE_MS)
+    return { result: "passed", message: "the node is not Ready for too short a time for the cluster to evict pods" };
+  const message = `the node would not be Ready for ${seconds(outageMs)} or more, and after 300s the cluster evicts the pods that are left`;
+  return { result: "refused", message };
+}

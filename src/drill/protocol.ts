@@ -1,0 +1,29 @@
+/** What the drill command and the running agent say to each other. */
+import type { DrillOrder } from "../plan/drill.ts";
+import type { PlanView } from "../preview/view.ts";
+import type { Report } from "../report/report.ts";
+import type { DrillStep } from "../shutdown/drill.ts";
+import type { Guard } from "./guards.ts";
+import type { Verdict } from "./verdict.ts";
+
+export interface DrillRequest {
+  readonly order: DrillOrder;
+  /** The node's name. Without it nothing is begun. */
+  readonly confirm?: string | undefined;
+}
+
+export interface Preview {
+  readonly node: string;
+  readonly order: DrillOrder;
+  readonly plan: PlanView;
+  readonly guards: readonly Guard[];
+}
+
+export type DrillProgress =
+  | { readonly kind: "begun"; readonly id: string; readonly preview: Preview }
+  | Extract<DrillStep, { kind: "stage" | "pod" | "volume" | "problem" | "hold" }>
+  | { readonly kind: "return" };
+
+export type DrillAnswer =
+  | (Preview & { readonly started: false })
+  | (Preview & { readonly started: true; readonly id: string; readonly report: Report; readonly verdict: Verdict });

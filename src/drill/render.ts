@@ -1,0 +1,81 @@
+import { stringify } from "yaml";
+import { renderPlan } from "../preview/render.ts";
+import type { Report } from "../report/report.ts";
+import { printable } from "../text/printable.ts";
+import type { Style, Tone } from "../text/style.ts";
+import { formatTable } from "../text/table.ts";
+import { seconds, wrap } from "../text/words.ts";
+import type { Guard } from "./guards.ts";
+import type { Preview } from "./protocol.ts";
+import type { Verdict } from "./verdict.ts";
+
+const GUARD_TONES: Readonly<Record<Guard["result"], Tone>> = {
+  passed: "good",
+  unsure: "warn",
+  ignored: "warn",
+  refused: "bad",
+};
+
+export function refusingGuards({ guards }: Preview): Guard[] {
+  return guards.filter(({ result }) => result === "refused");
+}
+
+export function renderPreview({ node, order, plan, guards }: Preview, style: Style): string[] {
+  const scope = [
+    `through ${order.through}`,
+    ...(order.selector === undefined ? [] : [`only pods with ${order.selector}`]),
+    ...(order.noApi ? ["without the API"] : []),
+    ...(order.holdMs > 0 ? [`then a hold of ${seconds(order.holdMs)}`] : []),
+  ];
+  const title = `${style.paint("bold", `Drill of ${printable(node)}`)}, ${printable(scope.join(", "))}`;
+  return [title, "", ...renderPlan(plan, style), "", ...guardLines(guards, style)];
+}
+
+function guardLines(guards: readonly Guard[], style: Style): string[] {
+  const indent = Math.max(...guards.map(({ id }) => id.length)) + "  refused  ".length;
+  const rows = guards.flatMap(({ id, result, message }) =>
+    wrap(printable(message), style.columns - indent).map((line, at) =>
+      at === 0 ? [id, { text: result, tone: GUARD_TONES[result] }, line] : ["", "", line],
+    ),
+  );
+  return formatTable(["GUARD", "RESULT ", "WHY"], rows, style);
+}
+
+/** What to do next, for a drill that has not begun. */
+export function renderAdvice(preview: Preview, style: Style): string[] {
+  const flags = refusingGuards(preview).map(({ id }) => `--ignore-guard ${id}`);
+  const advice =
+    flags.length > 0
+      ? `A guard refuses, and nothing was touched. Leave the pods out with --selector, or accept the harm with ${flags.join(" ")}.`
+      : `Nothing was touched. To stop the kubelet and really end these pods, add --confirm ${printable(preview.node)}.`;
+  return wrap(advice, style.columns);
+}
+
+export function renderVerdict(report: Report, { passed, suggestion, notProven }: Verdict, style: Style): string[] {
+  const returnMs = report.drill?.returnMs;
+  const word = passed ? style.paint("good", "passed") : style.paint("bad", `not passed (${report.outcome})`);
+  const node =
+    returnMs === undefined
+      ? "The node was not seen to return; see PROBLEMS above."
+      : `The node is Ready and armed again, after ${seconds(returnMs)}.`;
+  const suggested = suggestion && [
+    "",
+    `${style.paint("bold", "Suggested budget:")} ${seconds(suggestion.budgetMs)}; it is now ${seconds(report.budgetMs)}.`,
+    ...wrap(
+      "Tiers that ran get half as much again as they took, and killed pods all the grace that they ask for. " +
+        "A larger budget costs nothing when pods stop early.",
+      style.columns,
+    ),
+    ...stringify(suggestion.config)
+      .trimEnd()
+      .split("\n")
+      .map((line) => `  ${line}`),
+  ];
+  return [
+    `${style.paint("bold", "Verdict:")} ${word}. ${node}`,
+    ...(suggested ?? []),
+    "",
+    style.paint("bold", "This drill does not prove:"),
+    ...notProven.flatMap((text) => wrap(text, style.columns - 4).map((line, at) => `  ${at ? " " : "-"} ${line}`)),
+  ];
+}

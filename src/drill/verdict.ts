@@ -1,0 +1,102 @@
+import { MAX_PERIOD_SECONDS } from "../config/fields.ts";
+import type { Settings } from "../config/settings.ts";
+import { toFileForm, toKubeletForm } from "../config/show.ts";
+import { budgetMs, sum } from "../plan/budget.ts";
+import type { DrillOrder } from "../plan/drill.ts";
+import { LATER_TIERS, type Tier, TIERS } from "../plan/policy.ts";
+import type { PodReport, Report, StageReport } from "../report/report.ts";
+import { wasKilled } from "../report/summary.ts";
+
+const MARGIN = 1.5;
+const SHORTEST_PERIOD_MS = 5000;
+/** Beside a pod's own grace, its tier spends a moment on taking it out of traffic. */
+const TURN_OVERHEAD_MS = 2000;
+
+export interface Suggestion {
+  readonly budgetMs: number;
+  /** Keys of the configuration file. */
+  readonly config: Record<string, unknown>;
+}
+
+export interface Verdict {
+  readonly passed: boolean;
+  /** Absent if the drill did not get far enough to measure. */
+  readonly suggestion?: Suggestion | undefined;
+  readonly notProven: readonly string[];
+}
+
+export function judgeDrill(report: Report, order: DrillOrder, settings: Settings): Verdict {
+  const ranItsCourse = report.outcome === "clean" || report.outcome === "degraded";
+  const measured = ranItsCourse && report.pods.some(({ startMs }) => startMs !== undefined);
+  return {
+    passed: report.outcome === "clean",
+    suggestion: measured ? suggestBudget(report, order, settings) : undefined,
+    notProven: notProvenBy(order),
+  };
+}
+
+/** A period that the drill did not put to the test stays as it is, and a drill of some pods shortens none. */
+function suggestBudget(report: Report, order: DrillOrder, settings: Settings): Suggestion {
+  const periodMs = (configuredMs: number, tier: Tier, priority?: number): number => {
+    const stage = report.stages.find((candidate) => candidate.tier === tier && candidate.priority === priority);
+    const neededMs = stage && timeNeeded(stage, report);
+    if (neededMs === undefined) return configuredMs;
+    const floorMs = order.selector === undefined ? SHORTEST_PERIOD_MS : configuredMs;
+    // Halved, as the file takes the sum of two groups under one key.
+    return Math.max(floorMs, Math.min(Math.ceil(neededMs / 1000), MAX_PERIOD_SECONDS / 2) * 1000);
+  };
+  const priorityGroups = settings.priorityGroups.map((group) => ({
+    ...group,
+    periodMs: periodMs(group.periodMs, "workloads", group.priority),
+  }));
+  const tierPeriodsMs = { ...settings.tierPeriodsMs };
+  for (const tier of LATER_TIERS) tierPeriodsMs[tier] = periodMs(tierPeriodsMs[tier], tier);
+  const periods = settings.periods && {
+    totalMs: sum(priorityGroups.map((group) => group.periodMs)),
+    criticalMs: priorityGroups.at(-1)?.periodMs ?? 0,
+  };
+  const suggested = { ...settings, priorityGroups, tierPeriodsMs, periods };
+  const { tierGracePeriods } = toFileForm(suggested);
+  return { budgetMs: budgetMs(suggested), config: { ...toKubeletForm(suggested), tierGracePeriods } };
+}
+
+function timeNeeded(stage: StageReport, report: Report): number | undefined {
+  const { startMs, endMs } = stage;
+  if (startMs === undefined || endMs === undefined) return undefined;
+  if (stage.tier === "volumes") {
+    // Time spent on a volume that could not be released says nothing of how long one takes.
+    const { volumes = [] } = report;
+    const allReleased = volumes.length > 0 && volumes.every(({ result }) => result === "released");
+    return allReleased ? Math.max((endMs - startMs) * MARGIN, longestReleaseMs(report) * MARGIN) : undefined;
+  }
+  const needs = report.pods
+    .filter((pod) => stageOf(pod, report) === stage)
+    .map((pod) => {
+      if (pod.endMs !== undefined && !wasKilled(pod)) return (pod.endMs - startMs) * MARGIN;
+      // How long it would have taken is unknown, so it is given all that it asks for.
+      return (pod.wantedGraceMs ?? pod.graceMs ?? 0) + TURN_OVERHEAD_MS;
+    });
+  return needs.length > 0 ? Math.max(...needs) : undefined;
+}
+
+/** Another time, the pod with the slowest volume may be the last to stop. */
+function longestReleaseMs({ volumes = [], pods }: Report): number {
+  const endOf = (name: string): number => pods.find((pod) => `${pod.namespace}/${pod.name}` === name)?.endMs ?? 0;
+  return Math.max(0, ...volumes.map(({ endMs = 0, pods: users }) => endMs - Math.max(0, ...users.map(endOf))));
+}
+
+function stageOf({ tier, startMs = -1 }: PodReport, { stages }: Report): StageReport | undefined {
+  return stages.findLast((stage) => stage.tier === tier && stage.pods > 0 && (stage.startMs ?? Infinity) <= startMs);
+}
+
+function notProvenBy({ through, selector, noApi }: DrillOrder): string[] {
+  const skipped = TIERS.slice(TIERS.indexOf(through) + 1);
+  return [
+    "that your way of shutting down reaches logind and waits for the lock; doctor checks what it can",
+    "what happens once the lock is gone: systemd's stop order, NoExecute taints, the boot and taintsOnReturn",
+    "how long the pods take under another load, or while other nodes shut down too",
+    ...(skipped.length > 0 ? [`the tiers that did not run: ${skipped.join(", ")}`] : []),
+    ...(selector === undefined ? [] : ["the pods that the selector left out, and the node's turning not Ready"]),
+    noApi ? "that the API takes the agent's writes in time" : "a shutdown without the API; --no-api rehearses that",
+  ];
+}
