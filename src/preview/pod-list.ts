@@ -113,7 +113,9 @@ function chooseNode(pods: readonly Fields[], wanted: string | undefined, fail: F
     10,
   );
   if (wanted === undefined && nodes.length > 1) {
-    throw fail(`it holds the pods of ${nodes.length} nodes, and a plan is for one; add --node-name with: ${names}`);
+    throw fail(
+      `it holds the pods of ${nodes.length} nodes, and a plan is for one; add --node-name with one of: ${names}`,
+    );
   }
   if (wanted !== undefined && nodes.length > 0 && !nodes.includes(wanted)) {
     throw fail(`it holds no pod of ${wanted}; give --node-name one of: ${names}`);

@@ -1,0 +1,210 @@
+import { once } from "node:events";
+import { createServer } from "node:https";
+import { join } from "node:path";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { createAuthority } from "../lab/pki.ts";
+import { nodeObject } from "../unit/fleet-objects.ts";
+import { serve } from "../unit/temporary.ts";
+import { useBuiltCli } from "./built-cli.ts";
+
+const { cli, file, folder, onTerminal } = useBuiltCli();
+const HEALTHY = JSON.stringify({ kind: "NodeList", items: [nodeObject("n")] });
+
+let ca;
+beforeAll(async () => void (ca = await createAuthority(join(folder, "pki"))));
+
+const kubeconfig = (cluster, user = {}, name = "mock") => ({
+  clusters: [{ name, cluster }],
+  users: [{ name, user }],
+  contexts: [{ name, context: { cluster: name, user: name } }],
+  "current-context": name,
+});
+
+/** Serves plain HTTP, and is the user's default cluster. `answer` returns a status code, a body and headers. */
+async function mock(answer) {
+  const { port, requests } = await serve((request, response) => {
+    const [code, body = {}, headers] = answer(request, new URL(request.url, "http://mock").searchParams);
+    response.writeHead(code, headers).end(typeof body === "string" ? body : JSON.stringify(body));
+  });
+  file(".kube/config", kubeconfig({ server: `http://127.0.0.1:${port}` }, { token: "hunter2" }));
+  return requests;
+}
+
+/** Serves TLS, and notes who each caller was. */
+async function secureMock() {
+  const callers = [];
+  const options = { ...(await ca.issue("server", "/CN=mock", "127.0.0.1")), ca: ca.cert, requestCert: true };
+  const server = createServer({ ...options, rejectUnauthorized: false }, ({ headers, socket }, response) => {
+    callers.push(headers.authorization ?? socket.getPeerCertificate().subject?.CN);
+    response.end(HEALTHY);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const address = `https://127.0.0.1:${server.address().port}`;
+  return { callers, cluster: { server: address, "certificate-authority-data": btoa(ca.cert) } };
+}
+
+test("5,000 nodes are paged through in a small heap, past a 429 and an expired list", async () => {
+  const images = Array.from({ length: 50 }, (_, index) => ({ names: [`registry/${index}`.padEnd(400, "x")] }));
+  const faults = new Map([
+    ["1000", [429, {}, { "retry-after": "1" }]],
+    ["2500", [410]],
+  ]);
+  const requests = await mock((_, query) => {
+    const [from, limit] = [Number(query.get("continue")), Number(query.get("limit"))];
+    const fault = faults.get(String(from));
+    if (faults.delete(String(from))) return fault;
+    const items = Array.from({ length: limit }, (_, at) => ({
+      ...nodeObject(`node-${from + at}`, from + at === 4999 ? { ready: "False" } : {}),
+      images,
+    }));
+    return [200, { kind: "NodeList", items, metadata: { continue: from + limit < 5000 ? String(from + limit) : "" } }];
+  });
+  // The nodes come to 100 MB.
+  const { status, stdout } = await cli(["nodes", "-o", "json"], { env: { NODE_OPTIONS: "--max-old-space-size=80" } });
+  const { nodes } = JSON.parse(stdout);
+  expect([status, nodes.length, new Set(nodes.map(({ name }) => name)).size, requests.length]).toEqual([
+    1, 5000, 5000, 17,
+  ]);
+  expect(nodes.filter(({ problems }) => problems.length > 0)).toMatchObject([{ name: "node-4999" }]);
+  expect(requests.filter(({ method, headers }) => method !== "GET" || headers.authorization)).toEqual([]);
+});
+
+test("a healthy cluster exits 0, has colour only on a terminal, and needs no agent configuration", async () => {
+  await mock(() => [200, HEALTHY]);
+  expect(await cli(["nodes", "--config", "absent.yaml"])).toEqual({
+    status: 0,
+    stdout: [
+      "NODE  READY  AGENT  VERSION  SHUTDOWN  DRILL  NOTES",
+      "n     True   armed  1.2.3    -         -",
+      "",
+      "1 node in mock: 1 armed, 0 stale, 0 absent. No problems.\n",
+    ].join("\n"),
+    stderr: "",
+  });
+  expect((await onTerminal("nodes")).stdout).toContain("\x1b[32marmed");
+});
+
+test.each([
+  ["True", 0, "down  tainted  node.kubernetes.io/not-ready:NoExecute", 1],
+  ["False", 1, "--repair is refused: every node is down", 0],
+])("beside a node whose Ready is %s, --repair exits %i", async (ready, status, text, writes) => {
+  const down = nodeObject("down", { ready: "False" });
+  const requests = await mock(({ url, body }) =>
+    url.includes("/down")
+      ? [200, { ...down, spec: body.spec }]
+      : [200, { items: [nodeObject("other", { ready }), down] }],
+  );
+  const result = await cli(["nodes", "--repair"]);
+  expect([result.status, result.stdout + result.stderr]).toEqual([status, expect.stringContaining(text)]);
+  expect(requests.filter(({ method }) => method === "PATCH")).toHaveLength(writes);
+});
+
+test.each([
+  [[401], "log in again"],
+  [[403, { message: "no\x1b[2J" }], "403 no\\u001b[2J; use credentials that may list nodes"],
+  [[200, "<html>"], "the answer is not JSON"],
+  [[200, {}], "not a list of nodes"],
+  [[200, { items: [], metadata: { continue: "again" } }], "the same page again"],
+])("the answer %j exits 1", async (answer, message) => {
+  await mock(() => answer);
+  expect(await cli(["nodes"])).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test("the kubeconfig is found and merged as by kubectl", async () => {
+  const { cluster, callers } = await secureMock();
+  file(".kube/config", kubeconfig(cluster, { token: "home" }));
+  file("one/token", "first\n");
+  const first = file("one/config", { users: [{ name: "mock", user: { tokenFile: "token" } }] });
+  const second = file(
+    "two/config",
+    kubeconfig({ server: cluster.server, "certificate-authority": "../pki/ca.crt" }, { token: "second" }),
+  );
+  const third = file("third", kubeconfig(cluster, { token: "third" }, "other"));
+  const env = { KUBECONFIG: ["absent", first, "", file("empty", ""), second, third].join(":") };
+  await cli(["nodes"]);
+  await cli(["nodes"], { env });
+  await cli(["nodes", "--context", "other"], { env });
+  await cli(["nodes"], { env: { ...env, KSA_KUBECONFIG: second } });
+  expect(callers).toEqual(["home", "first", "third", "second"].map((token) => `Bearer ${token}`));
+});
+
+test("a server that the kubeconfig's authority has not signed gets no token", async () => {
+  const { cluster, callers } = await secureMock();
+  file(".kube/config", kubeconfig({ server: cluster.server }, { token: "hunter2" }));
+  expect([await cli(["nodes"]), callers]).toMatchObject([
+    { status: 1, stderr: expect.stringContaining("certificate") },
+    [],
+  ]);
+});
+
+test("an exec plugin runs once, can prompt, and gives a token or a certificate", async () => {
+  const { cluster, callers } = await secureMock();
+  const plugin = file("login/plugin", '#!/bin/sh\necho "$1 $KUBERNETES_EXEC_INFO" >&2\nprintf %s "$ANSWER"', 0o755);
+  const withAnswer = (answer) => {
+    const env = [{ name: "ANSWER", value: answer }];
+    const exec = {
+      apiVersion: "client.authentication.k8s.io/v1",
+      command: `../${plugin}`,
+      args: ["hello"],
+      env,
+      provideClusterInfo: true,
+    };
+    file(".kube/config", kubeconfig(cluster, { exec }));
+    return cli(["nodes"]);
+  };
+  const { stderr } = await withAnswer('{"status":{"token":"fresh"}}');
+  expect(JSON.parse(stderr.replace(/^hello /, ""))).toEqual({
+    apiVersion: "client.authentication.k8s.io/v1",
+    kind: "ExecCredential",
+    spec: { interactive: false, cluster },
+  });
+  const { cert, key } = await ca.issue("user", "/CN=certified");
+  await withAnswer(JSON.stringify({ status: { clientCertificateData: cert, clientKeyData: key } }));
+  expect(callers).toEqual(["Bearer fresh", "certified"]);
+
+  const garbled = await withAnswer("hunter2");
+  expect(garbled).toMatchObject({ status: 1, stderr: expect.stringContaining("printed no token or certificate") });
+  expect(garbled.stderr).not.toContain("hunter2");
+});
+
+test.each([
+  ["is absent", () => undefined, 2, "there is no kubeconfig at bad"],
+  ["is not YAML", () => "users:\n- user:\n    token: hunter2\n  bad: [\n", 2, "this is not valid YAML"],
+  ["is something else", () => "hunter2", 2, "this is not a kubeconfig"],
+  ["is empty", () => "", 2, "there is no context"],
+  [
+    "has no current context",
+    (cluster) => ({ ...kubeconfig(cluster), "current-context": "" }),
+    2,
+    "give --context one of: mock",
+  ],
+  ["has no server", () => kubeconfig({}), 2, "no cluster with a valid server"],
+  ["lacks its user", (cluster) => ({ ...kubeconfig(cluster), users: [] }), 2, "a user that is not there"],
+  [
+    "names a lost key",
+    (cluster) => kubeconfig(cluster, { "client-key": "lost.key" }),
+    2,
+    "lost.key, which cannot be read",
+  ],
+  [
+    "names a lost plugin",
+    (cluster) => kubeconfig(cluster, { exec: { command: "lost", installHint: "get it" } }),
+    2,
+    "(ENOENT); get it",
+  ],
+  [
+    "names a plugin that fails",
+    (cluster) => kubeconfig(cluster, { exec: { command: "false" } }),
+    1,
+    "false ended with 1",
+  ],
+])("a kubeconfig that %s is refused, and no other is tried", async (what, make, status, message) => {
+  const { cluster, callers } = await secureMock();
+  file(".kube/config", kubeconfig(cluster));
+  const name = `bad-${what.replaceAll(" ", "-")}`;
+  if (make(cluster) !== undefined) file(name, make(cluster));
+  const result = await cli(["nodes", "--kubeconfig", name]);
+  expect([result, callers]).toMatchObject([{ status, stdout: "", stderr: expect.stringContaining(message) }, []]);
+  expect(result.stderr).not.toContain("hunter2");
+});
