@@ -51,16 +51,20 @@ export function concernFor(report: Report, pod: PodReport): Verdict | undefined 
 }
 
 /**
- * `shown` begins with the pods that deserve a look, and then the slowest. A controller can have hundreds of pods
- * rejected, all alike, so beyond a few of those the rest are `folded` into one line.
+ * `shown` begins with the pods that deserve a look or had their grace cut, and then the slowest. A controller can
+ * have hundreds of pods rejected, all alike, so beyond a few of those the rest are `folded` into one line.
  */
 export function arrangePods(report: Report): { shown: PodReport[]; folded: PodReport[] } {
-  const ranks = { bad: 0, warn: 1, good: 2 };
+  const ranks = { bad: 0, warn: 1, cut: 2, good: 3 };
   const alike = report.pods.filter((pod) => pod.result === "rejected" && !concernFor(report, pod));
   const folded = new Set(alike.length > 2 * SHOWN_REJECTIONS ? alike.slice(SHOWN_REJECTIONS) : []);
   const shown = report.pods
     .filter((pod) => !folded.has(pod))
-    .map((pod) => ({ pod, rank: ranks[concernFor(report, pod) ?? "good"], ms: usedMs(pod) ?? -1 }))
+    .map((pod) => ({
+      pod,
+      rank: ranks[concernFor(report, pod) ?? (graceWasCut(pod) ? "cut" : "good")],
+      ms: usedMs(pod) ?? -1,
+    }))
     .sort((a, b) => a.rank - b.rank || b.ms - a.ms)
     .map(({ pod }) => pod);
   return { shown, folded: [...folded] };
