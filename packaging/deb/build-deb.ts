@@ -51,6 +51,7 @@ async function stageFiles(stage: string, node: string): Promise<void> {
   for (const script of ["postinst", "prerm", "postrm"])
     installProgram(join(ROOT, "packaging/deb", script), `DEBIAN/${script}`);
   cpSync(join(ROOT, "systemd"), join(stage, "usr/lib/systemd/system"), { recursive: true });
+  cpSync(join(ROOT, "packaging/alerts", `${name}.rules.yaml`), join(stage, "usr/share", name, `${name}.rules.yaml`));
 
   const docs = join(stage, "usr/share/doc", name);
   cpSync(join(ROOT, "docs"), join(docs, "docs"), { recursive: true });
