@@ -11,6 +11,7 @@ import { parseObjects } from "./documents.ts";
 
 export const KUBECTL_ADVICE = "kubectl get pods -A --field-selector spec.nodeName=NODE -o json";
 
+const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 /** What the API server would fill in. */
 const DEFAULT_GRACE_SECONDS = 30;
 const BUILT_IN_PRIORITIES = [
@@ -99,6 +100,9 @@ function nameOf(pod: Fields): string | undefined {
 function checkPod(pod: Fields, fail: Fail): void {
   if (nameOf(pod) === undefined) throw fail("metadata.name is missing, or is not text");
   if (!Array.isArray(fieldsOf(pod, "spec")["containers"])) throw fail("spec.containers is missing; is it cut off?");
+  if (!isManifest(pod) && !PHASES.some((phase) => phase === fieldsOf(pod, "status")["phase"])) {
+    throw fail(`status.phase must be one of ${PHASES.join(", ")}`);
+  }
   for (const key of ["terminationGracePeriodSeconds", "priority"]) {
     if (!Number.isSafeInteger(fieldsOf(pod, "spec")[key] ?? 0)) {
       throw fail(`spec.${key} must be a whole number, with no quotes or unit`);

@@ -1,13 +1,9 @@
-import { printable } from "../text/printable.ts";
 import type { Style } from "../text/style.ts";
-import { type Cell, type Column, formatTable } from "../text/table.ts";
+import type { Column } from "../text/table.ts";
 import { counted, seconds, wrap } from "../text/words.ts";
+import { type PodRow, podTable } from "./pod-table.ts";
 import type { IdlePodView, PlanView, PodView, StageView } from "./view.ts";
 
-const INDENT = "  ";
-const BELOW = INDENT.repeat(3);
-/** With less room than this beside the table, a reason goes below its row. */
-const NARROWEST_REASON = 16;
 const COLUMNS: readonly (Column | string)[] = [
   "POD",
   { title: "START", alignRight: true },
@@ -30,7 +26,7 @@ export function renderPlan(view: PlanView, style: Style): string[] {
 
 function stageLines(view: PlanView, style: Style): string[] {
   const rows = view.stages.flatMap((stage) => stage.pods.map((pod) => rowOf(stage, pod)));
-  const [titles = [], ...pods] = tableWithReasons(COLUMNS, rows, style);
+  const [titles = [], ...pods] = podTable(COLUMNS, rows, style);
   return [
     ...(rows.length > 0 ? titles : []),
     ...view.stages.flatMap((stage) => [heading(stage, view, style), ...pods.splice(0, stage.pods.length).flat()]),
@@ -47,17 +43,12 @@ function heading({ tier, priority, periodMs, latestEndMs, pods }: StageView, vie
   return `${style.paint("accent", name)}: ${time}`;
 }
 
-interface Row {
-  readonly cells: readonly Cell[];
-  readonly reason: string;
-}
-
-function rowOf({ latestStartMs }: StageView, pod: PodView): Row {
+function rowOf({ latestStartMs }: StageView, pod: PodView): PodRow {
   const [least, most] = [seconds(pod.graceMs), seconds(pod.bestGraceMs)];
   const gets = least === most ? least : `${least.slice(0, -1)}-${most}`;
   return {
+    name: `${pod.namespace}/${pod.name}`,
     cells: [
-      `${pod.namespace}/${pod.name}`,
       seconds(latestStartMs),
       pod.wantedGraceMs === null ? "?" : seconds(pod.wantedGraceMs),
       pod.cut ? { text: `${gets}*`, tone: "warn" } : gets,
@@ -69,37 +60,11 @@ function rowOf({ latestStartMs }: StageView, pod: PodView): Row {
 function idleLines({ idlePods }: PlanView, style: Style): string[] {
   if (idlePods.length === 0) return [];
   const rows = idlePods.map(({ namespace, name, action, reason }) => ({
-    cells: [`${namespace}/${name}`, ACTIONS[action]],
+    name: `${namespace}/${name}`,
+    cells: [ACTIONS[action]],
     reason,
   }));
-  return tableWithReasons(["POD WITH NOTHING TO STOP", "IS"], rows, style).flat();
-}
-
-/** The lines of the titles, then those of each row. The last column, the reason, wraps to fit the terminal. */
-function tableWithReasons(columns: readonly (Column | string)[], rows: readonly Row[], style: Style): string[][] {
-  // A one-character stand-in for the reason keeps the padding before it.
-  const table = (how: Style): string[] =>
-    formatTable(
-      [...columns, ""],
-      rows.map(({ cells }) => [...cells, "|"]),
-      how,
-    );
-  const [plainTitles = "", plainRow = ""] = table({ ...style, paint: (_, text) => text });
-  const [titles = "", ...starts] = table(style).map((line, at) => INDENT + (at === 0 ? line : line.slice(0, -1)));
-  const width = INDENT.length + plainRow.length - 1;
-  const room = style.columns - width;
-  const isBeside = room >= NARROWEST_REASON;
-  const gap = " ".repeat(Math.max(0, plainRow.length - 1 - plainTitles.length));
-  return [
-    [isBeside ? titles + gap + style.paint("bold", "WHY") : titles],
-    ...starts.map((start, at) => {
-      const reason = printable(rows[at]?.reason ?? "").replace(/^is (an? |the )?/, "");
-      const [first = "", ...rest] = wrap(reason, room);
-      return isBeside && [first, ...rest].every((part) => part.length <= room)
-        ? [start + first, ...rest.map((part) => " ".repeat(width) + part)]
-        : [start.trimEnd(), ...wrap(reason, style.columns - BELOW.length).map((part) => BELOW + part)];
-    }),
-  ];
+  return podTable(["POD WITH NOTHING TO STOP", "IS"], rows, style).flat();
 }
 
 function legend({ stages, cutPods }: PlanView): string[] {

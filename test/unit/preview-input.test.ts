@@ -175,6 +175,7 @@ test.each([
     "pod number 2: spec.terminationGracePeriodSeconds",
   ],
   [live("a", { nodeName: undefined }, "Pending"), "none of its pods is bound"],
+  [live("a", {}, "running"), "status.phase must be one of"],
   ["kind: Pod\nspec: *gone\n", "has no anchor"],
   ["[".repeat(20_000), "not valid JSON or YAML"],
 ])("unusable input %# is refused with its cause", (input, cause) => {

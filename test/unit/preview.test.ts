@@ -28,7 +28,7 @@ test("a pod's certain grace is told apart from what it may inherit", () => {
     { graceMs: 25_000, bestGraceMs: 60_000, cut: true },
     { wantedGraceMs: null, graceMs: 35_000, cut: false },
   ]);
-  expect(textOf(view)).toMatch(/default\/critical +35s +90s +25-60s\* +workload at priority 2000000000/);
+  expect(textOf(view)).toMatch(/default\/critical +35s +90s +25-60s\* +priority 2000000000/);
 });
 
 test("the worst case counts the volumes' time only if a pod has one", () => {
@@ -68,10 +68,10 @@ test("a drill's part of a plan tells nothing of the later tiers", () => {
   expect(textOf(view)).not.toMatch(/storage|etcd|db-0|\*/);
 });
 
-test.each([60, 80, 120])("the example fits %i columns, and colour moves nothing", (columns) => {
-  const view = viewOf(examplePods(SITE), 30_000);
+test.each([72, 80, 120])("a plan with a long name fits %i columns, and colour moves nothing", (columns) => {
+  const view = viewOf([...examplePods(SITE), makePod("long".repeat(12))], 30_000);
   const lines = linesOf(view, columns);
-  expect(lines.filter((line) => line.length > columns && columns >= 80)).toEqual([]);
+  expect(lines.filter((line) => line.length > columns)).toEqual([]);
   expect(lines.join("\n")).toContain("/var/lib/kubelet/plugins");
   expect(renderPlan(view, createStyle(true, columns)).map(stripVTControlCharacters)).toEqual(lines);
 });
