@@ -1,5 +1,58 @@
-import type { CommonOptions } from "./options.ts";
+import { loadSettings } from "../config/load.ts";
+import type { Settings } from "../config/settings.ts";
+import { examine } from "../doctor/examine.ts";
+import { hostProbes } from "../doctor/host-probes.ts";
+import type { NodeProbes, Probes } from "../doctor/probes.ts";
+import { diagnose, renderDiagnosis } from "../doctor/render.ts";
+import { SystemBus } from "../host/bus.ts";
+import { askWhatIsUnderWay, sendCommand } from "../host/control.ts";
+import { detectHost } from "../host/detect.ts";
+import { Systemd } from "../host/systemd.ts";
+import { ApiClient } from "../kube/client.ts";
+import { KubePodApi } from "../kube/pod-api.ts";
+import { CriRuntime } from "../runtime/runtime.ts";
+import { systemClock as clock } from "../shutdown/clock.ts";
+import { Refusal } from "../shutdown/errors.ts";
+import { CONTROL_SOCKET, STATE_DIR } from "../state/paths.ts";
+import { FileStore } from "../state/store.ts";
+import { type CommonOptions, printJson } from "./options.ts";
+import { requireRoot } from "./root.ts";
+import { exitWith, printLines, terminalStyle } from "./terminal.ts";
+import { VERSION } from "./version.ts";
 
-export function doctor(_options: CommonOptions): Promise<never> {
-  throw new Error("doctor is not built yet");
+const AGENT_PATIENCE_MS = 2000;
+
+const runningAgent: Probes["agent"] = {
+  answers: () =>
+    sendCommand(CONTROL_SOCKET, "under-way", AbortSignal.timeout(AGENT_PATIENCE_MS)).then(
+      () => true,
+      (error: unknown) => error instanceof Refusal,
+    ),
+  isAtWork: async () => (await askWhatIsUnderWay(CONTROL_SOCKET)) !== undefined,
+};
+
+export async function doctor(options: CommonOptions & { readonly strict?: boolean }): Promise<never> {
+  const { settings } = loadSettings(options);
+  requireRoot("doctor", "run it with sudo, on the node itself");
+  // The D-Bus library lets some failures escape this way. The check that made the call reports them.
+  process.on("unhandledRejection", () => undefined);
+
+  const bus = new SystemBus(clock);
+  const probes = { ...hostProbes(settings, bus, clock), agent: runningAgent, node: () => reachNode(settings, bus) };
+  const diagnosis = diagnose(await examine(probes), options.strict === true);
+  if (options.output === "json") printJson(diagnosis);
+  else printLines(renderDiagnosis(diagnosis, terminalStyle()));
+  return exitWith(diagnosis.ok ? 0 : 1);
+}
+
+async function reachNode(settings: Settings, bus: SystemBus): Promise<NodeProbes> {
+  const facts = await detectHost(new Systemd(bus), settings);
+  const api = new ApiClient(facts.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
+  return {
+    facts,
+    api,
+    runtime: new CriRuntime(facts.runtimeEndpoint, clock),
+    currentPods: (signal) => new KubePodApi(api, facts.nodeName, clock).list(signal),
+    savedPods: () => new FileStore(STATE_DIR).readPods(facts.nodeName),
+  };
 }

@@ -57,11 +57,11 @@ export async function detectHost(systemd: Units, settings: Settings): Promise<Ho
     kubeletUnit,
     kubeletRootDir: host.kubeletRootDir ?? setup.rootDir ?? "/var/lib/kubelet",
     runtimeEndpoint: host.runtimeEndpoint ?? setup.runtimeEndpoint ?? "unix:///run/containerd/containerd.sock",
-    builtInShutdown: setup.builtInShutdown,
+    builtInShutdown: setup.builtIn.kind === "on",
   };
 }
 
-async function findKubeletUnit(systemd: Units, settings: Settings): Promise<string> {
+export async function findKubeletUnit(systemd: Units, settings: Settings): Promise<string> {
   const configured = settings.host.kubeletUnit;
   const present = await those(configured === undefined ? KUBELET_UNITS : [configured], (name) => systemd.exists(name));
 

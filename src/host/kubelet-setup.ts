@@ -1,8 +1,8 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
-import { parseDurationMs } from "../config/duration.ts";
-import { fieldsOf, listOf, textOf } from "../kube/loose.ts";
+import { fieldsOf, textOf } from "../kube/loose.ts";
+import { type BuiltIn, lastSetting, readBuiltIn } from "./kubelet-built-in.ts";
 import type { Systemd } from "./systemd.ts";
 import { expandArguments, flagValue, parseEnvironmentFile } from "./unit-command.ts";
 
@@ -12,29 +12,34 @@ export interface KubeletSetup {
   readonly rootDir: string | undefined;
   readonly runtimeEndpoint: string | undefined;
   readonly hostnameOverride: string | undefined;
-  /** Its own graceful shutdown is configured. */
-  readonly builtInShutdown: boolean;
+  /** Its --config and the drop-ins of its --config-dir. */
+  readonly configFiles: readonly string[];
+  readonly builtIn: BuiltIn;
 }
 
 type Units = Pick<Systemd, "property">;
 
+/** How the kubelet will run at its next start. */
 export async function readKubeletSetup(systemd: Units, unit: string): Promise<KubeletSetup> {
-  const argv = await commandLineOf(systemd, unit);
+  return setupFrom(await commandLineOf(systemd, unit));
+}
+
+export async function setupFrom(argv: readonly string[]): Promise<KubeletSetup> {
   const pathFlag = (flag: string): string | undefined => {
     const path = flagValue(argv, flag);
     return path && resolve("/", path);
   };
-  const configs = await Promise.all((await configFiles(pathFlag("config"), pathFlag("config-dir"))).map(readConfig));
-  const setting = (key: string): unknown =>
-    configs.map((config) => fieldsOf(config)[key]).findLast((value) => value !== undefined);
+  const files = await configFiles(pathFlag("config"), pathFlag("config-dir"));
+  const layers = await Promise.all(files.map(async (file) => ({ file, values: fieldsOf(await readConfig(file)) })));
   return {
     kubeconfig: pathFlag("kubeconfig"),
     rootDir: pathFlag("root-dir"),
-    runtimeEndpoint: flagValue(argv, "container-runtime-endpoint") ?? textOf(setting("containerRuntimeEndpoint")),
+    // The kubelet fills in its defaults after the merge, so an empty value in a drop-in brings the default back.
+    runtimeEndpoint:
+      flagValue(argv, "container-runtime-endpoint") ?? textOf(lastSetting(layers, "containerRuntimeEndpoint")?.value),
     hostnameOverride: flagValue(argv, "hostname-override"),
-    builtInShutdown:
-      Boolean(parseDurationMs(textOf(setting("shutdownGracePeriod")) ?? "0s")) ||
-      listOf(setting("shutdownGracePeriodByPodPriority")).length > 0,
+    configFiles: files,
+    builtIn: readBuiltIn(layers, argv),
   };
 }
 
@@ -55,7 +60,9 @@ async function commandLineOf(systemd: Units, unit: string): Promise<string[]> {
 /** In the order in which the kubelet lays them over each other. */
 async function configFiles(file: string | undefined, dir: string | undefined): Promise<string[]> {
   const names = dir === undefined ? [] : await readdir(dir, { recursive: true }).catch(() => []);
-  const dropIns = names.filter((name) => name.endsWith(".conf")).sort();
+  // It walks the tree, so what is in the folder "a" comes before "a.conf".
+  const walkOrder = (name: string): string => name.replaceAll("/", "\0");
+  const dropIns = names.filter((name) => name.endsWith(".conf")).sort((a, b) => (walkOrder(a) < walkOrder(b) ? -1 : 1));
   return [...(file === undefined ? [] : [file]), ...dropIns.map((name) => join(dir ?? "", name))];
 }
 

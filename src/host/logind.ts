@@ -18,17 +18,60 @@ export const LOGIND: BusObject = {
 };
 
 const WHO = "kubelet-shutdown-agent";
-const LOCK_UNIT = "kubelet-shutdown-agent-lock.service";
+export const LOCK_UNIT = "kubelet-shutdown-agent-lock.service";
 /** Drop-ins apply in the order of their names, and Ubuntu's own begins with a "u". */
-const LIMIT_DROP_IN = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
+export const LIMIT_DROP_IN = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
 /** The lock's holder looks this often for a sign of life. It must outlast a restart by the watchdog. */
 const LOCK_EXPIRY_SECONDS = 60;
 const RECONNECT_INTERVAL_MS = 250;
 const IGNORED_LOG_INTERVAL_MS = 60_000;
 
+export interface Inhibitor {
+  /** What it holds back, as in "shutdown:sleep". */
+  readonly what: string;
+  readonly who: string;
+  readonly mode: string;
+  readonly uid: number;
+  readonly pid: number;
+}
+
+/** Questions to logind. None of them changes anything. */
+export class LogindView {
+  readonly #bus: SystemBus;
+  readonly #systemd: Systemd;
+
+  constructor(bus: SystemBus) {
+    this.#bus = bus;
+    this.#systemd = new Systemd(bus);
+  }
+
+  async isPreparing(): Promise<boolean> {
+    return (await this.#bus.property(LOGIND, "PreparingForShutdown")) === true;
+  }
+
+  async limitMs(): Promise<number> {
+    return Math.floor(Number(await this.#bus.property(LOGIND, "InhibitDelayMaxUSec")) / 1000);
+  }
+
+  async inhibitors(): Promise<Inhibitor[]> {
+    const [locks] = (await this.#bus.call(LOGIND, "ListInhibitors")) as [
+      [string, string, string, string, number, number][],
+    ];
+    return locks.map(([what, who, , mode, uid, pid]) => ({ what, who, mode, uid, pid }));
+  }
+
+  /** By process, not by name: anyone can take a lock under the agent's name, and a unit that is stopping holds none for long. */
+  async isLocked(): Promise<boolean> {
+    const holders = (await this.inhibitors()).filter(({ who }) => who === WHO).map(({ pid }) => pid);
+    if (holders.length === 0 || (await this.#systemd.property(LOCK_UNIT, "ActiveState")) !== "active") return false;
+    return holders.includes((await this.#systemd.property(LOCK_UNIT, "MainPID", "Service")) as number);
+  }
+}
+
 export class HostLogind implements Logind {
   readonly #bus: SystemBus;
   readonly #systemd: Systemd;
+  readonly #view: LogindView;
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #metrics: Metrics;
@@ -42,6 +85,7 @@ export class HostLogind implements Logind {
   constructor(bus: SystemBus, clock: Clock, log: Log, metrics: Metrics) {
     this.#bus = bus;
     this.#systemd = new Systemd(bus);
+    this.#view = new LogindView(bus);
     this.#clock = clock;
     this.#log = log;
     this.#metrics = metrics;
@@ -101,17 +145,15 @@ export class HostLogind implements Logind {
     } catch (error) {
       warnOf(this.#log, "The lock was not renewed, so it will lapse and be taken anew")(error);
     }
-    return this.#inOrder(async () =>
-      this.#listener((await this.#bus.property(LOGIND, "PreparingForShutdown")) === true),
-    );
+    return this.#inOrder(async () => this.#listener(await this.#view.isPreparing()));
   }
 
   isSystemStopping(): Promise<boolean> {
     return this.#systemd.isSystemStopping();
   }
 
-  async limitMs(): Promise<number> {
-    return Math.floor(Number(await this.#bus.property(LOGIND, "InhibitDelayMaxUSec")) / 1000);
+  limitMs(): Promise<number> {
+    return this.#view.limitMs();
   }
 
   async raiseLimit(wantedMs: number): Promise<number> {
@@ -133,29 +175,19 @@ export class HostLogind implements Logind {
    * crash of the agent, which matters: logind grants no new lock once a shutdown has begun.
    */
   async lock(): Promise<void> {
-    if (await this.#isLocked()) return;
+    if (await this.#view.isLocked()) return;
     await this.unlock();
     await poll(this.#clock, 1000, async () => !(await this.#systemd.exists(LOCK_UNIT)));
     // An agent that is gone for good would otherwise delay every shutdown by logind's whole limit.
     const hold = `while sleep ${LOCK_EXPIRY_SECONDS} && rm ${SIGN_OF_LIFE_FILE}\ndo :\ndone`;
     const inhibit = `exec systemd-inhibit --what=shutdown --mode=delay --who=${WHO} --why="Stopping the pods in order" sh -c '${hold}'`;
     await this.#systemd.startTransient(LOCK_UNIT, shellService(`Shutdown lock of ${WHO}`, inhibit));
-    if (!(await poll(this.#clock, 3000, () => this.#isLocked()))) {
+    if (!(await poll(this.#clock, 3000, () => this.#view.isLocked()))) {
       throw new Error(`logind did not grant the lock; see journalctl -u ${LOCK_UNIT}`);
     }
   }
 
   unlock(): Promise<void> {
     return this.#systemd.stop(LOCK_UNIT);
-  }
-
-  /** By process, not by name: anyone can take a lock under the agent's name, and a unit that is stopping holds none for long. */
-  async #isLocked(): Promise<boolean> {
-    const [locks] = (await this.#bus.call(LOGIND, "ListInhibitors")) as [
-      [string, string, string, string, number, number][],
-    ];
-    const holders = locks.filter(([, who]) => who === WHO).map(([, , , , , pid]) => pid);
-    if (holders.length === 0 || (await this.#systemd.property(LOCK_UNIT, "ActiveState")) !== "active") return false;
-    return holders.includes((await this.#systemd.property(LOCK_UNIT, "MainPID", "Service")) as number);
   }
 }

@@ -1,0 +1,33 @@
+import { statusCodeOf } from "../../kube/client.ts";
+import { describeError } from "../../shutdown/errors.ts";
+import { type Check, fail, orError, pass, shellWord, toPaste } from "../check.ts";
+
+export const checkApi: Check = async ({ host, credentials, nodeObject }) => {
+  const answer = await orError(nodeObject());
+  const { nodeName, kubeconfig, kubeletUnit } = await host();
+  // The host and port only: a URL can hold a password.
+  const server = `The API server at ${URL.parse((await credentials()).server)?.host ?? "an invalid address"}`;
+  if (!(answer instanceof Error)) return pass(`${server} answers, and knows node ${nodeName}.`);
+
+  switch (statusCodeOf(answer) ?? 0) {
+    case 403:
+      return pass(`${server} answers.`);
+    case 404:
+      return fail(
+        `${server} has no node ${nodeName}.`,
+        "If the name is wrong, set nodeName. Otherwise have the kubelet register again:",
+        toPaste(`systemctl restart ${kubeletUnit}`),
+      );
+    case 401:
+      return fail(
+        `${server} does not accept the credentials in ${kubeconfig}.`,
+        `They are expired, revoked, or of another cluster. Replace ${kubeconfig}; the agent reads it again within a minute.`,
+      );
+    default:
+      return fail(
+        `${server} cannot be used: ${describeError(answer)}. A shutdown would stop the pods, but record nothing and free no volume.`,
+        `Bring the server or the way to it back, or correct the address in ${kubeconfig}. This tries it:`,
+        toPaste(`kubectl --kubeconfig=${shellWord(kubeconfig)} --request-timeout=5s get node ${nodeName}`),
+      );
+  }
+};

@@ -1,0 +1,59 @@
+import { formatDuration } from "../../config/duration.ts";
+import type { BuiltInKey } from "../../host/kubelet-built-in.ts";
+import type { Inhibitor } from "../../host/logind.ts";
+import { type Check, fail, needs, pass, toPaste, warn } from "../check.ts";
+
+const HARM =
+  "It starts before the agent can stop the kubelet, so a preStop hook may run twice and a pod stop out of order.";
+
+/** The files say what the kubelet's next start brings. Only its lock says what the running one does. */
+export const checkBuiltIn: Check = async ({ probes, limitMs }) => {
+  const { builtIn, unit, configFiles } = await needs("host", probes.kubelet());
+  const isArmed = (await needs("lock", probes.logind.inhibitors())).some(isKubeletsLock);
+  const restart = toPaste(`systemctl restart ${unit}`);
+  const { observeOnly } = probes.settings;
+
+  if (builtIn.kind === "off") {
+    const where = configFiles.length > 0 ? `in ${configFiles.join(", ")}` : "as it has no configuration file";
+    if (!isArmed) return pass(`The kubelet's own graceful shutdown is off ${where}, and it holds no lock.`);
+    return (observeOnly ? warn : fail)(
+      `The kubelet's own graceful shutdown is off ${where}, but the running kubelet still holds its lock. ${HARM}`,
+      "Restart the kubelet, which stops no pod:",
+      restart,
+    );
+  }
+
+  const files = [...new Set(builtIn.keys.map(({ file }) => file))];
+  const setting = builtIn.keys.map(({ key, file }) => `${key} in ${file}`).join(", ");
+  const fix = [
+    ...files.map((file) => turnOff(file, builtIn.keys)),
+    "Change it too where that comes from, such as kubeadm's ConfigMap kube-system/kubelet-config. Then:",
+    restart,
+  ];
+  if (builtIn.kind === "gated") {
+    return fail(
+      `The kubelet will refuse to start: it has ${setting}, but the feature gate ${builtIn.gate} is off.`,
+      ...fix,
+    );
+  }
+
+  const feature = `The kubelet's own graceful shutdown (${formatDuration(builtIn.periodMs)}; ${setting})`;
+  if (isArmed && observeOnly) return pass(`${feature} is armed, and does the work while the agent only observes.`);
+  if (isArmed) return fail(`${feature} is armed. ${HARM}`, ...fix);
+  const allowedMs = await limitMs();
+  const outlook =
+    allowedMs >= builtIn.periodMs
+      ? "logind's limit is high enough now, so it wakes at the kubelet's next start"
+      : `It wakes at a start of the kubelet once logind's limit, now ${formatDuration(allowedMs)}, is high enough`;
+  return warn(`${feature} is dormant: the kubelet holds no lock. ${outlook}.`, ...fix);
+};
+
+/** Any user can take a lock under that name. */
+function isKubeletsLock({ who, what, mode, uid }: Inhibitor): boolean {
+  return who === "kubelet" && uid === 0 && mode === "delay" && what.split(":").includes("shutdown");
+}
+
+function turnOff(file: string, keys: readonly BuiltInKey[]): string {
+  const lines = keys.filter((key) => key.file === file).map(({ key, off }) => `${key}: ${off}`);
+  return `In ${file}, set:\n${toPaste(...lines)}`;
+}

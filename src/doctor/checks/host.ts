@@ -1,0 +1,50 @@
+import { ConfigError } from "../../config/errors.ts";
+import { describeError } from "../../shutdown/errors.ts";
+import { type Check, fail, orError, pass, toPaste, type Verdict, warn } from "../check.ts";
+import { configure } from "../remedies.ts";
+
+const OLDEST_SYSTEMD = 245;
+
+/** Whether the agent can find its way on this host at all. */
+export const checkHost: Check = async ({ probes, detection }) => {
+  const [version, host] = await Promise.all([orError(probes.systemdVersion()), orError(detection())]);
+  if (version instanceof Error) {
+    return fail(
+      `systemd does not answer on the system bus: ${describeError(version)}.`,
+      "Start the bus again, and logind after it:",
+      toPaste("systemctl restart dbus.socket dbus.service", "systemctl restart systemd-logind"),
+    );
+  }
+  if (host instanceof Error) return undetected(host);
+
+  const { nodeName, kubeletUnit, kubeletRootDir } = host;
+  if (version < OLDEST_SYSTEMD) {
+    return fail(
+      `This is systemd ${version}.`,
+      `Upgrade the host to a release with systemd ${OLDEST_SYSTEMD} or later.`,
+    );
+  }
+  if ((await probes.systemd.isDown(kubeletUnit)) && !(await probes.agent.isAtWork())) {
+    return warn(
+      `${kubeletUnit}, the kubelet of ${nodeName}, is not running.`,
+      toPaste(`systemctl start ${kubeletUnit}`),
+    );
+  }
+  return pass(`Node ${nodeName} runs ${kubeletUnit} in ${kubeletRootDir}, on systemd ${version}.`);
+};
+
+function undetected(error: Error): Verdict {
+  const [problem = "", ...settings] = describeError(error).split("\n");
+  if (error instanceof ConfigError) {
+    // Such an error gives the fault, and then the remedy.
+    const [, fault = problem, remedy = "Correct the agent's configuration"] = /^(.*?)[.;] (.*)$/.exec(problem) ?? [];
+    const advice = remedy.charAt(0).toUpperCase() + remedy.slice(1);
+    const fix = settings.length > 0 ? [advice, toPaste(...settings)] : [`${advice}.`];
+    return fail(`The agent cannot run here: ${fault}.`, ...fix);
+  }
+  return fail(
+    `The agent cannot arm yet: ${problem}.`,
+    "Install the kubelet and join the node to a cluster; the agent then arms by itself. If that is done, its unit or its kubeconfig is elsewhere.",
+    configure("kubeletUnit: NAME.service", "kubeconfig: /PATH/TO/kubelet.conf"),
+  );
+}

@@ -1,0 +1,61 @@
+import { LOCK_UNIT } from "../../host/logind.ts";
+import { AGENT_UNIT } from "../../host/systemd.ts";
+import { describeError } from "../../shutdown/errors.ts";
+import { type Check, fail, orError, pass, skip, toPaste, warn } from "../check.ts";
+import { AGENT, configure, RESTART_AGENT } from "../remedies.ts";
+
+const SHOW_LOG = `journalctl --unit=${AGENT} --unit=${LOCK_UNIT} --lines=20 --no-pager`;
+
+/** The lock alone proves nothing: that of a dead agent lingers for a minute or two. */
+export const checkLock: Check = async ({ probes: { logind, systemd, agent, settings }, systemdVersion }) => {
+  await systemdVersion();
+  const [isLocked, answers, state, loadState, fileState, status] = await Promise.all([
+    orError(logind.isLocked()),
+    agent.answers(),
+    ...["ActiveState", "LoadState", "UnitFileState"].map(async (name) =>
+      String(await systemd.property(AGENT_UNIT, name)),
+    ),
+    systemd.property(AGENT_UNIT, "StatusText", "Service").then(String),
+  ]);
+  if (isLocked instanceof Error) {
+    return fail(`logind does not answer: ${describeError(isLocked)}.`, toPaste("systemctl restart systemd-logind"));
+  }
+  if (!isLocked && (await logind.isPreparing())) return skip("A shutdown is under way, and logind grants no lock now.");
+
+  if (!answers && state !== "active") {
+    const effect = isLocked
+      ? "Its lock lingers for a minute or two, but nothing would stop the pods."
+      : "Nothing holds a shutdown back.";
+    if (loadState === "not-found") {
+      return fail(`${AGENT_UNIT} is not installed. ${effect}`, toPaste(`apt install ./${AGENT}_*.deb`));
+    }
+    return fail(
+      `The agent is not running (${AGENT_UNIT} is ${loadState === "masked" ? loadState : state}). ${effect}`,
+      toPaste(...(loadState === "masked" ? [`systemctl unmask ${AGENT}`] : []), `systemctl enable --now ${AGENT}`),
+      ...(state === "inactive" ? [] : ["If it fails again, its log says why:", toPaste(SHOW_LOG)]),
+    );
+  }
+  if (!isLocked) {
+    const cause = status?.startsWith("Not armed") ? ` ${status}.` : "";
+    return fail(
+      `The agent runs, but ${LOCK_UNIT} holds no lock, so a shutdown would not wait.${cause}`,
+      toPaste(RESTART_AGENT),
+      "If it still takes none, its log says why:",
+      toPaste(SHOW_LOG),
+    );
+  }
+  if (!answers) return warn("The lock is held, but the agent does not answer on its socket.", toPaste(RESTART_AGENT));
+  if (settings.observeOnly || (state === "active" && status?.startsWith("Observing"))) {
+    return warn(
+      "The lock is held, but with observeOnly a shutdown is only reported, and no pod is stopped.",
+      configure("observeOnly: false"),
+    );
+  }
+  if (fileState === "disabled") {
+    return warn(
+      `The lock is held, but ${AGENT_UNIT} is disabled, so the next boot leaves the node without it.`,
+      toPaste(`systemctl enable ${AGENT}`),
+    );
+  }
+  return pass(`The agent runs, and ${LOCK_UNIT} holds its delay lock.`);
+};

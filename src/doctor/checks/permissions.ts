@@ -1,0 +1,73 @@
+import { statusCodeOf } from "../../kube/client.ts";
+import { isKubelet, userOf } from "../../kube/lifetimes.ts";
+import { describeError, Refusal } from "../../shutdown/errors.ts";
+import { type Check, fail, needs, pass, shellWord, toPaste, warn } from "../check.ts";
+import { permissionTrials, TAINT, type Trial } from "../permission-trials.ts";
+import { AGENT, configure } from "../remedies.ts";
+
+/** With the reading of the node. */
+export const MOST_PERMISSION_REQUESTS = 12;
+
+const OWN_KUBECONFIG = `/etc/${AGENT}/kubeconfig`;
+
+export const checkPermissions: Check = async ({ probes: { settings, clock }, signal, ...evidence }) => {
+  const unlessForbidden = (error: unknown): undefined => {
+    if (statusCodeOf(error) !== 403) throw error;
+  };
+  const node = await needs("api", evidence.nodeObject().catch(unlessForbidden));
+  const { all, areCurrent } = await evidence.pods();
+  const pod = areCurrent ? all.find(({ deleting, terminal }) => !deleting && !terminal) : undefined;
+  const { nodeName } = await evidence.host();
+  const trials = permissionTrials({ api: await evidence.api(), settings, clock, signal, nodeName, node, pod });
+
+  const outcomes = await Promise.all(
+    trials.map(async (trial) => ({ ...trial, error: await trial.attempt().then(() => undefined, unlessAbsent) })),
+  );
+  const refused = outcomes.filter(({ error }) => error instanceof Refusal);
+  const user = userOf(await evidence.credentials());
+  const who = user ?? "The agent's identity";
+  if (!refused[0]) {
+    const untried = outcomes.find(({ error }) => error !== undefined);
+    if (untried) throw new Error(`the try to ${untried.action} failed`, { cause: untried.error });
+    const taints = trials.some(({ action }) => action === TAINT) ? ", taints included" : "";
+    return pass(`${who} may do all that a shutdown and a drill need${taints}.`);
+  }
+  return (refused.some(({ isVital }) => isVital) ? fail : warn)(
+    `${who} may not ${refused.map(({ action }) => action).join(", ")}. The first refusal: ${describeError(refused[0].error)}.`,
+    ...(isKubelet(user) ? forKubelet(refused) : grant(refused, user)),
+  );
+};
+
+/** Authorization comes first, so "not found" means that the request was allowed. */
+function unlessAbsent(error: unknown): unknown {
+  return statusCodeOf(error) === 404 ? undefined : error;
+}
+
+function forKubelet(refused: readonly Trial[]): string[] {
+  if (refused.some(({ action }) => action !== TAINT)) {
+    return [
+      "A kubelet may do this unless the API server lacks the Node authorizer, or an admission policy forbids it. Look for one:",
+      toPaste("kubectl get validatingadmissionpolicies,validatingwebhookconfigurations"),
+    ];
+  }
+  return [
+    "No kubelet may change taints. Remove taints and taintsOnReturn from the configuration, or give the agent an identity " +
+      `of its own: on a control-plane node run the following, and copy the file to ${OWN_KUBECONFIG} here.`,
+    toPaste(`(umask 077; kubeadm kubeconfig user --client-name=${AGENT} > kubeconfig)`),
+    configure(`kubeconfig: ${OWN_KUBECONFIG}`),
+    "Then run doctor again, for the commands that grant that identity its rights.",
+  ];
+}
+
+/** A role for each resource, since one command would grant every verb on all of them. */
+function grant(refused: readonly Trial[], user = "USER"): string[] {
+  const commands = [...new Set(refused.map(({ resource }) => resource))].flatMap((resource) => {
+    const verbs = [...new Set(refused.filter((trial) => trial.resource === resource).map(({ verb }) => verb))];
+    const role = [AGENT, resource.replace(/\..*/, "").replace("/", "-"), ...verbs].join("-");
+    return [
+      `kubectl create clusterrole ${role} --verb=${verbs.join()} --resource=${resource}`,
+      `kubectl create clusterrolebinding ${role} --clusterrole=${role} --user=${shellWord(user)}`,
+    ];
+  });
+  return ["Unless the refusal names an admission policy, grant it as a cluster admin:", toPaste(...commands)];
+}

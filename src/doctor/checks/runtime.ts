@@ -1,0 +1,49 @@
+import { podName } from "../../plan/pod.ts";
+import { describeError } from "../../shutdown/errors.ts";
+import { counted, someOf } from "../../text/words.ts";
+import { type Check, fail, orError, pass, toPaste, warn } from "../check.ts";
+import type { Evidence } from "../evidence.ts";
+import { configure } from "../remedies.ts";
+
+const CONTAINERD = "unix:///run/containerd/containerd.sock";
+
+export const checkRuntime: Check = async (evidence) => {
+  const { runtimeEndpoint, kubeletUnit } = await evidence.host();
+  const runtime = `The runtime at ${runtimeEndpoint}`;
+  const [sandboxes, { all, areCurrent }] = await Promise.all([orError(evidence.sandboxes()), evidence.pods()]);
+  if (sandboxes instanceof Error) {
+    const restart = toPaste(`systemctl restart ${runtimeEndpoint.includes("crio") ? "crio" : "containerd"}`);
+    return fail(
+      `${runtime} does not answer: ${describeError(sandboxes)}. No pod could be stopped.`,
+      (await useKubeletsEndpoint(evidence, runtimeEndpoint)) ?? `Restart it, which stops no container:\n${restart}`,
+    );
+  }
+
+  const known = new Set(sandboxes.map(({ pod }) => pod.uid));
+  // Saved pods may be of an earlier boot.
+  if (!areCurrent) return pass(`${runtime} answers, and has ${counted(known.size, "pod")}.`);
+  const running = all.filter(({ started, terminal, deleting }) => started && !terminal && !deleting);
+  // The runtime is asked again, as a pod may have started since its first answer.
+  if (running.some(({ runtimeUid }) => !known.has(runtimeUid))) {
+    for (const { pod } of await (await evidence.runtime()).sandboxes()) known.add(pod.uid);
+  }
+  const unknown = running.filter(({ runtimeUid }) => !known.has(runtimeUid));
+  if (running.length === 0) return pass(`${runtime} answers. No pod runs on this node.`);
+  if (unknown.length === 0)
+    return pass(`${runtime} answers, and knows the node's ${counted(running.length, "running pod")}.`);
+  return (known.size === 0 ? fail : warn)(
+    `${runtime} does not know ${unknown.length} of ${counted(running.length, "running pod")}: ` +
+      `${someOf(unknown.map(podName))}. Such a pod gets no final status and keeps its volumes.`,
+    (await useKubeletsEndpoint(evidence, runtimeEndpoint)) ??
+      `If the kubelet uses another socket, set runtimeEndpoint to it. Otherwise its statuses are out of date:\n${toPaste(`systemctl restart ${kubeletUnit}`)}`,
+  );
+};
+
+/** The fix, if the agent is set to another socket than the kubelet. */
+async function useKubeletsEndpoint({ probes }: Evidence, endpoint: string): Promise<string | undefined> {
+  const { runtimeEndpoint: kubelets = CONTAINERD } = await probes
+    .kubelet()
+    .catch(() => ({ runtimeEndpoint: endpoint }));
+  const pathOf = (socket: string): string => socket.replace(/^(unix:\/\/)?(\/var(?=\/run\/))?/, "");
+  return pathOf(kubelets) === pathOf(endpoint) ? undefined : configure(`runtimeEndpoint: ${kubelets}`);
+}

@@ -1,0 +1,62 @@
+import { describeError } from "../shutdown/errors.ts";
+import { scopeOf } from "../shutdown/scope.ts";
+import { type Check, skip, Skipped, type Verdict, warn, within } from "./check.ts";
+import { checkApiRoute } from "./checks/api-route.ts";
+import { checkApi } from "./checks/api.ts";
+import { checkBarePods } from "./checks/bare-pods.ts";
+import { checkBlockVolumes } from "./checks/block-volumes.ts";
+import { checkBuiltIn } from "./checks/built-in.ts";
+import { checkBypass } from "./checks/bypass.ts";
+import { checkCredentials } from "./checks/credentials.ts";
+import { checkGrace } from "./checks/grace.ts";
+import { checkHost } from "./checks/host.ts";
+import { checkLock } from "./checks/lock.ts";
+import { checkLogindLimit } from "./checks/logind-limit.ts";
+import { checkNut } from "./checks/nut.ts";
+import { checkPermissions } from "./checks/permissions.ts";
+import { checkRuntime } from "./checks/runtime.ts";
+import { checkStaleMarks } from "./checks/stale-marks.ts";
+import { ANSWER_DEADLINE_MS, gatherEvidence } from "./evidence.ts";
+import type { Finding } from "./finding.ts";
+import type { Probes } from "./probes.ts";
+
+export const CHECK_DEADLINE_MS = 4 * ANSWER_DEADLINE_MS;
+
+/** By id, in the order in which they are shown. */
+export const CHECKS: Readonly<Record<string, Check>> = {
+  host: checkHost,
+  lock: checkLock,
+  "logind-limit": checkLogindLimit,
+  "built-in": checkBuiltIn,
+  bypass: checkBypass,
+  nut: checkNut,
+  credentials: checkCredentials,
+  api: checkApi,
+  permissions: checkPermissions,
+  "api-route": checkApiRoute,
+  runtime: checkRuntime,
+  grace: checkGrace,
+  "bare-pods": checkBarePods,
+  "block-volumes": checkBlockVolumes,
+  "stale-marks": checkStaleMarks,
+};
+
+/** Runs the checks side by side, and gives a finding for each within the deadline. Never rejects. */
+export async function examine(probes: Probes, checks = CHECKS, stop?: AbortSignal): Promise<Finding[]> {
+  const scope = stop ? scopeOf(stop) : scopeOf();
+  const evidence = gatherEvidence(probes, scope.signal);
+  const run = async (check: Check): Promise<Verdict> => within(probes.clock, CHECK_DEADLINE_MS, check(evidence));
+  const findings = await Promise.all(
+    Object.entries(checks).map(async ([id, check]) => ({ id, ...(await run(check).catch(unfinished)) })),
+  );
+  scope.abort();
+  return findings;
+}
+
+function unfinished(error: unknown): Verdict {
+  if (error instanceof Skipped) return skip(error.message);
+  return warn(
+    `The check did not finish: ${describeError(error)}.`,
+    "Mend what the other checks report, then run doctor again.",
+  );
+}

@@ -1,0 +1,52 @@
+import type { Settings } from "../config/settings.ts";
+import type { BusObject, SystemBus } from "../host/bus.ts";
+import { findKubeletUnit } from "../host/detect.ts";
+import { hostFiles } from "../host/files.ts";
+import { readKubeletSetup, setupFrom } from "../host/kubelet-setup.ts";
+import { LogindView } from "../host/logind.ts";
+import { routeTo } from "../host/network.ts";
+import { Systemd } from "../host/systemd.ts";
+import { readCredentials } from "../kube/credentials.ts";
+import type { Clock } from "../shutdown/clock.ts";
+import { findVolumes } from "../volumes/kubelet-folders.ts";
+import { MountTable } from "../volumes/mounts.ts";
+import type { Probes } from "./probes.ts";
+
+const SYSTEMD_MANAGER: BusObject = {
+  destination: "org.freedesktop.systemd1",
+  path: "/org/freedesktop/systemd1",
+  interface: "org.freedesktop.systemd1.Manager",
+};
+
+/** The probes of the real host that are the same for the command and for the running agent. */
+export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Omit<Probes, "agent" | "node"> {
+  const systemd = new Systemd(bus);
+  const files = hostFiles();
+  return {
+    settings,
+    clock,
+    files,
+    systemd,
+    logind: new LogindView(bus),
+    credentials: readCredentials,
+    routeTo,
+    volumes: async (rootDir) => findVolumes(rootDir, await MountTable.read(rootDir)),
+
+    async systemdVersion() {
+      const text = String(await bus.property(SYSTEMD_MANAGER, "Version"));
+      const [version] = /\d{3,}/.exec(text) ?? [];
+      if (version === undefined) throw new Error(`systemd gives its version as ${text}`);
+      return Number(version);
+    },
+
+    async kubelet() {
+      const unit = await findKubeletUnit(systemd, settings);
+      const declared = await readKubeletSetup(systemd, unit);
+      if (declared.configFiles.length > 0) return { ...declared, unit };
+      // A wrapper script hides the flags from the unit, but not from the process that it becomes.
+      const pid = Number(await systemd.property(unit, "MainPID", "Service"));
+      const argv = (await files.read(`/proc/${pid}/cmdline`))?.split("\0");
+      return { ...(argv ? await setupFrom(argv) : declared), unit };
+    },
+  };
+}

@@ -1,0 +1,108 @@
+/** The checks, as the running agent repeats them. */
+import type { SystemBus } from "../host/bus.ts";
+import type { HostFacts } from "../host/detect.ts";
+import type { Api } from "../kube/client.ts";
+import type { Pod } from "../plan/pod.ts";
+import type { Clock } from "../shutdown/clock.ts";
+import { warnOf } from "../shutdown/errors.ts";
+import type { Log, World } from "../shutdown/ports.ts";
+import { scopeOf } from "../shutdown/scope.ts";
+import { printable } from "../text/printable.ts";
+import { MOST_PERMISSION_REQUESTS } from "./checks/permissions.ts";
+import { CHECKS, examine } from "./examine.ts";
+import type { Finding } from "./finding.ts";
+import { hostProbes } from "./host-probes.ts";
+import type { NodeProbes, Probes } from "./probes.ts";
+import { RationedApi } from "./rationed-api.ts";
+
+const SETTLE_MS = 5000;
+const IDLE_POLL_MS = 1000;
+const INTERVAL_MS = 15 * 60_000;
+const FAILING_INTERVAL_MS = 100_000;
+
+export interface Schedule {
+  /** Armed, with the return complete and no shutdown or drill under way. */
+  readonly isIdle: () => boolean;
+  /** Gets a finding for every check, each time. */
+  readonly onFindings: (findings: Finding[]) => void;
+  readonly stop: AbortSignal;
+}
+
+export interface RunningAgent extends Schedule {
+  readonly world: Pick<World, "settings" | "clock" | "log" | "runtime" | "pods">;
+  readonly host: HostFacts;
+  readonly bus: SystemBus;
+  readonly api: Api;
+}
+
+/** Returns after `stop`, and never rejects. It lists no pods, and averages under one API request a minute. */
+export function keepChecking({ world, host, bus, api, ...schedule }: RunningAgent): Promise<void> {
+  const { settings, clock, log, runtime } = world;
+  const pods = (): Promise<Pod[]> => Promise.resolve(world.pods.all());
+  const agent = { answers: () => Promise.resolve(true), isAtWork: () => Promise.resolve(!schedule.isIdle()) };
+  const node = { facts: host, api, runtime, currentPods: pods, savedPods: pods };
+  return repeatChecks({ ...hostProbes(settings, bus, clock), agent }, node, log, schedule);
+}
+
+export async function repeatChecks(
+  onHost: Omit<Probes, "node">,
+  node: NodeProbes,
+  log: Log,
+  schedule: Schedule,
+): Promise<void> {
+  const { clock } = onHost;
+  const api = new RationedApi(node.api, clock);
+  const probes = { ...onHost, node: () => Promise.resolve({ ...node, api }) };
+  let last: Finding[] = [];
+
+  /** Returns how long to wait. */
+  const checkOnce = async (): Promise<number> => {
+    if (!(await staysIdle(clock, SETTLE_MS, schedule))) return IDLE_POLL_MS;
+    // Only this check takes many requests, so its last finding stands until they can be afforded.
+    const kept = api.affords(MOST_PERMISSION_REQUESTS) ? undefined : last.find(({ id }) => id === "permissions");
+    const checks = kept ? { ...CHECKS, [kept.id]: () => Promise.resolve(kept) } : CHECKS;
+
+    const over = scopeOf(schedule.stop);
+    const watching = staysIdle(clock, Infinity, { ...schedule, stop: over.signal }).finally(() => over.abort());
+    const [findings] = await Promise.all([
+      examine(probes, checks, over.signal).then((all) => {
+        const undisturbed = !over.signal.aborted;
+        over.abort();
+        return undisturbed ? all : undefined;
+      }),
+      watching,
+    ]);
+    if (!findings || !schedule.isIdle()) return FAILING_INTERVAL_MS;
+
+    logChanges(log, last, findings);
+    last = findings;
+    schedule.onFindings(findings);
+    return findings.some(({ result }) => result === "fail") ? FAILING_INTERVAL_MS : INTERVAL_MS;
+  };
+
+  while (!schedule.stop.aborted) {
+    const pauseMs = await checkOnce().catch(warnOf(log, "The node was not checked"));
+    // With jitter, so that a cluster's agents do not ask in step.
+    await clock.sleep((pauseMs ?? INTERVAL_MS) * (1 + Math.random() / 10), schedule.stop);
+  }
+}
+
+async function staysIdle(clock: Clock, ms: number, { isIdle, stop }: Schedule): Promise<boolean> {
+  const endMs = clock.nowMs() + ms;
+  while (!stop.aborted && isIdle()) {
+    if (clock.nowMs() >= endMs) return true;
+    await clock.sleep(IDLE_POLL_MS, stop);
+  }
+  return false;
+}
+
+/** A skip is no news: the check that it waits for has a line of its own. */
+function logChanges(log: Log, before: readonly Finding[], findings: readonly Finding[]): void {
+  for (const { id, result, message } of findings) {
+    const was = before.find((finding) => finding.id === id)?.result;
+    if (result === was || result === "skip") continue;
+    const fields = { check: id, result };
+    if (result !== "pass") log.warn(fields, `${printable(message)} For the fix, run kubelet-shutdown-agent doctor`);
+    else if (was === "warn" || was === "fail") log.info(fields, "A check passes again");
+  }
+}

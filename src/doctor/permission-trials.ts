@@ -1,0 +1,96 @@
+/** Each thing that the agent asks of the API, with a way to try it that changes nothing. */
+import type { Settings } from "../config/settings.ts";
+import type { Api } from "../kube/client.ts";
+import { fieldsOf } from "../kube/loose.ts";
+import { KubeNodeApi } from "../kube/node-api.ts";
+import { addTaintsPatch, conditionPatch, cordonPatch, SHUTTING_DOWN } from "../kube/node-patches.ts";
+import { disruptionPatch } from "../kube/pod-patches.ts";
+import type { PodRef } from "../plan/pod.ts";
+import type { Clock } from "../shutdown/clock.ts";
+import { Refusal } from "../shutdown/errors.ts";
+
+export interface Trial {
+  /** Completes "may not ...". */
+  readonly action: string;
+  readonly verb: string;
+  readonly resource: string;
+  /** Whether a shutdown loses more than a courtesy without it. */
+  readonly isVital: boolean;
+  /** Throws a Refusal if it is not allowed. */
+  attempt(): Promise<unknown>;
+}
+
+export interface TrialGround {
+  /** Must make every write a dry run. */
+  readonly api: Api;
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly signal: AbortSignal;
+  readonly nodeName: string;
+  /** Undefined if it may not be read. */
+  readonly node: unknown;
+  /** Any pod of this node. */
+  readonly pod: PodRef | undefined;
+}
+
+export const TAINT = "taint the node";
+
+/** Writes are dry runs where they can be, because admission refuses some that an access review allows. */
+export function permissionTrials({ api, settings, clock, signal, nodeName, node, pod }: TrialGround): Trial[] {
+  const nodeApi = new KubeNodeApi(api, nodeName, clock);
+  const now = clock.wallTime();
+  const patch = (path: string, body: object | undefined): Promise<unknown> =>
+    api.request({ method: "PATCH", path: `/api/v1/${path}`, body: body ?? {}, signal });
+  const review = async (verb: string, subresource: string | undefined, scope: object): Promise<void> => {
+    const spec = { resourceAttributes: { verb, resource: "pods", subresource, ...scope } };
+    const body = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec };
+    const path = `/apis/${body.apiVersion}/selfsubjectaccessreviews`;
+    const answer = await api.request({ method: "POST", path, body, signal }).catch((cause: unknown) => {
+      throw new Error("the access review failed", { cause });
+    });
+    if (fieldsOf(answer, "status")["allowed"] !== true) throw new Refusal("an access review says no");
+  };
+  const onNode = { fieldSelector: { rawSelector: `spec.nodeName=${nodeName}` } };
+  const onPod = { namespace: pod?.namespace, name: pod?.name };
+  const trial = (action: string, rule: string, attempt: Trial["attempt"], isVital = true): Trial => {
+    const [verb = "", resource = ""] = rule.split(" ");
+    return { action, verb, resource, isVital, attempt };
+  };
+
+  const nodePath = `nodes/${nodeName}`;
+  const taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" } as const;
+  const wantsTaints = settings.taints.length + settings.taintsOnReturn.length > 0;
+  const markPod = (): Promise<unknown> =>
+    pod
+      ? patch(`namespaces/${pod.namespace}/pods/${pod.name}/status`, disruptionPatch("stopped", "A dry run.", now))
+      : review("patch", "status", {});
+  return [
+    trial("read the node", "get nodes", () =>
+      node ? Promise.resolve() : Promise.reject(new Refusal("403 Forbidden")),
+    ),
+    trial("cordon the node", "patch nodes", () => patch(nodePath, cordonPatch({}, now))),
+    trial("set the node's status", "patch nodes/status", () =>
+      patch(`${nodePath}/status`, conditionPatch(node, SHUTTING_DOWN, now)),
+    ),
+    ...(wantsTaints ? [trial(TAINT, "patch nodes", () => patch(nodePath, addTaintsPatch(node, [taint], now)))] : []),
+    trial("renew the node's lease", "patch leases.coordination.k8s.io", () => nodeApi.renewLease(signal)),
+    trial("list pods", "list pods", () => review("list", undefined, onNode)),
+    trial("watch pods", "watch pods", () => review("watch", undefined, onNode)),
+    // A kubelet may read only a pod that exists.
+    ...(pod ? [trial("read pods", "get pods", () => review("get", undefined, onPod))] : []),
+    trial("set a pod's status", "patch pods/status", markPod),
+    trial("delete pods", "delete pods", () => review("delete", undefined, onPod)),
+    trial(
+      "send Events",
+      "create events",
+      () => nodeApi.emit({ type: "Normal", reason: "Doctor", message: "A dry run." }, signal),
+      false,
+    ),
+    trial(
+      "ask about disruption budgets for a drill",
+      "create pods/eviction",
+      () => review("create", "eviction", onPod),
+      false,
+    ),
+  ];
+}

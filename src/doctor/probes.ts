@@ -1,0 +1,45 @@
+/** The node as the checks see it. Nothing behind these calls changes it. */
+import type { Settings } from "../config/settings.ts";
+import type { HostFacts } from "../host/detect.ts";
+import type { HostFiles } from "../host/files.ts";
+import type { KubeletSetup } from "../host/kubelet-setup.ts";
+import type { LogindView } from "../host/logind.ts";
+import type { Route } from "../host/network.ts";
+import type { Systemd } from "../host/systemd.ts";
+import type { Api } from "../kube/client.ts";
+import type { Credentials } from "../kube/credentials.ts";
+import type { Pod } from "../plan/pod.ts";
+import type { Clock } from "../shutdown/clock.ts";
+import type { Runtime } from "../shutdown/ports.ts";
+import type { FoundVolume } from "../volumes/kubelet-folders.ts";
+
+/** What can be asked once the kubelet's set-up is known. */
+export interface NodeProbes {
+  readonly facts: HostFacts;
+  readonly api: Api;
+  readonly runtime: Runtime;
+  /** Asked only after the API has answered. */
+  currentPods(signal: AbortSignal): Promise<Pod[]>;
+  savedPods(): Promise<Pod[]>;
+}
+
+export interface Probes {
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly files: HostFiles;
+  readonly systemd: Pick<Systemd, "property" | "isDown" | "isSystemStopping">;
+  readonly logind: Pick<LogindView, "isPreparing" | "limitMs" | "inhibitors" | "isLocked">;
+  readonly agent: {
+    answers(): Promise<boolean>;
+    /** On a shutdown or a drill. */
+    isAtWork(): Promise<boolean>;
+  };
+  systemdVersion(): Promise<number>;
+  /** Works before the node has joined, too. */
+  kubelet(): Promise<KubeletSetup & { readonly unit: string }>;
+  /** Throws what keeps the agent from arming. */
+  node(): Promise<NodeProbes>;
+  credentials(kubeconfig: string): Promise<Credentials>;
+  volumes(kubeletRootDir: string): Promise<FoundVolume[]>;
+  routeTo(hostname: string, port: number): Promise<Route>;
+}

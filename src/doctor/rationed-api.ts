@@ -1,0 +1,38 @@
+import type { Api, ApiRequest } from "../kube/client.ts";
+import type { Clock } from "../shutdown/clock.ts";
+
+const REQUESTS_PER_MINUTE = 0.9;
+/** Enough to repeat every request once, as after a boot at which the API was not quite ready. */
+const MOST_SAVED = 26;
+
+/** Counts requests against an allowance that grows with time. It holds none back: the caller asks `affords` first. */
+export class RationedApi implements Api {
+  readonly #api: Api;
+  readonly #clock: Clock;
+  #allowance = MOST_SAVED;
+  #reckonedAtMs: number;
+
+  constructor(api: Api, clock: Clock) {
+    this.#api = api;
+    this.#clock = clock;
+    this.#reckonedAtMs = clock.nowMs();
+  }
+
+  affords(requests: number): boolean {
+    const nowMs = this.#clock.nowMs();
+    const earned = ((nowMs - this.#reckonedAtMs) / 60_000) * REQUESTS_PER_MINUTE;
+    this.#allowance = Math.min(MOST_SAVED, this.#allowance + earned);
+    this.#reckonedAtMs = nowMs;
+    return this.#allowance >= requests;
+  }
+
+  request(request: ApiRequest): Promise<unknown> {
+    this.#allowance--;
+    return this.#api.request(request);
+  }
+
+  stream(request: ApiRequest): Promise<NodeJS.ReadableStream> {
+    this.#allowance--;
+    return this.#api.stream(request);
+  }
+}

@@ -1,0 +1,98 @@
+/** Which of root's commands reach logind, and so wait for its locks. */
+import { basename } from "node:path";
+
+/** "bypass": systemd stops its units in order, but no lock counts. "forced": not even that. */
+export type Passage = "logind" | "bypass" | "forced";
+
+export interface ShutdownCommand {
+  /** Made of this file's own words only: the script around the command may hold a password. */
+  readonly name: string;
+  readonly passage: Passage;
+}
+
+/** The first systemd versions in which these ask logind. */
+const OLD_NAMES_ASK_SINCE = 251;
+const KEXEC_ASKS_SINCE = 249;
+
+const ACTIONS = ["poweroff", "reboot", "halt"];
+const VERBS = [...ACTIONS, "kexec", "soft-reboot"];
+/** Words after which the real command follows. */
+const LEAD_IN = /^(\w+=.*|-.*|[\d.]+[smh]?|sudo|exec|env|nohup|nice|setsid|timeout|command|if|then|else|do|[{!])$/;
+
+/** The everyday commands that bypass logind on this version. */
+export function everydayBypasses(systemdVersion: number): string[] {
+  return [...ACTIONS, "shutdown now", "systemctl kexec"].filter(
+    (command) => shutdownCommandsIn(command, systemdVersion)[0]?.passage === "bypass",
+  );
+}
+
+/** The shutdown commands of a shell script. One after `||` is left out if it only stands in for an earlier one. */
+export function shutdownCommandsIn(script: string, systemdVersion: number): ShutdownCommand[] {
+  const found: ShutdownCommand[] = [];
+  let afterShutdown = false;
+  for (const { words, isStandIn } of splitCommands(script)) {
+    if (isStandIn && afterShutdown) continue;
+    const commands = recognise(words, systemdVersion);
+    afterShutdown = commands.length > 0;
+    found.push(...commands);
+  }
+  return found;
+}
+
+function splitCommands(script: string): { words: string[]; isStandIn: boolean }[] {
+  const commands = [{ words: [] as string[], isStandIn: false }];
+  const tokens = /#.*|\d*[<>]+&?|(\|\||&&|[;&|()\n`])|((?:"(?:[^"\\]|\\[^])*"|'[^']*'|\\[^]|[^\s;&|()<>`"'\\])+)/g;
+  for (const [token, separator, word] of script.matchAll(tokens)) {
+    if (separator) commands.push({ words: [], isStandIn: separator === "||" });
+    else if (!token.startsWith("#")) commands.at(-1)?.words.push(word === undefined ? ">" : unquoted(word));
+  }
+  return commands.filter(({ words }) => words.length > 0);
+}
+
+function unquoted(word: string): string {
+  return word.replace(/"((?:[^"\\]|\\[^])*)"|'([^']*)'|\\([^])/g, "$1$2$3");
+}
+
+function recognise(words: readonly string[], version: number): ShutdownCommand[] {
+  if (words.some((word, at) => word === "/proc/sysrq-trigger" && words[at - 1] === ">")) {
+    return words.some((word) => /^[bo]$/.test(word))
+      ? [{ name: "a write to /proc/sysrq-trigger", passage: "forced" }]
+      : [];
+  }
+  const plain = words.filter((word, at) => word !== ">" && words[at - 1] !== ">");
+  const start = plain.findIndex((word) => !LEAD_IN.test(word.replace(/^(\/usr)?\/bin\//, "")));
+  const [path = "", ...args] = start < 0 ? [] : plain.slice(start);
+  const program = basename(path);
+  const operands = args.filter((word, at) => !word.startsWith("-") && args[at - 1] !== "-t");
+  const has = (letters: string, ...long: string[]): boolean =>
+    args.some((word) => new RegExp(`^-[a-zA-Z]*[${letters}]`).test(word) || long.includes(word));
+  const oldName = (name: string): ShutdownCommand[] => [
+    { name, passage: version >= OLD_NAMES_ASK_SINCE ? "logind" : "bypass" },
+  ];
+
+  if (/^(ba|da)?sh$/.test(program)) return has("c") ? shutdownCommandsIn(operands[0] ?? "", version) : [];
+  // A script of the admin's that merely has one of these names may do anything.
+  if (!/^((\/usr)?\/s?bin\/)?[^/]+$/.test(path)) return [];
+  if (ACTIONS.includes(program)) {
+    if (has("w", "--wtmp-only")) return [];
+    return has("f", "--force") ? [{ name: `${program} --force`, passage: "forced" }] : oldName(program);
+  }
+  if (program === "shutdown") {
+    if (has("kc", "--show")) return [];
+    // Any other time, +0 too, is handed to logind as a schedule. Its -f means nothing.
+    return operands[0] === "now" ? oldName("shutdown now") : [{ name: "a scheduled shutdown", passage: "logind" }];
+  }
+  if (/^(tel)?init$/.test(program)) return /^[06]$/.test(operands[0] ?? "") ? oldName(`${program} ${operands[0]}`) : [];
+  return program === "systemctl" && !has("HM", "--dry-run") ? ofSystemctl(operands, has("f", "--force"), version) : [];
+}
+
+function ofSystemctl(operands: readonly string[], forced: boolean, version: number): ShutdownCommand[] {
+  const target = VERBS.find((action) => operands.includes(`${action}.target`));
+  if (target && operands.some((word) => word === "start" || word === "isolate")) {
+    return [{ name: `systemctl start ${target}.target`, passage: "bypass" }];
+  }
+  const verb = VERBS.find((action) => operands.includes(action));
+  if (verb === undefined) return [];
+  if (forced) return [{ name: `systemctl ${verb} --force`, passage: "forced" }];
+  return [{ name: `systemctl ${verb}`, passage: verb === "kexec" && version < KEXEC_ASKS_SINCE ? "bypass" : "logind" }];
+}
