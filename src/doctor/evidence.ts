@@ -5,7 +5,7 @@ import { dryRunOnly } from "../kube/dry-run.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
-import type { Sandbox, World } from "../shutdown/ports.ts";
+import type { Sandbox } from "../shutdown/ports.ts";
 import { needs, Skipped, within } from "./check.ts";
 import type { NodeProbes, Probes } from "./probes.ts";
 
@@ -68,7 +68,7 @@ export function gatherEvidence(probes: Probes, signal: AbortSignal): Evidence {
   const inventory = once(async () => {
     const { runtime } = await node();
     const [{ all, areCurrent }, answered] = await Promise.all([pods(), sandboxes().catch(() => undefined)]);
-    const sources = { pods: { all: () => all }, runtime } as World;
+    const sources = { pods: { all: () => all }, runtime };
     const taken = answered && (await inTime(takeInventory(sources)).catch(() => undefined));
     if (!taken && !areCurrent && all.length === 0) throw new Skipped("Neither the API nor the runtime lists the pods.");
     return taken ?? inventoryFromApi(sources);

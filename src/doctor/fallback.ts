@@ -41,7 +41,7 @@ export async function judgeFallback({ probes: { systemd, files }, runtime }: Evi
   if (scopes.length > 0 && exposed.length === 0) {
     return {
       covers: true,
-      proof: `systemd keeps the ${counted(scopes.length, "container")} here until the agent is done`,
+      proof: `systemd keeps ${counted(scopes.length, "running container")} until the agent is done`,
     };
   }
   const isInstalled = await hasDropIn(files);

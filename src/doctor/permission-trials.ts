@@ -27,6 +27,7 @@ export interface TrialGround {
   readonly clock: Clock;
   readonly signal: AbortSignal;
   readonly nodeName: string;
+  readonly asKubelet: boolean;
   /** Undefined if it may not be read. */
   readonly node: unknown;
   /** Any pod of this node. */
@@ -36,7 +37,8 @@ export interface TrialGround {
 export const TAINT = "taint the node";
 
 /** Writes are dry runs where they can be, because admission refuses some that an access review allows. */
-export function permissionTrials({ api, settings, clock, signal, nodeName, node, pod }: TrialGround): Trial[] {
+export function permissionTrials(ground: TrialGround): Trial[] {
+  const { api, settings, clock, signal, nodeName, asKubelet, node, pod } = ground;
   const nodeApi = new KubeNodeApi(api, nodeName, clock);
   const now = clock.wallTime();
   const patch = (path: string, body: object | undefined): Promise<unknown> =>
@@ -77,7 +79,7 @@ export function permissionTrials({ api, settings, clock, signal, nodeName, node,
     trial("list pods", "list pods", () => review("list", undefined, onNode)),
     trial("watch pods", "watch pods", () => review("watch", undefined, onNode)),
     // A kubelet may read only a pod that exists.
-    ...(pod ? [trial("read pods", "get pods", () => review("get", undefined, onPod))] : []),
+    ...(pod || !asKubelet ? [trial("read pods", "get pods", () => review("get", undefined, onPod))] : []),
     trial("set a pod's status", "patch pods/status", markPod),
     trial("delete pods", "delete pods", () => review("delete", undefined, onPod)),
     trial(

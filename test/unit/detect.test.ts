@@ -1,10 +1,11 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ConfigError } from "../../src/config/errors.ts";
 import { detectHost } from "../../src/host/detect.ts";
+import { readKubeletSetup } from "../../src/host/kubelet-setup.ts";
 import { expandArguments, flagValue, parseEnvironmentFile } from "../../src/host/unit-command.ts";
 import { settingsOf } from "./pods.ts";
 import { scratchFolder } from "./temporary.ts";
@@ -17,9 +18,10 @@ const fakeSystemd = (units) => ({
 
 function kubeletUnit(files, ...flags) {
   const folder = scratchFolder();
-  mkdirSync(join(folder, "conf.d"));
-  for (const [name, content] of Object.entries({ kubeconfig: "", ...files }))
+  for (const [name, content] of Object.entries({ kubeconfig: "", ...files })) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content);
+  }
   return {
     ExecStart: [["/usr/bin/kubelet", ["kubelet", "--kubeconfig=${DIR}/kubeconfig", "$ARGS", ...flags]]],
     Environment: [`DIR=${folder}`, "ARGS=--root-dir=/overridden"],
@@ -114,7 +116,44 @@ test.each([
   [{ config: "shutdownGracePeriod: 30s", "conf.d/a.conf": "shutdownGracePeriod: 0s" }, false],
   [{ config: "shutdownGracePeriod: 0s\nshutdownGracePeriodByPodPriority: []" }, false],
   [{ config: "maxPods: 5" }, false],
+  [{ config: "shutdownGracePeriod: 30s", "conf.d/a.conf": "shutdownGracePeriod: null" }, false],
+  [{ "conf.d/a/z.conf": "shutdownGracePeriod: 0s", "conf.d/a.conf": "shutdownGracePeriod: 5s" }, true],
 ])("with %j the built-in feature is on: %j", async (files, builtInShutdown) => {
   const unit = kubeletUnit(files, "--config=${DIR}/config", "--config-dir=${DIR}/conf.d");
   expect(await detectHost(fakeSystemd({ "kubelet.service": unit }), settingsOf())).toMatchObject({ builtInShutdown });
+});
+
+function setupOf(files, ...flags) {
+  const unit = kubeletUnit(files, "--config=${DIR}/config", "--config-dir=${DIR}/conf.d", ...flags);
+  return readKubeletSetup(fakeSystemd({ "kubelet.service": unit }), "kubelet.service");
+}
+
+const PERIOD = "shutdownGracePeriod: 30s\n";
+const LIST = "shutdownGracePeriodByPodPriority: [{priority: 0, shutdownGracePeriodSeconds: 5}]\n";
+const GATE_OFF = "featureGates: {GracefulNodeShutdown: false}";
+test.each([
+  [{ config: PERIOD + GATE_OFF }, [], "gated"],
+  [{ config: PERIOD + GATE_OFF, "conf.d/a.conf": "featureGates: {Other: true}" }, [], "gated"],
+  [{ config: PERIOD + GATE_OFF, "conf.d/a.conf": "featureGates: null" }, [], "on"],
+  [{ config: PERIOD + GATE_OFF }, ["--feature-gates", "A=false, GracefulNodeShutdown=True"], "on"],
+  [{ config: PERIOD }, ["--feature-gates=GracefulNodeShutdown=false", "--feature-gates=A=true"], "gated"],
+  [{ config: PERIOD }, ["--feature-gates=AllBeta=false"], "gated"],
+  [{ config: PERIOD }, ["--feature-gates=GracefulNodeShutdownBasedOnPodPriority=false"], "on"],
+  [{ config: LIST }, ["--feature-gates=GracefulNodeShutdownBasedOnPodPriority=false"], "gated"],
+  [{ config: GATE_OFF }, [], "off"],
+])("with %j and the flags %j the built-in feature is %s", async (files, flags, kind) => {
+  expect((await setupOf(files, ...flags)).builtIn.kind).toBe(kind);
+});
+
+test("each key of the built-in feature is traced to the file that has the last word", async () => {
+  const files = { config: `${PERIOD}shutdownGracePeriodCriticalPods: 5s`, "conf.d/a.conf": "shutdownGracePeriod: 1m" };
+  expect((await setupOf(files)).builtIn).toMatchObject({
+    periodMs: 60_000,
+    keys: [{ file: expect.stringMatching(/a\.conf$/) }, { file: expect.stringMatching(/\/config$/) }],
+  });
+});
+
+test("an empty endpoint in a drop-in brings the default back, as in the kubelet", async () => {
+  const files = { config: "containerRuntimeEndpoint: /crio.sock", "conf.d/a.conf": 'containerRuntimeEndpoint: ""' };
+  expect((await setupOf(files)).runtimeEndpoint).toBeUndefined();
 });

@@ -18,13 +18,15 @@ export const checkPermissions: Check = async ({ probes: { settings, clock }, sig
   const { all, areCurrent } = await evidence.pods();
   const pod = areCurrent ? all.find(({ deleting, terminal }) => !deleting && !terminal) : undefined;
   const { nodeName } = await evidence.host();
-  const trials = permissionTrials({ api: await evidence.api(), settings, clock, signal, nodeName, node, pod });
+  const user = userOf(await evidence.credentials());
+  const asKubelet = isKubelet(user);
+  const api = await evidence.api();
+  const trials = permissionTrials({ api, settings, clock, signal, nodeName, asKubelet, node, pod });
 
   const outcomes = await Promise.all(
     trials.map(async (trial) => ({ ...trial, error: await trial.attempt().then(() => undefined, unlessAbsent) })),
   );
   const refused = outcomes.filter(({ error }) => error instanceof Refusal);
-  const user = userOf(await evidence.credentials());
   const who = user ?? "The agent's identity";
   if (!refused[0]) {
     const untried = outcomes.find(({ error }) => error !== undefined);
@@ -34,7 +36,7 @@ export const checkPermissions: Check = async ({ probes: { settings, clock }, sig
   }
   return (refused.some(({ isVital }) => isVital) ? fail : warn)(
     `${who} may not ${refused.map(({ action }) => action).join(", ")}. The first refusal: ${describeError(refused[0].error)}.`,
-    ...(isKubelet(user) ? forKubelet(refused) : grant(refused, user)),
+    ...(asKubelet ? forKubelet(refused) : grant(refused, user)),
   );
 };
 
