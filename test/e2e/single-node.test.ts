@@ -3,13 +3,14 @@ import { installAgent, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { startSingleNode } from "../lab/single-node.ts";
 import { asList, container, deployment, job, statefulSet } from "../lab/workloads.ts";
+import { expectInService, ksaJson } from "./operator.ts";
 import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
 
 const APPS = ["web", "db", "batch"];
 
-test("on a node that runs the control plane, statuses come first, then the API server, then etcd; it all comes back", async () => {
+test("on a node that runs the control plane, statuses come first, then the API server, then etcd; it all comes back, also from a drill", async () => {
   const s = await beginScenario();
   const node = await startSingleNode({ lab: s.node.lab, timeline: s.timeline, name: "solo" });
   const { controlPlane } = node;
@@ -50,4 +51,10 @@ test("on a node that runs the control plane, statuses come first, then the API s
   await waitFor("the agent's return", () => !node.list(STATE_DIR).includes("shutdown.json"), 120_000);
   await expect.poll(async () => (await running()).length, { timeout: 120_000, interval: 1000 }).toBe(7);
   expect((await node.object()).spec.unschedulable).toBeUndefined();
+
+  s.sinceMs = performance.now();
+  const { status, report } = await ksaJson(node, "drill --confirm solo --through etcd");
+  expect([status, report.problems]).toEqual([0, []]);
+  expect(when("etcd", "START")).toBeGreaterThan(when("etcd", "EXIT"));
+  await expectInService(node);
 }, 400_000);

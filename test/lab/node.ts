@@ -72,10 +72,16 @@ export class LabNode {
     return attempt("nsenter", this.#enter(script), { env: NODE_ENV });
   }
 
+  spawn(script) {
+    const child = spawn("nsenter", this.#enter(script), { env: NODE_ENV });
+    child.stdin.on("error", () => {});
+    return child;
+  }
+
   /** Puts logind's shutdown signal, and the moment its last delay lock goes, on the timeline. It ends with the bus. */
   async followLogind() {
     const monitor = `exec busctl monitor --json=short --match "type=signal,path=/org/freedesktop/login1"`;
-    const child = spawn("nsenter", this.#enter(monitor), { env: NODE_ENV, stdio: ["ignore", "pipe", "pipe"] });
+    const child = this.spawn(monitor);
     const add = (what) => this.timeline.add({ kind: "host", node: this.name, what });
     createInterface({ input: child.stdout }).on("line", (line) => {
       const { member, payload } = JSON.parse(line);
@@ -94,6 +100,12 @@ export class LabNode {
   /** What root's `poweroff` does before systemd 251: logind hears nothing, and no lock counts. */
   async powerOffBypassingLogind() {
     await this.trySh("systemctl start --job-mode=replace-irreversibly --no-block poweroff.target");
+  }
+
+  /** Every process of the node dies at once. Unlike in a real power cut, what it had written stays whole. */
+  async cutPower() {
+    process.kill(Number(this.#initPid), "SIGKILL");
+    await this.waitUntilOff();
   }
 
   async isActive(unit) {
