@@ -61,7 +61,7 @@ export async function run(options: CommonOptions): Promise<never> {
     log.info({ version: VERSION, config: file ?? "defaults", ...host }, "Starting");
     if (host.builtInShutdown && !settings.observeOnly) warnOfBuiltIn(log);
     const world = await assembleWorld(settings, host, bus, log, metrics);
-    await serve({ world, metrics, setStatus, stop: stop.signal });
+    await serve({ world, host, bus, metrics, setStatus, stop: stop.signal });
   }
   log.info({}, "Exiting");
   process.exit(0);

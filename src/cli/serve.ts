@@ -1,7 +1,10 @@
+import { keepChecking } from "../doctor/periodic.ts";
 import { DrillConductor } from "../drill/conductor.ts";
 import { readOrder } from "../drill/order.ts";
 import { StatusPublisher } from "../fleet/publisher.ts";
+import type { SystemBus } from "../host/bus.ts";
 import { serveCommands } from "../host/control.ts";
+import type { HostFacts } from "../host/detect.ts";
 import { KubeDisruptions } from "../kube/disruptions.ts";
 import { fieldsOf } from "../kube/loose.ts";
 import type { Metrics } from "../report/metrics.ts";
@@ -18,13 +21,15 @@ const LAST_SAVE_CAP_MS = 1000;
 
 export interface Service {
   readonly world: HostWorld;
+  readonly host: HostFacts;
+  readonly bus: SystemBus;
   readonly metrics: Metrics;
   readonly setStatus: (status: AgentStatus) => void;
   readonly stop: AbortSignal;
 }
 
 /** Runs the agent until `stop`, with all that tells of it or asks things of it. None of that can hold a shutdown up. */
-export async function serve({ world, metrics, setStatus, stop }: Service): Promise<void> {
+export async function serve({ world, host, bus, metrics, setStatus, stop }: Service): Promise<void> {
   const { api, clock, log, nodeApi, settings, site } = world;
   // An observer leaves the node's object alone.
   const publisher = settings.observeOnly
@@ -62,6 +67,15 @@ export async function serve({ world, metrics, setStatus, stop }: Service): Promi
   });
 
   void chronicle.update();
+  void keepChecking({
+    world,
+    host,
+    bus,
+    api,
+    stop,
+    isIdle: () => agent.isArmed && agent.isReturned && underWay() === undefined,
+    onFindings: (findings) => metrics.findingsChanged(findings, clock.wallTime()),
+  });
   serveCommands(CONTROL_SOCKET, {
     restore: () => agent.restore(),
     "under-way": () => Promise.resolve({ startedAt: underWay() }),

@@ -62,8 +62,8 @@ export function renderVerdict(report: Report, { passed, suggestion, notProven }:
     "",
     `${style.paint("bold", "Suggested budget:")} ${seconds(suggestion.budgetMs)}; it is now ${seconds(report.budgetMs)}.`,
     ...wrap(
-      "Tiers that ran get half as much again as they took, and killed pods all the grace that they ask for. " +
-        "A larger budget costs nothing when pods stop early.",
+      "Tiers that ran get half as much again as they took, killed pods all the grace that they ask for, and no pod " +
+        "less than it asks for and has today. A larger budget costs nothing when pods stop early.",
       style.columns,
     ),
     ...stringify(suggestion.config)

@@ -35,13 +35,18 @@ export function judgeDrill(report: Report, order: DrillOrder, settings: Settings
   };
 }
 
-/** A period that the drill did not put to the test stays as it is, and a drill of some pods shortens none. */
+/**
+ * A period that the drill did not put to the test stays as it is. One measurement is no reason to cut a grace that is
+ * whole today, nor to shorten a period that other pods share.
+ */
 function suggestBudget(report: Report, order: DrillOrder, settings: Settings): Suggestion {
   const periodMs = (configuredMs: number, tier: Tier, priority?: number): number => {
     const stage = report.stages.find((candidate) => candidate.tier === tier && candidate.priority === priority);
     const neededMs = stage && timeNeeded(stage, report);
-    if (neededMs === undefined) return configuredMs;
-    const floorMs = order.selector === undefined ? SHORTEST_PERIOD_MS : configuredMs;
+    if (!stage || neededMs === undefined) return configuredMs;
+    const askedMs = podsOf(stage, report).map(({ wantedGraceMs = Infinity }) => wantedGraceMs);
+    const wantedMs = order.selector === undefined ? Math.max(SHORTEST_PERIOD_MS, ...askedMs) : Infinity;
+    const floorMs = Math.min(configuredMs, wantedMs);
     // Halved, as the file takes the sum of two groups under one key.
     return Math.max(floorMs, Math.min(Math.ceil(neededMs / 1000), MAX_PERIOD_SECONDS / 2) * 1000);
   };
@@ -69,13 +74,11 @@ function timeNeeded(stage: StageReport, report: Report): number | undefined {
     const allReleased = volumes.length > 0 && volumes.every(({ result }) => result === "released");
     return allReleased ? Math.max((endMs - startMs) * MARGIN, longestReleaseMs(report) * MARGIN) : undefined;
   }
-  const needs = report.pods
-    .filter((pod) => stageOf(pod, report) === stage)
-    .map((pod) => {
-      if (pod.endMs !== undefined && !wasKilled(pod)) return (pod.endMs - startMs) * MARGIN;
-      // How long it would have taken is unknown, so it is given all that it asks for.
-      return (pod.wantedGraceMs ?? pod.graceMs ?? 0) + TURN_OVERHEAD_MS;
-    });
+  const needs = podsOf(stage, report).map((pod) => {
+    if (pod.endMs !== undefined && !wasKilled(pod)) return (pod.endMs - startMs) * MARGIN;
+    // How long it would have taken is unknown, so it is given all that it asks for.
+    return (pod.wantedGraceMs ?? pod.graceMs ?? 0) + TURN_OVERHEAD_MS;
+  });
   return needs.length > 0 ? Math.max(...needs) : undefined;
 }
 
@@ -83,6 +86,10 @@ function timeNeeded(stage: StageReport, report: Report): number | undefined {
 function longestReleaseMs({ volumes = [], pods }: Report): number {
   const endOf = (name: string): number => pods.find((pod) => `${pod.namespace}/${pod.name}` === name)?.endMs ?? 0;
   return Math.max(0, ...volumes.map(({ endMs = 0, pods: users }) => endMs - Math.max(0, ...users.map(endOf))));
+}
+
+function podsOf(stage: StageReport, report: Report): PodReport[] {
+  return report.pods.filter((pod) => stageOf(pod, report) === stage);
 }
 
 function stageOf({ tier, startMs = -1 }: PodReport, { stages }: Report): StageReport | undefined {

@@ -165,7 +165,6 @@ describe("drills on a node with volumes, a driver and a network pod", () => {
         report: await ksa(s.node, "report"),
       };
       exitStatus = await terminal.exited;
-      if (process.env.KSA_SHOW) console.log(terminal.shown);
     });
 
     test("ends only once the node is Ready and armed, and has held the same lock throughout", async () => {
