@@ -45,6 +45,7 @@ export class Drill {
     const [cancelled, displaced] = [this.#cancelled.signal, this.#displaced.signal];
     const record = { ...(await newRecord(world, "drill", Math.floor(clock.nowMs()), lastSeenLimitMs)), drill: order };
     log.info({ ...order, window: formatDuration(record.deadlineMs - record.startMs) }, "A drill begins");
+    this.#onStep({ kind: "record", record });
     const report = await runShutdown(this.#rehearsing(world), succession, record, cancelled, displaced);
     // There is nothing to look at if the kubelet never stopped.
     if (order.holdMs > 0 && !cancelled.aborted && report.stages.length > 0) await this.#hold(world);
