@@ -112,7 +112,7 @@ const listen = parsed((value): ListenAddress | false => {
 export const nodeName = text("the node's name as kubectl shows it", isDnsSubdomain);
 const absolutePath = text("an absolute path", (path) => path.startsWith("/"));
 
-export const fileSchema = record({
+const fileShape = {
   shutdownGracePeriod: durationMs.optional(),
   shutdownGracePeriodCriticalPods: durationMs.optional(),
   shutdownGracePeriodByPodPriority: priorityGroups.optional(),
@@ -141,6 +141,9 @@ export const fileSchema = record({
   runtimeEndpoint: text("a socket, such as unix:///run/containerd/containerd.sock", (endpoint) =>
     /^(unix:\/\/)?\/./.test(endpoint),
   ).optional(),
-});
+};
+
+export const fileSchema = record(fileShape);
+export const FILE_KEYS: readonly string[] = Object.keys(fileShape);
 
 export type FileSettings = z.output<typeof fileSchema>;

@@ -6,7 +6,9 @@ import { parseSettings } from "../../src/config/load.ts";
 import { toFileForm } from "../../src/config/show.ts";
 import { settingsOf } from "./pods.ts";
 
-const PAGES = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)];
+const PAGES = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)].filter((page) =>
+  page.endsWith(".md"),
+);
 const blocksOf = (page) => [...readFileSync(page, "utf8").matchAll(/```yaml\n([^]*?)```/g)].map(([, block]) => block);
 
 test("the configuration page opens with every key at its default", () => {
@@ -20,9 +22,19 @@ test.each(PAGES.flatMap(blocksOf).filter((block) => !block.startsWith("apiVersio
   },
 );
 
-test.each(PAGES)("the links of %s lead somewhere", (page) => {
-  const targets = [...readFileSync(page, "utf8").matchAll(/\]\(([^)#:]+)[)#]/g)].map(([, target]) =>
-    join(dirname(page), target),
+const anchorsOf = (page) =>
+  [...readFileSync(page, "utf8").matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
   );
-  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+
+test.each(PAGES)("the links of %s lead somewhere", (page) => {
+  const links = [...readFileSync(page, "utf8").matchAll(/\]\(([^)#:]*)(?:#([^)]+))?\)/g)];
+  const broken = links.filter(([, file, anchor]) => {
+    const target = file ? join(dirname(page), file) : page;
+    return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
 });
