@@ -3,32 +3,24 @@ import { formatDuration } from "../config/duration.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { Report, Trigger } from "../report/report.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
-import { endsWithin, retryUntil } from "./clock.ts";
+import { endsWithin } from "./clock.ts";
 import type { Drill } from "./drill.ts";
+import { DrillSlot, type Rehearsed } from "./drill-slot.ts";
 import { describeError, warnOf } from "./errors.ts";
+import { HostState } from "./host-state.ts";
 import type { World } from "./ports.ts";
 import { inheritedRecord, newRecord } from "./present-record.ts";
 import { RecordKeeper } from "./record-keeper.ts";
 import { awaitReturn, refuseIfStopping, type Restored } from "./restore.ts";
-import { beginReturn, completeReturn } from "./return.ts";
+import { Returns } from "./returns.ts";
 import { scopeOf } from "./scope.ts";
 import { runShutdown, type Succession } from "./sequence.ts";
 import type { AgentStatus } from "./status.ts";
 
 const CHECK_INTERVAL_MS = 15_000;
-/** A logind that restarts forgets its shutdown and tells nobody, so in mid-shutdown it is asked often. */
-const SHUTDOWN_CHECK_INTERVAL_MS = 2000;
 const RETRY_INTERVAL_MS = 1000;
 const RELEASE_RETRY_MS = 250;
-/** systemd can be slow to answer while it stops everything else. */
-const SYSTEMD_PATIENCE_MS = 10_000;
 const LAST_RETURN_CAP_MS = 10_000;
-
-export interface Rehearsed {
-  readonly report: Report;
-  /** Settles when the return that follows has got through or been cut short. It may never. */
-  readonly returned: Promise<unknown>;
-}
 
 /** The agent's life: in service until the host shuts down, then the sequence, then back if the host stays up. */
 export class Agent {
@@ -37,13 +29,9 @@ export class Agent {
   readonly #arming: Arming;
   readonly #keeper: RecordKeeper;
   readonly #succession: Succession;
-  /** Whether logind has a shutdown under way. Undefined until it has answered. */
-  #announced: boolean | undefined;
-  #announcedAtMs = 0;
-  /** `restore` has set logind's last word aside. */
-  #overruled = false;
-  /** Fires, and is replaced, whenever `#preparing` may have changed. */
-  #change = scopeOf();
+  readonly #host: HostState;
+  readonly #returns: Returns;
+  readonly #slot: DrillSlot;
   /** This process has seen no time without a shutdown, so the record that it found may be that of the present one. */
   #joinedLate = true;
   /** The present shutdown has had its sequence. */
@@ -51,10 +39,6 @@ export class Agent {
   #limitMs: number | undefined;
   #armed = false;
   #underWay: string | undefined;
-  /** From its acceptance until its return begins. */
-  #drill: { readonly drill: Drill; readonly resolve: (rehearsed: Rehearsed) => void } | undefined;
-  /** Callers of `restore` and `drill`, each waiting to be handed the next return. */
-  readonly #restorers: ((next: { returned: Promise<boolean> }) => void)[] = [];
 
   /** The first call of `onStatus` also means that the kubelet may start. */
   constructor(world: World, onStatus: (status: AgentStatus) => void) {
@@ -63,11 +47,14 @@ export class Agent {
     this.#arming = new Arming(world);
     this.#keeper = new RecordKeeper(world);
     this.#succession = { keeper: this.#keeper, hooks: new Map() };
+    this.#host = new HostState(world);
+    this.#returns = new Returns(world, this.#succession);
+    this.#slot = new DrillSlot(world, this.#succession, this.#host, this.#returns);
   }
 
   /** The lock is held, and neither a shutdown nor a drill has the node. */
   get isArmed(): boolean {
-    return this.#armed && this.#preparing === false;
+    return this.#armed && this.#host.preparing === false;
   }
 
   /** Nothing is left to undo of the last shutdown or drill. */
@@ -80,82 +67,77 @@ export class Agent {
     return this.#underWay;
   }
 
-  /** Returns after `stop`. That cuts no shutdown short, and begins one only if the whole system is stopping. */
+  /** Returns after `stop`. That cuts no shutdown short, and begins one only if the system is stopping, or in a drill's place. */
   async run(stop: AbortSignal): Promise<void> {
     const { logind, podWatch } = this.#world;
     void podWatch.restart();
     await this.#keeper.load();
-    logind.onPreparing((preparing) => this.#hear(preparing));
+    this.#host.listen((announced) => this.#hear(announced));
     void checkTaintPermission(this.#world, stop);
 
     let systemStops = false;
     while (!stop.aborted && !systemStops) {
-      const phase = scopeOf(stop, this.#change.signal);
-      const wasPreparing = this.#preparing;
+      const phase = scopeOf(stop, this.#host.change);
+      const wasPreparing = this.#host.preparing;
       if (wasPreparing === undefined) await this.#reachLogind(phase.signal);
       else if (wasPreparing) await this.#shutDown(phase.signal);
       else await this.#serve(phase.signal);
       phase.abort();
-      await this.#rehearseIfDue(stop);
+      if (this.#slot.drill) {
+        this.#onStatus({ kind: "drilling" });
+        await this.#slot.execute(stop, this.#limitMs);
+      }
       // logind also takes a shutdown back when another, which bypassed it, has got there first.
-      systemStops = wasPreparing === true && !this.#preparing && (await this.#isSystemStopping());
+      systemStops = wasPreparing === true && !this.#host.preparing && (await this.#host.isSystemStopping());
     }
 
-    if (!this.#done && (systemStops || (await this.#isSystemStopping()))) return this.#shutDownUnannounced();
-    if (this.#announced === false && this.#keeper.ofThisBoot?.drill) await this.#returnBeforeExit();
+    if (!this.#done && (systemStops || (await this.#host.isSystemStopping()))) return this.#shutDownUnannounced();
+    if (this.#host.announced !== undefined && this.#keeper.ofThisBoot?.drill) {
+      await this.#settleBeforeExit(stop);
+      if (!this.#done && (await this.#host.isSystemStopping())) return this.#shutDownUnannounced();
+    }
     // In mid-shutdown the lock is the sequence's to release: it cannot be taken again, and a successor may need it.
-    if (this.#announced === false) await logind.unlock().catch(this.#warn("The lock was not released"));
+    if (this.#host.announced === false) await logind.unlock().catch(this.#warn("The lock was not released"));
   }
 
   /** Acts as on a cancel, whatever logind says, and starts the kubelet whoever stopped it. */
   async restore(): Promise<Restored> {
+    const announcedBefore = this.#host.announced;
     await refuseIfStopping(this.#world);
+    if (announcedBefore === false && this.#host.announced)
+      throw new Error("a shutdown has just begun; run restore again if the host is to stay up");
     this.#world.log.info({}, "Asked to return the node to service");
-    const { returned } = await new Promise<{ returned: Promise<boolean> }>((resolve) => {
-      this.#restorers.push(resolve);
-      this.#overruled = true;
-      this.#drill?.drill.cancel();
-      this.#fireChange();
-    });
+    const next = this.#returns.askForNext();
+    this.#slot.drill?.cancel();
+    this.#host.overrule();
+    const { returned } = await next;
     await awaitReturn(this.#world, returned);
-    return { shutdownPending: this.#announced === true };
+    return { shutdownPending: this.#host.announced === true };
   }
 
   /** Throws, with the cause, unless a drill may begin now. */
   refuseDrill(): void {
     if (this.#world.settings.observeOnly)
       throw new Error("the agent only observes, and a drill stops pods; remove observeOnly, and restart the agent");
-    if (this.#announced) throw new Error("the host is shutting down");
-    if (this.#drill) throw new Error("a drill is under way");
+    if (this.#host.announced) throw new Error("the host is shutting down");
+    if (this.#slot.drill) throw new Error("a drill is under way");
     if (!this.isArmed) throw new Error("the agent is not armed; the doctor command says why");
     if (!this.isReturned)
       throw new Error("the node has not returned from the last shutdown or drill; the restore command says why");
   }
 
   /** Resolves when the drill has let go of the node. Throws only as `refuseDrill`. */
-  drill(drill: Drill): Promise<Rehearsed> {
-    return new Promise((resolve) => {
-      this.refuseDrill();
-      this.#drill = { drill, resolve };
-      this.#fireChange();
-    });
-  }
-
-  get #preparing(): boolean | undefined {
-    return this.#overruled ? false : this.#announced;
+  async drill(drill: Drill): Promise<Rehearsed> {
+    this.refuseDrill();
+    const rehearsed = this.#slot.accept(drill);
+    this.#host.interrupt();
+    return rehearsed;
   }
 
   #hear(announced: boolean): void {
-    if (announced === this.#announced) return;
-    if (this.#announced) this.#world.log.info({}, "The shutdown was cancelled");
-    const wasPreparing = this.#preparing;
-    this.#announced = announced;
-    this.#announcedAtMs = Math.floor(this.#world.clock.nowMs());
-    this.#overruled = false;
-    if (announced) this.#drill?.drill.displace();
-    if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#announcedAtMs : undefined);
+    if (announced) this.#slot.drill?.displace();
+    if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#host.announcedAtMs : undefined);
     this.#joinedLate &&= announced;
-    if (announced !== wasPreparing) this.#fireChange();
   }
 
   /** A shutdown announced while a cancelled one winds down has no record yet, but logind's timer is running. */
@@ -163,21 +145,6 @@ export class Agent {
     const record = this.#keeper.ofThisBoot;
     if (!record?.over || record.announcedAgainMs === announcedAgainMs) return;
     this.#keeper.amend({ announcedAgainMs });
-  }
-
-  #fireChange(): void {
-    const fired = this.#change;
-    this.#change = scopeOf();
-    fired.abort();
-  }
-
-  /** In doubt it is not: a mere restart of the agent must stop no pod. */
-  async #isSystemStopping(): Promise<boolean> {
-    const { clock, logind } = this.#world;
-    const asked = retryUntil(clock, clock.nowMs() + SYSTEMD_PATIENCE_MS, scopeOf().signal, () =>
-      logind.isSystemStopping(),
-    );
-    return (await asked.catch(this.#warn("systemd does not say whether the system is stopping"))) === true;
   }
 
   async #reachLogind(until: AbortSignal): Promise<void> {
@@ -191,7 +158,7 @@ export class Agent {
   async #serve(until: AbortSignal): Promise<void> {
     this.#done = this.#joinedLate = false;
     this.#noteAnnouncement(undefined);
-    const { returned } = await this.#beginReturn(until);
+    const { returned } = await this.#returns.begin(until);
     while (!until.aborted) {
       await this.#arm(until);
       await this.#world.clock.sleep(this.#armed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
@@ -200,42 +167,21 @@ export class Agent {
     await returned;
   }
 
-  /** Resolves once the kubelet may start. */
-  async #beginReturn(until: AbortSignal): Promise<{ returned: Promise<boolean> }> {
-    const restorers = this.#restorers.splice(0);
-    await beginReturn(this.#world, this.#keeper, until);
-    const returned = completeReturn(this.#world, this.#keeper, restorers.length > 0, until);
-    for (const handOver of restorers) handOver({ returned });
-    void returned.then((complete) => complete && this.#succession.hooks.clear());
-    return { returned };
+  /** An agent that is stopped in mid-drill may have no successor: it returns the node, or shuts it down if that is due. */
+  async #settleBeforeExit(stop: AbortSignal): Promise<void> {
+    let change: AbortSignal;
+    do {
+      change = this.#host.change;
+      await (this.#host.preparing ? this.#shutDown(stop) : this.#returnBriefly(change));
+    } while (change.aborted);
   }
 
-  /** An agent that is stopped in mid-drill may have no successor. */
-  async #returnBeforeExit(): Promise<void> {
-    const patience = scopeOf(this.#change.signal);
-    const returning = this.#beginReturn(patience.signal).then(({ returned }) => returned);
+  async #returnBriefly(until: AbortSignal): Promise<void> {
+    this.#done = false;
+    const patience = scopeOf(until);
+    const returning = this.#returns.begin(patience.signal).then(({ returned }) => returned);
     await endsWithin(this.#world.clock, LAST_RETURN_CAP_MS, returning);
     patience.abort();
-  }
-
-  async #rehearseIfDue(stop: AbortSignal): Promise<void> {
-    if (!this.#drill) return;
-    const { drill, resolve } = this.#drill;
-    const endEarly = (): void =>
-      void this.#isSystemStopping().then((stopping) => (stopping ? drill.displace() : drill.cancel()));
-    if (stop.aborted) drill.cancel();
-    stop.addEventListener("abort", endEarly);
-    const following = scopeOf();
-    void this.#followLogind(following.signal);
-    this.#onStatus({ kind: "drilling" });
-    const report = await drill.execute(this.#world, this.#succession, this.#limitMs);
-    following.abort();
-    stop.removeEventListener("abort", endEarly);
-    this.#drill = undefined;
-
-    if (drill.wasDisplaced) return resolve({ report, returned: Promise.resolve() });
-    void this.#world.podWatch.restart();
-    resolve({ report, returned: new Promise((settle) => this.#restorers.push(({ returned }) => settle(returned))) });
   }
 
   async #arm(until: AbortSignal): Promise<void> {
@@ -259,31 +205,19 @@ export class Agent {
 
   /** Runs the sequence, then waits for the host to go down or for a cancel. */
   async #shutDown(until: AbortSignal): Promise<void> {
-    const cancelled = this.#change.signal;
-    // Not tied to `until`: the sequence outlasts a stop and a cancel, and the lock must be renewed all the while.
-    const following = scopeOf();
-    void this.#followLogind(following.signal);
-    const trigger = this.#joinedLate ? "already-preparing" : "logind";
-    const report = await this.#runSequence(trigger, this.#announcedAtMs, cancelled);
-    // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
-    if (!cancelled.aborted) {
+    const cancelled = this.#host.change;
+    await this.#host.followDuring(async () => {
+      const trigger = this.#joinedLate ? "already-preparing" : "logind";
+      const report = await this.#runSequence(trigger, this.#host.announcedAtMs, cancelled);
+      // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
+      if (cancelled.aborted) return;
       if (!report)
         this.#onStatus({ kind: "unarmed", problem: "the pods are stopped, and the host is still shutting down" });
       await this.#release(until);
       if (report) this.#onStatus({ kind: "released", outcome: report.outcome });
       if (!until.aborted) await once(until, "abort");
-    }
-    following.abort();
+    });
     if (cancelled.aborted) void this.#world.podWatch.restart();
-  }
-
-  async #followLogind(until: AbortSignal): Promise<void> {
-    const { clock, logind } = this.#world;
-    for (;;) {
-      await clock.sleep(SHUTDOWN_CHECK_INTERVAL_MS, until);
-      if (until.aborted) return;
-      await logind.refresh().catch(this.#warn("logind does not answer"));
-    }
   }
 
   /** systemd stops neither the containers nor what the agent needs until the agent has exited. No lock is involved. */
