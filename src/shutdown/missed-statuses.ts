@@ -10,7 +10,7 @@ import type { Run } from "./run.ts";
 
 const SAVE_INTERVAL_MS = 1000;
 /** The longest that the kubelet's start waits for them. */
-const DELIVERY_CAP_MS = 5000;
+export const DELIVERY_CAP_MS = 5000;
 
 /** What an `earlier` process missed stays missed until this one has had an answer for the same pod. */
 export function missedSoFar(run: Run, earlier: readonly MissedStatus[]): MissedStatus[] {

@@ -7,6 +7,8 @@ type TurnEntry = JournalEntry & { kind: "turn" };
 type HookEntry = JournalEntry & { kind: "hook" };
 type SourcesEntry = JournalEntry & { kind: "sources" };
 
+export const NO_GRACE_YET = 0;
+
 export interface HookOutcome {
   readonly result: HookResult;
   readonly problem?: string;
@@ -17,7 +19,9 @@ export type HooksUnderWay = Map<string, Promise<HookOutcome>>;
 
 /** What a shutdown inherits from a cancelled one, or a drill, that the kubelet has not been back since. */
 export function stillStanding(entry: JournalEntry): JournalEntry[] {
-  if (entry.kind === "turn" || entry.kind === "hook" || entry.kind === "sources") return [entry];
+  // Its turn may come long after the other run let go of it, so it gets a new grace.
+  if (entry.kind === "turn") return [{ ...entry, graceEndMs: NO_GRACE_YET }];
+  if (entry.kind === "hook" || entry.kind === "sources") return [entry];
   // Once a volume is released, no folder tells that the API has yet to hear of it.
   return entry.kind === "volume" ? [{ ...entry, report: { ...entry.report, endMs: entry.report.endMs && 0 } }] : [];
 }

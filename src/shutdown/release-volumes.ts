@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import { formatDuration } from "../config/duration.ts";
 import { type Pod, podName } from "../plan/pod.ts";
+import type { VolumeReport } from "../report/report.ts";
 import { backoffMs } from "./clock.ts";
 import { describeError, Refusal } from "./errors.ts";
 import type { Volume } from "./ports.ts";
@@ -14,7 +15,16 @@ interface Release {
   readonly work: Promise<unknown>[];
   /** The steps under way, each with what holds it up. */
   readonly steps: Set<{ obstacle: string }>;
+  unmounted: boolean;
   failed: boolean;
+}
+
+/** Those that an earlier run freed without the API's knowing. No folder tells of them any more. */
+export function freeButListed(reports: readonly VolumeReport[], withFolders: readonly Volume[]): string[] {
+  return reports
+    .filter(({ result, api }) => result === "released" && api === "unconfirmed")
+    .map(({ id }) => id)
+    .filter((id) => !withFolders.some((volume) => volume.id === id));
 }
 
 /**
@@ -24,18 +34,18 @@ interface Release {
 export class VolumeRelease {
   readonly #run: Run;
   readonly #toStop: ReadonlySet<string>;
-  readonly #spared: ReadonlySet<string>;
+  readonly #idle: ReadonlySet<string>;
   readonly #listed: Promise<void>;
   readonly #oneWrite = pLimit(1);
   readonly #freeButListed = new Set<string>();
   readonly #releases: Release[] = [];
   #listedAtMs = 0;
 
-  /** Needs a stopped kubelet. `toStop` will each be passed to `turnEnded`, unless their turn never comes. That of `spared` never does. */
-  constructor(run: Run, toStop: readonly Pod[], spared: readonly Pod[]) {
+  /** Needs a stopped kubelet. `toStop` will each be passed to `turnEnded`, unless their turn never comes. `idle` need no turn. */
+  constructor(run: Run, toStop: readonly Pod[], idle: readonly Pod[]) {
     this.#run = run;
     this.#toStop = new Set(toStop.map(({ runtimeUid }) => runtimeUid));
-    this.#spared = new Set(spared.map(({ runtimeUid }) => runtimeUid));
+    this.#idle = new Set(idle.map(({ runtimeUid }) => runtimeUid));
     this.#listed = this.#begin(toStop).catch((error: unknown) =>
       run.recorder.problem("volume", `the volumes cannot be listed, so none is released: ${describeError(error)}`),
     );
@@ -48,24 +58,32 @@ export class VolumeRelease {
     const volumes = await world.volumes.list((id) => progress.sourcesOf(id));
     if (this.#run.ended.aborted) return;
 
-    // An earlier process may have freed a volume and died before the API knew. No folder tells of that one any more.
-    for (const { id, result, api } of recorder.volumes()) {
-      if (result === "released" && api === "unconfirmed" && !volumes.some((volume) => volume.id === id))
-        this.#delist(id);
-    }
+    for (const id of freeButListed(recorder.volumes(), volumes)) this.#delist(id);
     const pods = new Map([...world.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
     for (const volume of volumes) {
       const { id, name, podUids, sources } = volume;
-      if (this.#run.drill && podUids.every((uid) => this.#spared.has(uid))) continue;
+      if (this.#run.drill && !podUids.some((uid) => this.#takes(uid))) continue;
       if (sources) progress.note({ kind: "sources", volumeId: id, sources });
       const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
       recorder.volumeFound(id, name, users);
-      const release: Release = { volume, awaited: new Set(podUids), work: [], steps: new Set(), failed: false };
+      const release: Release = {
+        volume,
+        awaited: new Set(podUids),
+        work: [],
+        steps: new Set(),
+        unmounted: false,
+        failed: false,
+      };
       this.#releases.push(release);
       if (volume.obstacle !== undefined) this.#fail(release, volume.obstacle);
       else if (podUids.length === 0) release.work.push(this.#free(release, []));
-      for (const uid of podUids) if (!this.#toStop.has(uid) && !this.#spared.has(uid)) this.#letGo(release, uid);
+      for (const uid of podUids) if (!this.#toStop.has(uid) && this.#takes(uid)) this.#letGo(release, uid);
     }
+  }
+
+  /** A pod that is in no plan may be one that a drill was to spare. */
+  #takes(podUid: string): boolean {
+    return !this.#run.drill || this.#toStop.has(podUid) || this.#idle.has(podUid);
   }
 
   turnEnded(pod: Pod, confirmedStopped: boolean): void {
@@ -97,6 +115,7 @@ export class VolumeRelease {
     if (!release.failed) await this.#persist(release, "unstage", volume.podUids, (signal) => volume.unstage(signal));
     if (release.failed || ended.aborted) return;
 
+    release.unmounted = true;
     recorder.volumeReleased(volume.id, volume.mayBeListed ? "unconfirmed" : undefined);
     // With its folders left, the returning kubelet would mount the volume again without listing it as in use.
     await this.#persist(release, "clearing its folders", [], () => volume.forget());
@@ -168,6 +187,12 @@ export class VolumeRelease {
   }
 
   #reportUnfinished(): void {
-    for (const release of this.#releases) for (const { obstacle } of release.steps) this.#fail(release, obstacle);
+    for (const release of this.#releases.filter(({ failed }) => !failed)) {
+      for (const { obstacle } of release.steps) {
+        // Its folders may yet go, and then only its entry as released tells the next run to delist it.
+        if (release.unmounted) this.#run.recorder.problem("volume", `${release.volume.name} stays in use: ${obstacle}`);
+        else this.#fail(release, obstacle);
+      }
+    }
   }
 }

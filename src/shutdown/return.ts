@@ -2,6 +2,7 @@ import { type Pod, podName } from "../plan/pod.ts";
 import { ApiWrites } from "./api-writes.ts";
 import { backoffMs, endsWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
+import { deliverMissedDelistings } from "./missed-delistings.ts";
 import { deliverMissedStatuses } from "./missed-statuses.ts";
 import type { World } from "./ports.ts";
 import type { RecordKeeper } from "./record-keeper.ts";
@@ -16,9 +17,12 @@ export async function beginReturn(world: World, keeper: RecordKeeper, until: Abo
   const record = keeper.current;
   if (!record) return;
   if (!record.over) keeper.amend({ over: true });
-  if (record.missed.length === 0) return;
-  await deliverMissedStatuses(world, record, until);
-  if (!until.aborted) keeper.amend({ missed: [] });
+  const deliverStatuses = async (): Promise<void> => {
+    if (record.missed.length === 0) return;
+    await deliverMissedStatuses(world, record, until);
+    if (!until.aborted) keeper.amend({ missed: [] });
+  };
+  await Promise.all([deliverStatuses(), deliverMissedDelistings(world, record, until)]);
 }
 
 /**

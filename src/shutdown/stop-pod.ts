@@ -13,6 +13,7 @@ import {
   runsToCompletion,
 } from "./pod-end.ts";
 import type { Container, World } from "./ports.ts";
+import { NO_GRACE_YET } from "./progress.ts";
 import { recordEnd } from "./record-end.ts";
 import { rejectPod } from "./rejector.ts";
 import type { Run } from "./run.ts";
@@ -77,7 +78,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   const graceMs = Math.max(0, Math.min(pod.graceMs ?? Infinity, turn.stageEndMs - clock.nowMs()));
   const leadMs = withdrawal && pod.ready && !begun ? ENDPOINT_LEAD_MS : 0;
   const running = found.filter(({ state }) => state === "running");
-  const graceEndMs = begun?.graceEndMs ?? clock.nowMs() + leadMs + graceMs;
+  const graceEndMs = begun && begun.graceEndMs !== NO_GRACE_YET ? begun.graceEndMs : clock.nowMs() + leadMs + graceMs;
   const containerIds = [...new Set([...(begun?.containerIds ?? []), ...running.map(({ id }) => id)])];
   const entry = { kind: "turn", pod, graceEndMs, containerIds, signalled } as const;
   const noteSignal = (): void => progress.note({ ...entry, signalled: phase === undefined });

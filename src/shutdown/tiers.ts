@@ -46,7 +46,7 @@ export class Tiers {
     const { spared = [] } = plan;
     const notToReject = [...this.#planned(), ...spared].map(({ uid }) => uid);
     this.#rejector = new Rejector(run, [...notToReject, run.world.site.agentPodUid ?? ""]);
-    this.#volumes = new VolumeRelease(run, this.#planned(), spared);
+    this.#volumes = new VolumeRelease(run, this.#planned(), [...plan.unstarted, ...plan.finished]);
   }
 
   #planned(): Pod[] {
