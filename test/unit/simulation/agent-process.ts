@@ -20,6 +20,7 @@ export class AgentProcess {
   hooksUnderWay = 0;
   callsUnderWay = 0;
   askedToRestore = false;
+  refreshedAtMs = 0;
   #node;
   #listener;
   #sigterm = new AbortController();
@@ -80,7 +81,10 @@ export class AgentProcess {
       ...apiPorts(node, this),
       logind: {
         onPreparing: (listener) => (this.#listener = listener),
-        refresh: () => this.overBus(() => this.tell(node.preparing)),
+        refresh: () => {
+          this.refreshedAtMs = this.clock.nowMs();
+          return this.overBus(() => this.tell(node.preparing));
+        },
         isSystemStopping: () =>
           this.overBus(() => {
             if (node.systemStopping) {
@@ -97,6 +101,7 @@ export class AgentProcess {
             node.locked = true;
           }),
         unlock: () => {
+          referee.drill.unlocked();
           const shutdown = this.told ? referee.shutdown : undefined;
           return this.overBus(() => {
             node.locked = false;

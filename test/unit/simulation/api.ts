@@ -32,8 +32,13 @@ export function apiPorts(node, process) {
     return answer;
   }
 
+  function write(what, signal, apply) {
+    if (!signal.aborted) referee.drill.apiWritten(what);
+    return request(signal, apply);
+  }
+
   const writePod = (ref, signal, change) =>
-    request(signal, () => {
+    write(`a write to ${ref.uid}`, signal, () => {
       const pod = node.pods.find(({ object }) => object?.name === ref.name);
       if (pod && pod.uid !== ref.uid) node.saw("a write to a name that has a new UID");
       if (pod?.uid !== ref.uid) {
@@ -48,7 +53,7 @@ export function apiPorts(node, process) {
     list: (signal) => request(signal, () => node.podObjects()),
     markDisrupted: (ref, mark, _message, signal) =>
       writePod(ref, signal, (pod, { ready }) => {
-        referee.touched(`mark ${pod.uid}`);
+        referee.touched(`mark ${pod.uid}`, pod);
         node.updateObject(pod, { mark, ready: ready && mark === "deleted" });
       }),
     unmark: (ref, signal) => writePod(ref, signal, (pod) => node.updateObject(pod, { mark: undefined })),
@@ -61,7 +66,7 @@ export function apiPorts(node, process) {
       }),
     deleteGracefully: (ref, _graceMs, signal) =>
       writePod(ref, signal, (pod, { terminal }) => {
-        referee.touched(`delete ${pod.uid}`);
+        referee.touched(`delete ${pod.uid}`, pod);
         if (terminal) node.removeObject(pod);
         else node.updateObject(pod, { deleting: true });
       }),
@@ -72,9 +77,9 @@ export function apiPorts(node, process) {
       }),
   };
 
-  const unmarkNode = (signal, patchOf) => request(signal, () => nodeObject.apply(patchOf(nodeObject)));
+  const unmarkNode = (signal, patchOf) => write("an unmarking", signal, () => nodeObject.apply(patchOf(nodeObject)));
   const markNode = (what, signal, patchOf) =>
-    request(signal, () => {
+    write(what, signal, () => {
       referee.touched(what);
       nodeObject.apply(patchOf(nodeObject, clock.wallTime()));
     });
@@ -85,7 +90,10 @@ export function apiPorts(node, process) {
     setShutdownCondition: (signal) => markNode("set the condition", signal, patches.shutdownConditionPatch),
     clearShutdownCondition: (signal) => unmarkNode(signal, patches.clearShutdownConditionPatch),
     setNotReady: (signal) =>
-      markNode("set NotReady", signal, (stored, now) => patches.conditionPatch(stored, patches.NOT_READY, now)),
+      markNode("set NotReady", signal, (stored, now) => {
+        referee.drill.notReadyWritten();
+        return patches.conditionPatch(stored, patches.NOT_READY, now);
+      }),
     delistVolumes: (ids, signal) =>
       markNode(`delist ${ids}`, signal, (stored) => {
         for (const volume of node.volumes) if (ids.includes(volume.id)) referee.declaredFree(volume, "delist");
@@ -93,15 +101,20 @@ export function apiPorts(node, process) {
       }),
     addTaints: (taints, signal) =>
       markNode("taint", signal, (stored, now) => {
-        if (taints.some(({ effect }) => effect === "NoExecute"))
+        if (taints.some(({ effect }) => effect === "NoExecute")) {
+          referee.drill.evictionAsked("a NoExecute taint");
           for (const volume of node.volumes) referee.declaredFree(volume, "evict");
+        }
         return patches.addTaintsPatch(stored, taints, now);
       }),
     removeOwnTaints: (then, signal) =>
-      unmarkNode(signal, (stored) => patches.removeOwnTaintsPatch(stored, then, clock.wallTime())),
+      unmarkNode(signal, (stored) => {
+        if (then.length > 0) referee.drill.evictionAsked("taintsOnReturn");
+        return patches.removeOwnTaintsPatch(stored, then, clock.wallTime());
+      }),
     probeTainting: (signal) => request(signal, () => {}),
     renewLease: (signal) => request(signal, () => {}),
-    emit: (_event, signal) => request(signal, () => {}),
+    emit: (_event, signal) => write("an Event", signal, () => {}),
   };
 
   return { podApi, nodeApi };
@@ -111,7 +124,7 @@ export function apiPorts(node, process) {
 export class SimWatch {
   #node;
   #process;
-  #open = false;
+  isOpen = false;
   #updating = false;
   #caughtUp;
 
@@ -121,13 +134,13 @@ export class SimWatch {
   }
 
   restart() {
-    this.#open = true;
+    this.isOpen = true;
     void this.update();
     return new Promise((resolve) => (this.#caughtUp = resolve));
   }
 
   pause() {
-    this.#open = false;
+    this.isOpen = false;
   }
 
   async update() {
@@ -136,7 +149,7 @@ export class SimWatch {
     this.#updating = true;
     await this.#process.clock.sleep(node.apiMode === "slow" ? SLOW_MS : node.scenario.apiLatencyMs);
     this.#updating = false;
-    if (!this.#open || !servesReads(node.apiMode)) return;
+    if (!this.isOpen || !servesReads(node.apiMode)) return;
     this.#process.cache.replaceAll(node.podObjects());
     this.#caughtUp();
   }

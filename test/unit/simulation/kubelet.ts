@@ -1,19 +1,44 @@
 /** A kubelet that has just started takes this long to act on its pods. */
 const FIRST_SYNC_MS = 500;
 const GIVE_UP_STOPPING_MS = 8000;
+const RECOVERY_INTERVAL_MS = 10_000;
 
 /** The kubelet and its unit. Its own API writes always get through. */
 export class SimKubelet {
   runs = true;
   startQueued = false;
   lastStartMs = 0;
-  recoveryScheduled = false;
   #node;
+  #timer;
   #stopJob;
   #startFailed = false;
 
   constructor(node) {
     this.#node = node;
+  }
+
+  get recoveryScheduled() {
+    return this.#timer !== undefined;
+  }
+
+  boot() {
+    Object.assign(this, { runs: false, startQueued: true, lastStartMs: undefined });
+    this.#timer = this.#stopJob = undefined;
+  }
+
+  /** As systemd, it leaves a timer that is there as it is. */
+  async #runTimer(afterMs) {
+    const node = this.#node;
+    if (this.#timer) return;
+    const timer = (this.#timer = {});
+    await node.clock.sleep(afterMs);
+    while (this.#timer === timer && (node.preparing || node.systemStopping))
+      await node.clock.sleep(RECOVERY_INTERVAL_MS);
+    if (this.#timer !== timer) return;
+    node.note("the recovery timer fires");
+    node.referee.drill.timerFired();
+    this.#timer = undefined;
+    this.start();
   }
 
   start() {
@@ -23,12 +48,16 @@ export class SimKubelet {
     Object.assign(this, { runs: true, startQueued: false, lastStartMs: node.clock.nowMs() });
     node.note("the kubelet starts");
     for (const pod of node.pods) pod.turnBegun = pod.signalled = false;
+    node.reach("kubelet start");
     void node.clock.sleep(FIRST_SYNC_MS).then(() => this.sync());
   }
 
   /** Does for each pod what its object asks, if the kubelet runs. */
   sync() {
-    if (this.runs) for (const pod of this.#node.pods) this.#syncPod(pod);
+    if (!this.runs) return;
+    const { pods, volumes, nodeObject } = this.#node;
+    for (const pod of pods) this.#syncPod(pod);
+    nodeObject.status.volumesInUse = volumes.filter(({ mounted }) => mounted).map(({ id }) => id);
   }
 
   #syncPod(pod) {
@@ -37,10 +66,7 @@ export class SimKubelet {
     const jobEnded = pod.owner === "Job" && pod.latest("main")?.state === "exited";
     const volumes = pod.volumeIndexes.map((index) => node.volumes[index]);
     if (pod.isStatic || (object && !object.terminal && !object.deleting && !jobEnded)) {
-      for (const volume of volumes) {
-        volume.mountFor(pod);
-        node.nodeObject.listVolume(volume.id);
-      }
+      for (const volume of volumes) volume.mountFor(pod);
       pod.startContainers();
       if (object) node.updateObject(pod, { started: true, ready: true, terminal: false });
       return;
@@ -89,9 +115,13 @@ export class SimKubelet {
           throw new Error("the bus is away");
         });
       },
-      scheduleRecovery: () => overBus(() => void (this.recoveryScheduled = true)),
+      scheduleRecovery: (afterMs) =>
+        overBus(() => {
+          if (scenario.timerFault) throw new Error("systemd refuses the timer");
+          void this.#runTimer(afterMs);
+        }),
       isRecoveryScheduled: () => overBus(() => this.recoveryScheduled),
-      cancelRecovery: () => overBus(() => void (this.recoveryScheduled = false)),
+      cancelRecovery: () => overBus(() => void (this.#timer = undefined)),
     };
   }
 }

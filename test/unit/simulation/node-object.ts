@@ -25,10 +25,6 @@ export class NodeObject {
     }
   }
 
-  listVolume(id) {
-    this.status.volumesInUse = [...new Set([...(this.status.volumesInUse ?? []), id])];
-  }
-
   marks() {
     return [
       ...(this.spec.unschedulable ? ["cordon"] : []),

@@ -2,7 +2,7 @@
 import { NodeObject } from "./node-object.ts";
 
 /** Under a shorter window, or after a later crash, the deadline may come before a pod's turn. */
-const ROOMY_WINDOW_MS = 20_000;
+export const ROOMY_WINDOW_MS = 20_000;
 const RESUMING_MS = 10_000;
 
 /** A pod that neither the cache nor the runtime's listing shows cannot be found. */
@@ -10,9 +10,29 @@ export function isExcused({ scenario }, pod) {
   return pod.wasUncached && scenario.listingFault === "hangs";
 }
 
-export function checkRelease(node, { heardAtMs, windowMs, crashedAtMs }) {
-  const timeAllowed =
-    windowMs >= ROOMY_WINDOW_MS && crashedAtMs.every((atMs) => atMs < heardAtMs + windowMs - RESUMING_MS);
+function hadTime({ heardAtMs, windowMs, crashedAtMs }) {
+  return windowMs >= ROOMY_WINDOW_MS && crashedAtMs.every((atMs) => atMs < heardAtMs + windowMs - RESUMING_MS);
+}
+
+/** What an API that was up all along must know when the host is let go, whichever run did the work. */
+export function lostInHandOver(node, shutdown) {
+  const { apiWasAlwaysUp, scenario, pods, volumes, nodeObject } = node;
+  if (!apiWasAlwaysUp || !hadTime(shutdown) || scenario.kubeletFault === "willNotStop" || scenario.listingFault)
+    return [];
+  const unrecorded = pods.filter(
+    ({ isStatic, spec, runs, containers, object }) =>
+      !isStatic && !spec.fault && !runs && containers.length > 0 && object && !object.terminal,
+  );
+  const listed = volumes.filter(({ id, users }) => users.size === 0 && nodeObject.status.volumesInUse?.includes(id));
+  return [
+    ...unrecorded.map(({ uid }) => `${uid} has no final status`),
+    ...listed.map(({ id }) => `${id} is released but still listed`),
+  ];
+}
+
+export function checkRelease(node, shutdown) {
+  const { heardAtMs, windowMs } = shutdown;
+  const timeAllowed = hadTime(shutdown);
   const fenced = node.scenario.kubeletFault !== "willNotStop";
 
   for (const pod of node.pods) {
@@ -48,6 +68,7 @@ export function unfinishedReturn(node, kubeletShouldRun) {
   return [
     ...(kubeletShouldRun === !node.kubelet.runs ? [`the kubelet is ${node.kubelet.runs ? "running" : "stopped"}`] : []),
     ...(node.kubelet.recoveryScheduled ? ["the recovery timer stays"] : []),
+    ...(node.process.watch.isOpen ? [] : ["the pod watch is paused"]),
     ...(node.locked ? [] : ["the lock is not held"]),
     ...marks.filter((mark) => !others.includes(mark)).map((mark) => `the agent's ${mark} stays`),
     ...others.filter((mark) => !marks.includes(mark)).map((mark) => `the admin's ${mark} is gone`),

@@ -51,7 +51,7 @@ export class Pace {
 
   #idleMs(mayDrain) {
     const { clock, process, referee } = this.#node;
-    if (process.callsUnderWay > 0 || !referee.shutdown) return 0;
+    if (process.callsUnderWay > 0 || !(referee.shutdown || referee.drill.hasNode)) return 0;
     return Math.round(clock.nowMs() - Math.max(this.#busyUntilMs, mayDrain ? this.#answeredAtMs : 0));
   }
 }

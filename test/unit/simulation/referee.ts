@@ -1,4 +1,5 @@
 import { budgetMs } from "../../../src/plan/budget.ts";
+import { DrillReferee } from "./drill-referee.ts";
 import { checkRelease, isExcused } from "./outcome.ts";
 
 /** A process that dies this soon after it hears of a shutdown has had no time to note the deadline. */
@@ -25,6 +26,7 @@ export class Referee {
 
   constructor(node) {
     this.#node = node;
+    this.drill = new DrillReferee(node);
   }
 
   shutdownHeard() {
@@ -39,21 +41,28 @@ export class Referee {
       crashedAtMs: [],
       released: false,
     };
+    this.drill.shutdownHeard(this.shutdown);
     void this.#watchDeadline(this.shutdown);
   }
 
   shutdownCalledOff() {
     if (!this.shutdown) return;
+    this.noteBegunTurns();
+    this.shutdown = undefined;
+  }
+
+  /** At a cancel: no later tier may begin. */
+  noteBegunTurns() {
     const node = this.#node;
     this.#begunAtCancel = node.pods.filter(({ turnBegun }) => turnBegun);
     if (this.#begunAtCancel.length > 0 && node.pods.some(({ runs, turnBegun }) => runs && !turnBegun))
       node.saw("a cancel with tiers still to come");
-    this.shutdown = undefined;
   }
 
   agentGone(process) {
     const { shutdown } = this;
     const node = this.#node;
+    if (this.drill.hasNode) node.saw("a crash in mid-drill");
     if (!shutdown || shutdown.released) return;
     node.saw("a crash in mid-shutdown");
     if (process.hooksUnderWay > 0) node.saw("a crash in mid-hook");
@@ -80,14 +89,16 @@ export class Referee {
     this.#node.pace.release();
     shutdown.released = true;
     checkRelease(this.#node, shutdown);
+    this.drill.shutdownReleased(shutdown);
   }
 
   /** After a cancel the agent may finish what it has begun, until the kubelet is back. */
-  touched(what) {
+  touched(what, pod?) {
     const node = this.#node;
     node.note(what);
-    const windingDown = this.shutdowns > 0 && !node.kubelet.runs;
-    node.require(this.shutdown || windingDown, 1, `${what}, without a shutdown`);
+    const windingDown = (this.shutdowns > 0 || this.drill.phase !== undefined) && !node.kubelet.runs;
+    node.require(this.shutdown || this.drill.hasNode || windingDown, 1, `${what}, without a shutdown`);
+    this.drill.touched(what, pod);
   }
 
   /** A restore that reaches a process before logind's answer does ends the shutdown only if it gets this far. */
@@ -97,6 +108,7 @@ export class Referee {
 
   fenceRequested() {
     this.touched("stop the kubelet");
+    this.drill.fenceRequested();
     this.#node.pace.step("the fence", this.shutdowns > 1);
   }
 
@@ -123,26 +135,33 @@ export class Referee {
     const hooksRun = this.shutdown?.hooksRun;
     this.#node.require(!hooksRun?.has(container.id), 6, `the hook of ${container.id} ran twice`);
     hooksRun?.add(container.id);
+    this.drill.hookRuns(container);
+    this.#node.reach("hook");
   }
 
   stopRequested(pod, container) {
     this.#disturbed(pod, `stop ${container.id}`);
+    const inHook = container.hookUnderWay?.();
+    this.#node.require(!inHook, 6, `stop ${container.id}, which cuts its hook short`);
+    this.#node.reach("signal");
   }
 
   #disturbed(pod, what) {
     const node = this.#node;
-    const { shutdown } = this;
-    this.touched(what);
-    node.pace.step(what, false);
+    const { shutdown, drill } = this;
+    this.touched(what, pod);
+    drill.disturbed(what);
+    // A displaced drill's last look at a pod cannot be told from the start of its turn in the shutdown.
+    if (shutdown && drill.phase) node.pace.turn(pod);
+    else node.pace.step(what, false);
     node.require(!node.kubelet.runs, 2, `${what}, while the kubelet runs`);
-    if (!shutdown) {
+    if (!shutdown && (drill.calledOff || !drill.isAlone)) {
       const tierHadBegun = this.#begunAtCancel.some((other) => !other.comesBefore(pod));
       return node.require(tierHadBegun || !pod.runs, 7, `${what}, in a tier that began after the cancel`);
     }
-    const unhurried = isUnhurried(node, shutdown);
-    for (const earlier of node.pods.filter(
-      (other) => other.runs && other.comesBefore(pod) && !isExcused(node, other),
-    )) {
+    const unhurried = shutdown && isUnhurried(node, shutdown);
+    const isDue = (other) => (shutdown ? !isExcused(node, other) : drill.mustStop(other));
+    for (const earlier of node.pods.filter((other) => other.runs && other.comesBefore(pod) && isDue(other))) {
       node.require(earlier.turnBegun, 6, `${what}, out of order: before the turn of ${earlier.uid}`);
       node.require(!(unhurried && earlier.isPrompt), 6, `${what}, out of order: while ${earlier.uid} runs`);
     }
@@ -151,7 +170,7 @@ export class Referee {
   endRecorded(pod, end) {
     const node = this.#node;
     const what = `record ${pod.uid} as ${end.phase ?? end.kind}`;
-    this.touched(what);
+    this.touched(what, pod);
     this.#requireStopped(pod, 2, what);
     const current = (end.containers ?? []).every(({ id, name }) => pod.latest(name).id === id);
     node.require(current, 2, `${what}, from before the kubelet started it again`);
@@ -177,7 +196,7 @@ export class Referee {
 
   unpublishing(volume, pod) {
     const what = `unpublish ${volume.id} from ${pod.uid}`;
-    this.touched(what);
+    this.touched(what, pod);
     this.#requireStopped(pod, 3, what);
     this.#node.require(!volume.spec.rawBlock, 3, `${what}, which is a raw block volume`);
   }
@@ -186,6 +205,7 @@ export class Referee {
     this.touched(`unstage ${volume.id}`);
     this.#node.require(volume.publishedTo.size === 0, 3, `unstage ${volume.id}, while it is published`);
     if (volume.users.size > 1) this.#node.saw("a shared volume unstaged");
+    this.#node.reach("unstage");
   }
 
   declaredFree(volume, how) {

@@ -79,7 +79,9 @@ export function runtimePort(node, process) {
       const { ms, fault } = container.behaviour.hook;
       referee.hookRuns(pod, container);
       process.hooksUnderWay++;
+      container.hookUnderWay = () => process.alive && !signal.aborted;
       await work(fault === "hangs" ? Infinity : ms, signal);
+      container.hookUnderWay = undefined;
       process.hooksUnderWay--;
       if (fault || signal.aborted) throw new Error("the hook failed");
     },
@@ -111,7 +113,7 @@ export function runtimePort(node, process) {
 
     async stopSandbox(sandboxId) {
       const pod = podOf(sandboxId);
-      referee.touched(`tear down ${pod.uid}`);
+      referee.touched(`tear down ${pod.uid}`, pod);
       if (pod.spec.fault === "sandboxHangs") await timeOut(STOP_TIMEOUT_MS);
       if (pod.spec.fault === "sandboxFails") throw new Error("the network plugin failed");
       pod.killContainers();

@@ -14,6 +14,18 @@ const seeAllExited = ({ runtime }) => ({
   },
 });
 
+const readingPodsAs = (pods, change) => ({
+  pods: {
+    all: () => pods.all().map(change),
+    get: (uid) => pods.get(uid),
+    onChange: (listener) => pods.onChange(listener),
+  },
+});
+
+const beforeCordon = (nodeApi, act) => ({
+  nodeApi: { ...nodeApi, cordon: (signal) => act(signal).then(() => nodeApi.cordon(signal)) },
+});
+
 export const SABOTAGES = {
   "a restart is taken for a shutdown": {
     violation: /^invariant 1: .* without a shutdown/,
@@ -79,13 +91,7 @@ export const SABOTAGES = {
   },
   "storage and network pods are taken for workloads": {
     violation: /^invariant 6: .* out of order/,
-    sabotage: ({ pods }) => ({
-      pods: {
-        all: () => pods.all().map((pod) => ({ ...pod, hostPaths: [] })),
-        get: (uid) => pods.get(uid),
-        onChange: (listener) => pods.onChange(listener),
-      },
-    }),
+    sabotage: ({ pods }) => readingPodsAs(pods, (pod) => ({ ...pod, hostPaths: [] })),
   },
   "the journal drops hooks": {
     violation: /^invariant 6: the hook .* ran twice/,
@@ -118,5 +124,56 @@ export const SABOTAGES = {
   "uncordoning does nothing": {
     violation: /^invariant 7: the agent's cordon stays/,
     sabotage: ({ nodeApi }) => ({ nodeApi: { ...nodeApi, uncordon: async () => {} } }),
+  },
+};
+
+export const DRILL_SABOTAGES = {
+  "every pod seems to have a controller": {
+    violation: /^invariant of the drill: .* which it was to spare/,
+    sabotage: ({ pods }) => readingPodsAs(pods, (pod) => ({ owner: { kind: "StatefulSet", uid: "any" }, ...pod })),
+  },
+  "the recovery timer is only said to be set": {
+    violation: /^invariant of the drill: .* with no recovery timer/,
+    sabotage: ({ kubelet }) => ({ kubelet: { ...kubelet, scheduleRecovery: async () => {} } }),
+  },
+  "the recovery timer allows for no hold": {
+    violation: /^invariant of the drill: the recovery timer fires in its hold/,
+    sabotage: ({ kubelet }) => ({
+      kubelet: { ...kubelet, scheduleRecovery: (afterMs) => kubelet.scheduleRecovery(Math.min(afterMs, 60_000)) },
+    }),
+  },
+  "the lock goes with the kubelet": {
+    violation: /^invariant of the drill: the lock is let go/,
+    sabotage: ({ kubelet, logind }) => ({ kubelet: { ...kubelet, stop: () => kubelet.stop().then(logind.unlock) } }),
+  },
+  "the lease brings another write with it": {
+    violation: /^invariant of the drill: .* under noApi/,
+    sabotage: ({ nodeApi }) => ({ nodeApi: { ...nodeApi, renewLease: nodeApi.cordon } }),
+  },
+  "the cordon also sets the node not Ready": {
+    violation: /^invariant of the drill: .* under a selector/,
+    sabotage: ({ nodeApi }) => beforeCordon(nodeApi, nodeApi.setNotReady),
+  },
+  "the cordon brings all taints with it": {
+    violation: /^invariant of the drill: it applies a NoExecute taint/,
+    sabotage: ({ nodeApi, settings }) => beforeCordon(nodeApi, (signal) => nodeApi.addTaints(settings.taints, signal)),
+  },
+  "a shutdown does not inherit the drill's hooks": {
+    violation: /^invariant of the drill: the hook .* ran twice/,
+    sabotage: ({ journal }) => dropFromJournal(journal, ({ kind }) => kind === "hook"),
+  },
+  "a shutdown does not inherit the drill's volumes": {
+    violation: /^invariant of the drill: .* released but still listed/,
+    sabotage: ({ journal }) => dropFromJournal(journal, ({ kind }) => kind === "volume"),
+  },
+  "a hook is left to run, and not waited for": {
+    violation: /^invariant 6: .* cuts its hook short/,
+    sabotage: ({ runtime }) => ({
+      runtime: {
+        ...runtime,
+        runHook: async (container, hook, ip) =>
+          void runtime.runHook(container, hook, ip, new AbortController().signal).catch(() => {}),
+      },
+    }),
   },
 };

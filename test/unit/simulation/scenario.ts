@@ -1,9 +1,10 @@
 /** What one run is made of. Times count from the trigger, and every choice shrinks towards the healthy one. */
 import fc from "fast-check";
-import { CRITICAL_PRIORITY } from "../../../src/plan/policy.ts";
+import { CRITICAL_PRIORITY, TIERS } from "../../../src/plan/policy.ts";
 
 export const TRIGGER_MS = 5000;
 const MAX_VOLUMES = 3;
+const MAX_PODS = 8;
 
 const between = (min, max) => fc.integer({ min, max });
 const record = (fields) => fc.record(fields, { noNullPrototype: true });
@@ -75,12 +76,12 @@ const periods = fc.constantFrom(
   },
 );
 
-export const scenarios = record({
+const shutdownFields = {
   trigger: mostly(3, "logind", fc.constantFrom("bypass", "none")),
   interruption: mostly(1, undefined, interruption),
   crashesAtMs: mostly(1, [], fc.array(moment, { minLength: 1, maxLength: 3 })),
   restartsAtMs: mostly(4, [], fc.array(moment, { minLength: 1, maxLength: 2 })),
-  pods: fc.array(pod, { minLength: 1, maxLength: 8, size: "max" }),
+  pods: fc.array(pod, { minLength: 1, maxLength: MAX_PODS, size: "max" }),
   volumes: fc.array(volume, { maxLength: MAX_VOLUMES }),
   periods,
   taints: rarely(2, true),
@@ -97,4 +98,70 @@ export const scenarios = record({
   diskFault: rarely(4, "fails", "hangs"),
   othersMarks: fc.subarray(["cordon", "taint", "condition"]),
   jitterSeed: fc.noShrink(between(1, 2 ** 31 - 2)),
+};
+
+export const scenarios = record(shutdownFields);
+
+/** Counts from a milestone, since the fence and the return are too short for chance to hit. It may never come. */
+const cueAfter = (...milestones) =>
+  record({
+    after: fc.constantFrom(...milestones),
+    ms: fc.oneof(between(0, 40), between(0, 400), between(0, 3000), between(0, 20_000)),
+  });
+const MILESTONES = ["start", "hook", "signal", "unstage", "hold", "end", "kubelet start"];
+
+const drill = record({
+  through: fc.constantFrom("volumes", ...TIERS),
+  selected: mostly(
+    2,
+    undefined,
+    fc.subarray(
+      Array.from({ length: MAX_PODS }, (_, index) => `pod${index}`),
+      { minLength: 1 },
+    ),
+  ),
+  noApi: rarely(2, true),
+  holdMs: fc.constantFrom(0, 3000, 15_000, 70_000),
+  endsBarePods: rarely(1, true),
+  mishaps: fc.array(
+    record({
+      kind: fc.constantFrom("cancel", "cancel", "restore", "stop", "crash", "crash", "power cut"),
+      cue: cueAfter(...MILESTONES, "shutdown"),
+    }),
+    { maxLength: 2 },
+  ),
+  /** When the scenario's trigger comes. Its interruption counts from then. */
+  shutdownCue: cueAfter(...MILESTONES, "start", "mishap", "mishap"),
 });
+
+/** The drill begins at time 0. Half of the nodes are healthy, where more is promised. */
+export const drillScenarios = fc
+  .tuple(
+    record({
+      ...shutdownFields,
+      drill,
+      trigger: fc.constantFrom("none", "none", "logind", "logind", "logind", "bypass"),
+      interruption: mostly(3, undefined, interruption),
+      crashesAtMs: mostly(8, [], fc.array(moment, { minLength: 1, maxLength: 2 })),
+      restartsAtMs: fc.constant([]),
+      timerFault: rarely(15, true),
+      noSuccessor: rarely(1, true),
+    }),
+    fc.boolean(),
+  )
+  .map(([scenario, healthy]) => (healthy ? healed(scenario) : scenario));
+
+function healed(scenario) {
+  return {
+    ...scenario,
+    pods: scenario.pods.map((spec) => ({ ...spec, fault: undefined })),
+    volumes: scenario.volumes.map(({ stepMs }) => ({ stepMs })),
+    limitMs: Infinity,
+    apiAtStart: "up",
+    apiChanges: [],
+    listingFault: undefined,
+    kubeletFault: undefined,
+    diskFault: undefined,
+    timerFault: undefined,
+  };
+}

@@ -10,6 +10,8 @@ import { SimPod } from "./sim-pod.ts";
 import { SimVolume } from "./volumes.ts";
 
 const RESPAWN_MS = 1000;
+/** An agent that has no successor stays away for longer than any recovery timer takes. */
+const ABSENCE_MS = 200_000;
 const TAINTS = ["shutdown=true:NoSchedule", "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"];
 
 /** The ground truth, which outlives the agent's processes. */
@@ -29,6 +31,7 @@ export class SimNode {
   seen = new Set();
   #trace = [];
   #sabotage;
+  #cues = new Map();
 
   constructor(scenario, sabotage) {
     this.scenario = scenario;
@@ -36,6 +39,7 @@ export class SimNode {
     this.settings = settingsOf({
       ...scenario.periods,
       taints: scenario.taints ? TAINTS : [],
+      taintsOnReturn: scenario.taints ? ["maintenance-"] : [],
       keepTerminatedPods: scenario.keepTerminatedPods === true,
     });
     this.apiMode = scenario.apiAtStart;
@@ -58,6 +62,24 @@ export class SimNode {
 
   saw(situation) {
     this.seen.add(situation);
+  }
+
+  get apiWasAlwaysUp() {
+    return this.scenario.apiAtStart === "up" && this.scenario.apiChanges.length === 0;
+  }
+
+  /** `act` is called when the milestone is first reached. */
+  when(milestone, act) {
+    this.#cues.set(milestone, [...(this.#cues.get(milestone) ?? []), act]);
+  }
+
+  reach(milestone) {
+    for (const act of this.#cues.get(milestone)?.splice(0) ?? []) act();
+  }
+
+  /** Nothing that is cued from here on will happen. */
+  dropCues() {
+    this.#cues.clear();
   }
 
   require(holds, invariant, otherwise) {
@@ -104,6 +126,7 @@ export class SimNode {
     const process = (this.process = new AgentProcess(this, this.#sabotage));
     void process.exited.then(() => {
       if (this.systemStopping && this.referee.shutdown) this.referee.released(this.referee.shutdown);
+      this.referee.drill.agentExited(process);
       this.#bury(process);
     });
   }
@@ -117,8 +140,12 @@ export class SimNode {
     this.note("the agent is gone");
     this.referee.agentGone(process);
     process.alive = false;
-    void this.clock.sleep(RESPAWN_MS).then(() => {
-      if (this.process === process && !this.systemStopping) this.startAgent();
+    const { noSuccessor, trigger } = this.scenario;
+    const staysAway = noSuccessor && trigger === "none" && this.referee.drill.phase !== undefined;
+    void this.clock.sleep(staysAway ? ABSENCE_MS : RESPAWN_MS).then(() => {
+      if (this.process !== process || this.systemStopping) return;
+      if (staysAway) this.require(this.kubelet.runs, 7, "the kubelet stays stopped without an agent");
+      this.startAgent();
     });
   }
 
@@ -128,7 +155,7 @@ export class SimNode {
     for (const pod of this.pods) pod.killContainers();
     for (const volume of this.volumes) volume.unmountAll();
     Object.assign(this, { boots: this.boots + 1, journal: [], preparing: false, systemStopping: false, locked: false });
-    Object.assign(this.kubelet, { runs: false, startQueued: true, lastStartMs: undefined, recoveryScheduled: false });
+    this.kubelet.boot();
     this.referee.shutdown = undefined;
     this.startAgent();
   }

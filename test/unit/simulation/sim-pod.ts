@@ -31,7 +31,7 @@ export class SimPod {
       runtimeUid: this.runtimeUid,
       source: this.isStatic ? "mirror" : "api",
       ...(this.owner && ownedBy(this.owner)),
-      labels: this.isStatic ? { component: spec.tier } : {},
+      labels: { name, ...(this.isStatic && { component: spec.tier }) },
       priority: spec.priority,
       graceMs: spec.graceMs,
       hostNetwork: this.isStatic,

@@ -1,4 +1,5 @@
 import { budgetMs } from "../../../src/plan/budget.ts";
+import { beginDrill } from "./drill-script.ts";
 import { unfinishedReturn } from "./outcome.ts";
 import { TRIGGER_MS } from "./scenario.ts";
 import { SimNode } from "./sim-node.ts";
@@ -7,6 +8,7 @@ import { exit } from "./sim-pod.ts";
 /** The API stays as it was for this long after the last event or the boot, and then comes back. */
 const OUTAGE_TAIL_MS = 10_000;
 const RETURN_PATIENCE_MS = 400_000;
+const DRILL_PATIENCE_MS = 400_000;
 const RESTORE_TO_CANCEL_MS = 8000;
 
 /** Plays a scenario to its end, and returns the node. `sabotage` maps the agent's world to the ports that replace its own. */
@@ -38,9 +40,15 @@ async function play(node) {
   node.disk.pods = node.pods.flatMap(({ spec, object }) => (spec.uncached ? [] : object));
   if (scenario.kubeletFault === "stoppedByAdmin") node.kubelet.runs = false;
   scheduleHost(node, at);
+  if (scenario.drill) scheduleDrill(node, at);
+  else scheduleShutdown(node, at);
   node.startAgent();
 
   await clock.advance(lastEventMs + 4000);
+  const goesOn = () => referee.drill.hasNode || clock.nowMs() < lastEventMs + 4000;
+  await advanceWhile(clock, goesOn, DRILL_PATIENCE_MS);
+  node.require(!referee.drill.hasNode, 4, "the drill never ends");
+  node.dropCues();
   const holdsHost = () => (node.systemStopping ? node.process.alive : node.preparing && !referee.shutdown?.released);
   await advanceWhile(clock, holdsHost, 2 * budgetMs(node.settings));
   node.require(!holdsHost(), 4, "the host is never let go");
@@ -48,6 +56,7 @@ async function play(node) {
   await clock.advance(OUTAGE_TAIL_MS);
 
   node.setApiMode("up");
+  await advanceWhile(clock, () => !node.process.alive, RETURN_PATIENCE_MS);
   const unfinished = () => unfinishedReturn(node, kubeletShouldRun(node));
   await advanceWhile(clock, () => unfinished().length > 0, RETURN_PATIENCE_MS);
   await clock.advance(3000);
@@ -58,7 +67,8 @@ async function play(node) {
 /** Undefined if either will do: a restore starts an admin's kubelet too, unless the agent dies first. */
 function kubeletShouldRun({ scenario, boots }) {
   if (scenario.kubeletFault !== "stoppedByAdmin" || boots > 1) return true;
-  return scenario.interruption?.kind === "restore" ? undefined : false;
+  const interruptions = [scenario.interruption, ...(scenario.drill?.mishaps ?? [])];
+  return interruptions.some((interruption) => interruption?.kind === "restore") ? undefined : false;
 }
 
 async function advanceWhile(clock, condition, patienceMs) {
@@ -94,13 +104,53 @@ function deletePod(node, pod) {
 }
 
 function scheduleHost(node, at) {
-  const { trigger, interruption, crashesAtMs, restartsAtMs, apiChanges } = node.scenario;
+  const { crashesAtMs, restartsAtMs, apiChanges } = node.scenario;
   for (const { atMs, mode } of apiChanges) at(atMs, () => node.setApiMode(mode));
   for (const atMs of crashesAtMs) at(atMs, () => node.killAgent());
   for (const atMs of restartsAtMs) at(atMs, () => restartAgent(node));
+}
+
+function scheduleDrill(node, at) {
+  const { mishaps, shutdownCue } = node.scenario.drill;
+  const onCue = ({ after, ms }, schedule) =>
+    node.when(after, () => {
+      const cueMs = node.clock.nowMs() - TRIGGER_MS + ms;
+      schedule((offsetMs, act) => at(cueMs + offsetMs, act));
+    });
+  let drill;
+  const acts = {
+    cancel: () => {
+      node.note("the drill is cancelled");
+      if (node.referee.shutdown && drill?.wasDisplaced) node.saw("a late cancel of a drill");
+      node.referee.drill.callOff("a cancel");
+      if (node.process.alive) drill?.cancel();
+    },
+    // One that overrules a real shutdown is among the interruptions.
+    restore: () => node.preparing || restore(node),
+    stop: () => restartAgent(node),
+    crash: () => node.killAgent(),
+    "power cut": () => cutPower(node),
+  };
+  for (const { kind, cue } of mishaps) onCue(cue, (after) => after(0, () => (acts[kind](), node.reach("mishap"))));
+  onCue(shutdownCue, (after) => scheduleShutdown(node, after));
+  at(0, () => {
+    drill = beginDrill(node);
+    node.reach("start");
+  });
+}
+
+function cutPower(node) {
+  if (node.preparing || node.systemStopping || node.referee.shutdowns > 0) return;
+  if (node.referee.drill.hasNode) node.saw("a power cut in mid-drill");
+  node.reboot();
+}
+
+function scheduleShutdown(node, at) {
+  const { trigger, interruption } = node.scenario;
   at(0, () => {
     if (trigger === "logind") node.announce(true);
     if (trigger === "bypass") bypassLogind(node);
+    if (trigger !== "none") node.reach("shutdown");
   });
   if (!interruption || trigger === "bypass") return;
 
@@ -120,6 +170,8 @@ function restartAgent(node) {
   if (!node.process.alive) return;
   node.note("the agent gets SIGTERM");
   if (node.scenario.trigger === "none") node.saw("a restart with no shutdown");
+  // The agent first asks whether the system is stopping.
+  void node.process.overBus(() => node.referee.drill.callOff("a stop"));
   node.process.terminate();
 }
 
@@ -134,11 +186,13 @@ function restore(node) {
   if (!process.alive) return;
   node.note("an operator asks for a restore");
   process.askedToRestore = true;
-  process.agent.restore().catch((error) => node.note(`the restore failed: ${error.message}`));
+  const toldBefore = process.told;
   // The agent first asks whether the system is stopping.
   void process.overBus(() => {
-    if (!process.told) return;
+    referee.drill.callOff("a restore");
+    if (!process.told || toldBefore === false) return;
     if (referee.shutdown?.released === false) node.saw("a restore in mid-shutdown");
     referee.shutdownCalledOff();
   });
+  process.agent.restore().catch((error) => node.note(`the restore failed: ${error.message}`));
 }

@@ -1,6 +1,8 @@
 import { Refusal } from "../../../src/shutdown/errors.ts";
 import { TRIGGER_MS } from "./scenario.ts";
 
+const FORGET_MS = 20;
+
 /** The truth about one volume. `users` are the pods that have a folder for it, mounted or not. */
 export class SimVolume {
   users = new Set();
@@ -62,6 +64,7 @@ export function volumesPort(node, process) {
     async forget() {
       referee.declaredFree(volume, "forget");
       volume.users.clear();
+      await pace.during(process, process.clock.sleep(FORGET_MS));
     },
   });
 
