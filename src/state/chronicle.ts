@@ -28,6 +28,8 @@ export interface ChronicleSources extends Pick<World, "clock" | "log" | "setting
 export class Chronicle {
   readonly #sources: ChronicleSources;
   readonly #inOrder = pLimit(1);
+  /** The report of an unclean end that the disk did not take. */
+  #unsaved: Report | undefined;
 
   constructor(sources: ChronicleSources) {
     this.#sources = sources;
@@ -43,6 +45,7 @@ export class Chronicle {
     const note = await store.readBoot().catch(warnOf(log, "The note of the last boot cannot be read"));
     const { reports, damaged } = await store.readReports();
     for (const error of damaged) warnOf(log, "A report was passed over")(error);
+    if (this.#unsaved) reports.splice(reports.filter(({ bootId }) => bootId === site.bootId).length, 0, this.#unsaved);
     const shutdownsOf = (bootId: string): string[] =>
       reports
         .filter((report) => report.bootId === bootId && report.trigger !== "drill")
@@ -83,7 +86,10 @@ export class Chronicle {
     };
     log.warn({ boot: bootId }, "The last boot ended with no shutdown seen");
     this.#sources.onUnclean(UNCLEAN);
-    await store.writeReport(report).catch(warnOf(log, "The report was not written"));
+    await store.writeReport(report).catch((error: unknown) => {
+      this.#unsaved = report;
+      warnOf(log, "The report was not written")(error);
+    });
     return report;
   }
 }
