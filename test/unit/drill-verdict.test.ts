@@ -52,8 +52,9 @@ test("the suggested keys are a valid file, whose budget is the suggested one", (
     fc.constantFrom(...LATER_TIERS),
     fc.oneof(seconds(0), fc.constant(1.5)).map((value) => `${value}s`),
   );
-  const ms = seconds(0).map((value) => value * 999);
-  const run = fc.record({ tookMs: ms, killed: fc.boolean(), wantedGraceMs: fc.option(ms, { nil: undefined }) });
+  const tookMs = seconds(0).map((value) => value * 999);
+  const graceMs = seconds(0).map((value) => value * 1000);
+  const run = fc.record({ tookMs, killed: fc.boolean(), wantedGraceMs: fc.option(graceMs, { nil: undefined }) });
   const runs = fc.tuple(run, fc.array(fc.option(run, { nil: undefined }), { maxLength: 7 }));
   const selector = fc.constantFrom(undefined, "app");
 
