@@ -37,9 +37,12 @@ export class RecordKeeper {
   /** Takes effect at once; the promise is the disk's. */
   begin(record: ShutdownRecord): Promise<void> {
     const { journal } = this.#world;
-    // If the kubelet has not been back since a cancel, what was done to the pods then still stands.
     const stoppedKubelet = this.ofThisBoot?.stoppedKubelet ?? false;
-    const standing = stoppedKubelet ? journal.read().flatMap(stillStanding) : [];
+    const entries = this.ofThisBoot ? journal.read() : [];
+    // What a cancelled run did to the pods stands until the agent starts the kubelet. One that an admin stopped, it never does.
+    const hasStartedKubelet =
+      !stoppedKubelet && entries.some((entry) => entry.kind === "record" && entry.record.stoppedKubelet);
+    const standing = hasStartedKubelet ? [] : entries.flatMap(stillStanding);
     journal.clear();
     for (const entry of standing) journal.append(entry);
     this.#current = record;

@@ -172,3 +172,13 @@ describe("the draft of a report", () => {
     expect(writes.at(-1)).toBe(last);
   });
 });
+
+test("a second shutdown repeats no hook of a cancelled one, though it was an admin who stopped the kubelet", async () => {
+  const node = await armed([ownedPod("db", { behaviour: { stopFails: true, preStop: { kind: "exec" } } })]);
+  node.kubeletRuns = false;
+  node.api = "hanging";
+  await node.announce(true, 2000);
+  await node.announce(false, 0);
+  await node.announce(true, BUDGET_MS);
+  expect([node.reports.length, node.did(/hook/)]).toEqual([2, ["hook db/main"]]);
+});
