@@ -1,0 +1,155 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { expect, test } from "vitest";
+import { version } from "../../package.json";
+import { STATUS_ANNOTATION } from "../../src/fleet/annotation.ts";
+import { AGENT_UNIT } from "../lab/agent.ts";
+import { embedded, kubeconfigText } from "../lab/pki.ts";
+import { waitFor } from "../lab/shell.ts";
+import { pod } from "../lab/workloads.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
+
+explainFailures();
+
+const KUBECONFIG = "/root/.kube/config";
+/** With the others, more than one page. */
+const FILLERS = 500;
+
+/** Makes node-b the workstation of a user who has the role in docs/nodes.md, and no other. */
+async function workstation(s) {
+  const { ca, server } = s.controlPlane;
+  const role = "kubelet-shutdown-agent-nodes";
+  const [, manifest] = /```yaml\n(apiVersion: rbac[^]*?)```/.exec(readFileSync("docs/nodes.md", "utf8"));
+  await s.controlPlane.kubectl(["apply", "-f", "-"], manifest);
+  await s.kubectl("create", "clusterrolebinding", role, `--clusterrole=${role}`, "--user=operator");
+  s.afterwards(() => s.kubectl("delete", "clusterrolebinding,clusterrole", role));
+  s.otherNode.write(KUBECONFIG, kubeconfigText(server, ca, embedded(await ca.issue("operator", "/CN=operator"))));
+  s.afterwards(() => s.otherNode.remove(KUBECONFIG));
+  return async (flags = "") => {
+    const { status, stdout, stderr } = await s.otherNode.trySh(`kubelet-shutdown-agent nodes -o json ${flags}`);
+    if (stdout === "") throw new Error(stderr);
+    const view = JSON.parse(stdout);
+    return { status, ...view, named: (wanted) => view.nodes.find(({ name }) => name === wanted) };
+  };
+}
+
+test("a node shows as stale, absent, armed, shut down, and armed again, for one write each; then its drill shows", async () => {
+  const s = await beginScenario();
+  const nodes = await workstation(s);
+  const annotation = ({ metadata }) => JSON.parse(metadata.annotations[STATUS_ANNOTATION] ?? "null");
+  const waitForState = (state) =>
+    waitFor(`the state ${state}`, async () => annotation(await s.node.object())?.state === state);
+  await waitForState("armed");
+  const written = new Set();
+  const watching = new AbortController();
+  s.afterwards(() => watching.abort());
+  const note = (_, node) =>
+    node.metadata.name === "node-a" && written.add(node.metadata.annotations[STATUS_ANNOTATION]);
+  const first = (await s.node.object()).metadata.annotations[STATUS_ANNOTATION];
+  await s.controlPlane.watch("/api/v1/nodes", note, watching.signal);
+
+  s.afterwards(() => s.node.isUp && s.node.sh(`systemctl start ${AGENT_UNIT}`));
+  await s.node.sh(`systemctl stop ${AGENT_UNIT}`);
+  const stopped = await nodes();
+  expect([stopped.status, stopped.named("node-a")]).toMatchObject([1, { agent: "stale", version }]);
+  expect(stopped.named("node-a").problems).toContain("agent-stopped");
+  await s.kubectl("annotate", "node", "node-a", `${STATUS_ANNOTATION}-`);
+  expect((await nodes()).named("node-a")).toMatchObject({ agent: "absent", problems: ["agent-absent"] });
+  await s.node.sh(`systemctl start ${AGENT_UNIT}`);
+  await waitForState("armed");
+  expect((await nodes()).named("node-a")).toMatchObject({ ready: "True", agent: "armed", version });
+
+  await s.powerOff();
+  const off = (await nodes()).named("node-a");
+  expect(off).toMatchObject({ ready: "False", agent: "stale", note: "shut down" });
+  expect(off.problems.filter((id) => id.startsWith("agent-"))).toEqual([]);
+  await s.boot();
+  const back = await waitFor("node-a to show as armed", async () => {
+    const view = await nodes();
+    return view.named("node-a").agent === "armed" && view;
+  });
+  expect(back.named("node-a")).toMatchObject({ lastShutdown: { outcome: "clean" }, problems: [] });
+  await sleep(3000);
+  const states = [...written].filter((text) => text && text !== first).map((text) => JSON.parse(text).state);
+  expect(states).toEqual(["stopped", "armed", "armed"]);
+
+  await s.node.sh("kubelet-shutdown-agent drill --confirm node-a");
+  const { outcome, startedAt } = JSON.parse(await s.node.sh("kubelet-shutdown-agent report -o json"));
+  await waitFor("the drill's outcome", async () => annotation(await s.node.object()).lastDrill?.at === startedAt);
+  expect((await nodes()).named("node-a")).toMatchObject({
+    agent: "armed",
+    lastShutdown: back.named("node-a").lastShutdown,
+    lastDrill: { outcome, at: startedAt },
+  });
+
+  const asKubelet = await s.node.trySh("kubelet-shutdown-agent nodes --kubeconfig /etc/kubernetes/kubelet.conf");
+  expect(asKubelet).toMatchObject({ status: 1, stderr: expect.stringContaining("credentials that may list nodes") });
+});
+
+/** Far quicker than kubectl, which sends one request at a time. */
+async function send({ controlPlane: { server, agent } }, method, path, body?) {
+  const request = https.request(server + path, { method, agent, headers: { "content-type": "application/json" } });
+  const [response] = await once(request.end(body && JSON.stringify(body)), "response");
+  if (response.resume().statusCode >= 300) throw new Error(`${method} ${path}: ${response.statusCode}`);
+}
+
+test("nodes that the controller leaves untainted are flagged across pages, and a repair evicts their pods", async () => {
+  const s = await beginScenario();
+  const nodes = await workstation(s);
+  await s.controlPlane.restartControllerManager({ "node-eviction-rate": 0 });
+  s.afterwards(() => s.controlPlane.restartControllerManager());
+  s.afterwards(() => send(s, "DELETE", "/api/v1/nodes?labelSelector=made-up"));
+  const madeUp = (name, ready, spec = {}) =>
+    send(s, "POST", "/api/v1/nodes", {
+      metadata: { name, labels: { "made-up": "" } },
+      spec,
+      status: {
+        conditions: ready ? [{ type: "Ready", status: ready, lastTransitionTime: "2020-01-01T00:00:00Z" }] : [],
+      },
+    });
+  // Even at a rate of zero the controller has one token.
+  await madeUp("decoy", "False");
+  await s.waitForEntry({ name: "decoy", where: ({ what }) => what.includes("NoExecute") });
+
+  const theirs = { key: "example.com/theirs", value: "kept", effect: "NoSchedule" };
+  await madeUp("z-not-ready", "False", { taints: [theirs] });
+  await madeUp("z-unreachable", "Unknown");
+  await madeUp("z-blank");
+  const tolerations = [{ operator: "Exists", effect: "NoExecute", tolerationSeconds: 0 }];
+  await s.create(pod("stranded", { nodeName: "z-unreachable", tolerations }));
+  await pLimit(16).map(Array(FILLERS).keys(), (index) => madeUp(`filler-${index}`, "True"));
+
+  const flags = (view) =>
+    ["decoy", "z-not-ready", "z-unreachable", "z-blank"].map((name) =>
+      view.named(name).problems.filter((id) => id !== "agent-absent"),
+    );
+  const before = await nodes();
+  expect([before.status, new Set(before.nodes.map(({ name }) => name)).size]).toEqual([1, FILLERS + 6]);
+  expect(flags(before)).toEqual([
+    [],
+    ["taint-missing"],
+    ["down-without-notice", "taint-missing"],
+    ["no-ready-condition"],
+  ]);
+  const isEvicted = async () => (await s.pods("stranded"))[0].metadata.deletionTimestamp !== undefined;
+  expect(await isEvicted()).toBe(false);
+
+  const after = await nodes("--repair");
+  expect(after.repair.nodes.map(({ node, result }) => [node, result])).toEqual([
+    ["z-blank", "skipped"],
+    ["z-not-ready", "tainted"],
+    ["z-unreachable", "tainted"],
+  ]);
+  expect(flags(after)).toEqual([[], [], ["down-without-notice"], ["no-ready-condition"]]);
+  await waitFor("the stranded pod's eviction", isEvicted);
+  expect((await s.controlPlane.get("/api/v1/nodes/z-not-ready")).spec.taints).toEqual(
+    expect.arrayContaining([
+      theirs,
+      { key: "node.kubernetes.io/not-ready", effect: "NoExecute", timeAdded: expect.any(String) },
+    ]),
+  );
+  expect((await nodes("--repair")).repair.nodes).toMatchObject([{ node: "z-blank" }]);
+});
