@@ -7,9 +7,6 @@ const LOCK_EXPIRY_MS = 60_000;
 /** Reading logind's limit, cutting the drill's writes off, and a few answers of the bus. */
 const TAKEOVER_MS = 500;
 
-/** The volumes of the later tiers' pods get only a moment. */
-const hasLateVolume = ({ spec, volumeIndexes }) => spec.tier !== "workloads" && volumeIndexes.length > 0;
-
 /** Judges what a drill promises beyond the invariants. */
 export class DrillReferee {
   /** "sequence", "hold", then "return". Undefined unless the agent has accepted a drill. */
@@ -91,7 +88,7 @@ export class DrillReferee {
       scenario.limitMs === Infinity &&
       !scenario.diskFault &&
       !scenario.listingFault &&
-      pods.every((pod) => !this.mayTouch(pod) || (pod.isPrompt && !hasLateVolume(pod))) &&
+      pods.every((pod) => !this.mayTouch(pod) || (pod.isPrompt && pod.lateVolumeIndexes.length === 0)) &&
       volumes.every(({ spec }) => !spec.fault && !spec.rawBlock)
     );
   }

@@ -23,8 +23,10 @@ export function lostInHandOver(node, shutdown) {
     ({ isStatic, spec, runs, containers, object }) =>
       !isStatic && !spec.fault && !runs && containers.length > 0 && object && !object.terminal,
   );
+  const late = pods.flatMap(({ lateVolumeIndexes }) => lateVolumeIndexes);
   // What was released before a power cut is left to the kubelet, as the journal does not outlast a boot.
-  const released = node.boots > 1 ? [] : volumes.filter(({ users }) => users.size === 0);
+  const released =
+    node.boots > 1 ? [] : volumes.filter(({ users }, index) => users.size === 0 && !late.includes(index));
   const listed = released.filter(({ id }) => nodeObject.status.volumesInUse?.includes(id));
   return [
     ...unrecorded.map(({ uid }) => `${uid} has no final status`),

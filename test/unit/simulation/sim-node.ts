@@ -140,6 +140,8 @@ export class SimNode {
     this.note("the agent is gone");
     this.referee.agentGone(process);
     process.alive = false;
+    // A start that waited for the agent's unit goes ahead.
+    if (this.kubelet.startQueued && !this.systemStopping) this.kubelet.start();
     const { noSuccessor, trigger } = this.scenario;
     const staysAway = noSuccessor && trigger === "none" && this.referee.drill.phase !== undefined;
     void this.clock.sleep(staysAway ? ABSENCE_MS : RESPAWN_MS).then(() => {

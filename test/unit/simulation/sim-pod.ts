@@ -54,6 +54,11 @@ export class SimPod {
     return !this.spec.fault && [...this.behaviours.values()].every(({ hook, stopMs }) => !hook && stopMs <= 300);
   }
 
+  /** The volumes of the later tiers' pods get only a moment. */
+  get lateVolumeIndexes() {
+    return this.spec.tier === "workloads" ? [] : this.volumeIndexes;
+  }
+
   latest(name) {
     return this.containers.findLast((container) => container.name === name);
   }

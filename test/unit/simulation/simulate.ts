@@ -118,12 +118,13 @@ function scheduleDrill(node, at) {
       schedule((offsetMs, act) => at(cueMs + offsetMs, act));
     });
   let drill;
+  let conductingProcess;
   const acts = {
     cancel: () => {
       node.note("the drill is cancelled");
       if (node.referee.shutdown && drill?.wasDisplaced) node.saw("a late cancel of a drill");
       node.referee.drill.callOff("a cancel");
-      if (node.process.alive) drill?.cancel();
+      if (conductingProcess.alive) drill?.cancel();
     },
     // One that overrules a real shutdown is among the interruptions.
     restore: () => node.preparing || restore(node),
@@ -134,6 +135,7 @@ function scheduleDrill(node, at) {
   for (const { kind, cue } of mishaps) onCue(cue, (after) => after(0, () => (acts[kind](), node.reach("mishap"))));
   onCue(shutdownCue, (after) => scheduleShutdown(node, after));
   at(0, () => {
+    conductingProcess = node.process;
     drill = beginDrill(node);
     node.reach("start");
   });
