@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { CHECKS } from "../../src/doctor/examine.ts";
 import { AGENT_UNIT, CONFIG_FILE, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
@@ -21,6 +21,7 @@ const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
 
 /** The tests follow one node from health through several illnesses and back. */
 let s;
+let disks;
 
 async function doctor(flags = "") {
   const { status, stdout } = await s.node.trySh(`kubelet-shutdown-agent doctor -o json ${flags}`);
@@ -77,18 +78,29 @@ test("a healthy node passes every check, with colour only on a terminal", async 
   s = await beginScenario();
   writeUntilOver(UPSMON, 'MONITOR ups@nas 1 monitor hunter2 secondary\nSHUTDOWNCMD "/sbin/shutdown -h +0"\n');
   expect((await doctor()).notPassing).toEqual({});
-  await s.start(1, daemonSet("web"));
+  disks = await withDisks(s);
+  await s.start(2, daemonSet("web"));
 
   const healthy = await doctor("--strict");
   expect([healthy.notPassing, healthy.status]).toEqual([{}, 0]);
   expect(JSON.parse(healthy.stdout).checks.map(({ id }) => id)).toEqual(Object.keys(CHECKS));
   expect(healthy["logind-limit"].message).toContain("/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf:3");
-  expect(healthy.bypass.message).toContain("keeps 1 running container");
+  expect(healthy.bypass.message).toContain("keeps 2 running containers");
 
   const onTerminal = await s.node.sh(`TERM=xterm script -qec 'stty cols 80; kubelet-shutdown-agent doctor' /dev/null`);
   expect(onTerminal).toContain("\x1b[32mPASS\x1b[0m  lock");
   const asUser = await s.node.trySh("setpriv --reuid=65534 kubelet-shutdown-agent doctor");
   expect([asUser.status, asUser.stderr]).toEqual([2, expect.stringContaining("doctor needs root")]);
+});
+
+test("the running agent makes the same checks by itself", async () => {
+  const passing = async () => {
+    const metrics = await s.node.sh("busybox wget -qO- http://127.0.0.1:10263/metrics");
+    return [...metrics.matchAll(/doctor_check\{check="([\w-]+)",result="pass"\} 1/g)].map(([, id]) => id);
+  };
+  // Its first run may have come before NUT's file.
+  const expected = Object.keys(CHECKS).filter((id) => id !== "nut");
+  await expect.poll(passing, { timeout: 20_000 }).toEqual(expect.arrayContaining(expected));
 });
 
 test("with the agent dead, its lingering lock fails, and doctor changes nothing", async () => {
@@ -133,6 +145,7 @@ test("a host that is broken in several ways is mended by the printed fixes", asy
     "built-in": "warn",
     bypass: "warn",
     nut: "fail",
+    grace: "warn",
     "stale-marks": "fail",
   });
   expect(broken["logind-limit"].message).toContain(`allows 12s, from ${PINNED_LIMIT}:2`);
@@ -227,18 +240,22 @@ test("a node that has not joined, or whose bus hangs, still gets an answer", asy
 });
 
 test("pods that a shutdown would wrong are named, and the printed settings right them", async () => {
-  const disks = await withDisks(s);
   const { volumes, volumeMounts } = mounting({ "/etc/relay": {} });
   writeUntilOver("/etc/relay/relay.sh", `exec nc -ll -p 7443 -e nc ${HUB_ADDRESS} 6443\n`);
   const relay = container("main", { program: "sh /etc/relay/relay.sh", volumeMounts });
   const rawDevice = container("main", { volumeDevices: [{ name: "data", devicePath: "/dev/data" }] });
+  // The kubelet lays a loop device over the volume, which would outlive the lab unless the kubelet removes it too.
+  const removeRawPod = async () => {
+    await s.kubectl("delete", "pod", "raw", "--ignore-not-found");
+    await waitFor("the unmapping", async () => !(await s.node.sh("cat /proc/mounts")).includes("volumeDevices"));
+  };
+  onTestFinished(removeRawPod, 90_000);
   await s.start(
     4,
     ...(await disks.claim("raw", { volumeMode: "Block" })),
     pod("raw", { ...using("raw"), containers: [rawDevice] }),
     daemonSet("relay", { hostNetwork: true, containers: [relay], volumes, terminationGracePeriodSeconds: 70 }),
   );
-  await disks.adoptKubeletsDevices();
   const kubeconfig = JSON.parse(s.node.read("/etc/kubernetes/kubelet.conf"));
   Object.assign(kubeconfig.clusters[0].cluster, { server: "https://127.0.0.1:7443", "tls-server-name": HUB_ADDRESS });
   s.node.write(KUBECONFIG, kubeconfig);
@@ -257,6 +274,8 @@ test("pods that a shutdown would wrong are named, and the printed settings right
   expect(wronged["bare-pods"].message).toContain(`${s.namespace}/raw`);
   expect(wronged["block-volumes"].message).toContain(`of ${s.namespace}/raw (it is a raw block volume`);
 
+  // The agent raises logind's limit for the longer periods, and never lowers it.
+  s.afterwards(() => s.node.sh(`systemctl stop ${AGENT_UNIT}; rm -f /run/systemd/logind.conf.d/*; ${RELOAD_LOGIND}`));
   await s.configure(settingsIn(wronged.grace));
   const [lenient, strict] = await Promise.all([doctor(), doctor("--strict")]);
   expect([lenient.notPassing, lenient.status, strict.status]).toEqual([
@@ -265,10 +284,19 @@ test("pods that a shutdown would wrong are named, and the printed settings right
     1,
   ]);
   s.node.write(CONFIG_FILE, settingsIn(wronged["api-route"]));
-  expect((await doctor(`--kubeconfig ${KUBECONFIG}`))["api-route"].result).toBe("pass");
+  await removeRawPod();
+  expect((await doctor(`--kubeconfig ${KUBECONFIG}`)).notPassing).toEqual({});
+  s.node.write(CONFIG_FILE, settingsIn(wronged.grace));
+});
 
-  s.afterwards(async () => {
-    await s.node.sh(`systemctl stop ${AGENT_UNIT}; rm -f /run/systemd/logind.conf.d/*; ${RELOAD_LOGIND}`);
-    await s.configure();
-  });
+test("the marks of a drill that is under way are not stale", async () => {
+  await s.node.sh(`kubelet-shutdown-agent drill --confirm ${s.node.name} --selector app=web --hold 1m --detach`);
+  await waitFor("the cordon", async () => (await s.node.object()).spec.unschedulable);
+  const drilling = await doctor().finally(() => s.node.sh("kubelet-shutdown-agent restore"));
+  expect(drilling.notPassing).toEqual({ "stale-marks": "skip" });
+});
+
+test("nothing of all that is left for the next scenario", async () => {
+  s = await beginScenario();
+  expect((await doctor()).notPassing).toEqual({ nut: "skip" });
 });

@@ -357,6 +357,7 @@ cases("grace", [
   ["uncut", { pods: [replica("web", { graceMs: 40_000 })] }, "pass"],
   ["cut by the periods", { pods: slow }, "warn", "default/db (40s of 120s)", "  shutdownGracePeriod: 140s"],
   ["cut by logind", { pods: [replica("web", { graceMs: 30_000 })], limitMs: 10_000 }, "warn", '"logind-limit"'],
+  ["beyond any period", { pods: [replica("db", { graceMs: 1e9 })] }, "warn", "no period may be that long"],
   ["from the saved pods", { ...apiDown, ...silent, saved: slow }, "warn", "default/db"],
   ["with no pods to go by", { ...apiDown, ...silent }, "skip"],
 ]);
