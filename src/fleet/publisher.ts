@@ -47,7 +47,7 @@ export class StatusPublisher {
   /** Fires, and is replaced, when there is something else to say. */
   #turn = scopeOf();
   #closed = false;
-  /** A process that only ever saw the end of another's shutdown has nothing to take back. */
+  /** A process that has neither armed nor written has nothing to take back. */
   #wasInService = false;
   #failures = 0;
   #recentWrites = 0;

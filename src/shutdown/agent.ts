@@ -211,8 +211,8 @@ export class Agent {
       const report = await this.#runSequence(trigger, this.#host.announcedAtMs, cancelled);
       // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
       if (cancelled.aborted) return;
-      if (!report)
-        this.#onStatus({ kind: "unarmed", problem: "the pods are stopped, and the host is still shutting down" });
+      // The unit is ready only at its first status, and the release may take many tries.
+      if (!report) this.#onStatus({ kind: "released", outcome: undefined });
       await this.#release(until);
       if (report) this.#onStatus({ kind: "released", outcome: report.outcome });
       if (!until.aborted) await once(until, "abort");

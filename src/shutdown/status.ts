@@ -6,7 +6,8 @@ export type AgentStatus =
   | { readonly kind: "armed"; readonly budgetMs: number; readonly limitMs: number; readonly observeOnly: boolean }
   | { readonly kind: "stopping"; readonly windowMs: number }
   | { readonly kind: "drilling" }
-  | { readonly kind: "released"; readonly outcome: Outcome };
+  /** With no outcome if an earlier process did the work. */
+  | { readonly kind: "released"; readonly outcome: Outcome | undefined };
 
 export function holdsLock(status: AgentStatus): boolean {
   return status.kind === "armed" || status.kind === "stopping" || status.kind === "drilling";
@@ -28,6 +29,6 @@ export function describeStatus(status: AgentStatus): string {
     case "drilling":
       return "Drill under way: the kubelet is stopped until it ends; the restore command ends it now";
     case "released":
-      return `Done (${status.outcome}): the host may go down`;
+      return `Done${status.outcome ? ` (${status.outcome})` : ""}: the host may go down`;
   }
 }

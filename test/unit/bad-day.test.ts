@@ -125,3 +125,14 @@ describe("restore", () => {
     expect(await outcomeOf(Object.assign(await armed([]), state))).toMatch(message);
   });
 });
+
+test("a successor that finds the work done says so, and not that it is unarmed", async () => {
+  const node = await armed([makePod("a")]);
+  await node.announce(true, BUDGET_MS);
+  node.stop.abort();
+  await node.clock.advance(0);
+  node.statuses.length = 0;
+  await node.startAgent();
+  await node.clock.advance(5000);
+  expect(node.statuses).toEqual([{ kind: "released", outcome: undefined }]);
+});

@@ -124,9 +124,9 @@ test("close gives up after a second", async () => {
   expect(writes[0].signal.aborted).toBe(true);
 });
 
-test("a successor that finds the shutdown done writes nothing", async () => {
+test("an agent that is stopped before it has armed or written writes nothing", async () => {
   const { publisher, clock, writes } = setUp();
-  publisher.statusChanged(unarmed("the pods are stopped, and the host is still shutting down"));
+  publisher.statusChanged(unarmed("starting"));
   await clock.advance(5000);
   await publisher.close();
   expect(writes).toEqual([]);
