@@ -62,10 +62,14 @@ export function permissionTrials(ground: TrialGround): Trial[] {
   const nodePath = `nodes/${nodeName}`;
   const taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" } as const;
   const wantsTaints = settings.taints.length + settings.taintsOnReturn.length > 0;
-  const markPod = (): Promise<unknown> =>
-    pod
-      ? patch(`namespaces/${pod.namespace}/pods/${pod.name}/status`, disruptionPatch("stopped", "A dry run.", now))
-      : review("patch", "status", {});
+  const markPod = (): Promise<unknown> => {
+    if (!pod) return review("patch", "status", {});
+    const { metadata, status } = disruptionPatch("stopped", "A dry run.", now);
+    return patch(`namespaces/${pod.namespace}/pods/${pod.name}/status`, {
+      metadata: { ...metadata, uid: pod.uid },
+      status,
+    });
+  };
   return [
     trial("read the node", "get nodes", () =>
       node ? Promise.resolve() : Promise.reject(new Refusal("403 Forbidden")),

@@ -1,7 +1,7 @@
 import type { Settings } from "../config/settings.ts";
 import { SystemBus } from "../host/bus.ts";
 import { detectHost } from "../host/detect.ts";
-import { LOGIND } from "../host/logind.ts";
+import { LogindView } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
 import { ApiClient } from "../kube/client.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
@@ -28,7 +28,7 @@ export interface ThisNode extends PodList {
 export async function readThisNode(settings: Settings, userAgent: string, clock: Clock): Promise<ThisNode> {
   const bus = new SystemBus(clock);
   const host = await detectHost(new Systemd(bus), settings);
-  const limitMs = Math.floor(Number(await bus.property(LOGIND, "InhibitDelayMaxUSec")) / 1000);
+  const limitMs = await new LogindView(bus).limitMs();
   const notes: string[] = [];
   const orElse = async (work: Promise<Pod[]>, note: string, fallback: () => Promise<Pod[]> | Pod[]): Promise<Pod[]> => {
     try {

@@ -260,6 +260,7 @@ cases("permissions", [
     "--user=system:serviceaccount:ops:agent",
   ],
   ["no status", refusing(/web\/status/), "fail", "--verb=patch --resource=pods/status"],
+  ["the status of a pod, named by its UID", refusing(/"uid":"uid-web"/), "fail", "set a pod's status"],
   ["no status, with no pod to try on", { ...denying(/status/), pods: [] }, "fail", "set a pod's status"],
   ["no reading, with no pod to try on", { ...denying(/"get"/), pods: [] }, "fail", "--verb=get --resource=pods"],
   ["the same for a kubelet, which may read only a real pod", { ...denying(/"get"/), ...asKubelet, pods: [] }, "pass"],
