@@ -46,15 +46,15 @@ export class KubeletUnit implements Kubelet {
   }
 
   /** A call that fails is tried again: giving up here would cost every pod its shutdown. */
-  async stop(): Promise<void> {
+  async stop(ended: AbortSignal): Promise<void> {
     let cause: unknown;
     const failed = (error: unknown): false => ((cause = error), false);
     const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
-    for (let round = 0; round < STOP_ROUNDS; round++) {
+    for (let round = 0; round < STOP_ROUNDS && !ended.aborted; round++) {
       const queued = await this.#systemd.stop(this.#unit).then(() => true, failed);
       // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
       // stop job, though, systemd would only start it again.
-      if (round > 0 && queued) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
+      if (round > 0 && queued && !ended.aborted) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
       if (await poll(this.#clock, STOP_PATIENCE_MS, isStopped)) return;
     }
     throw new Error(`${this.#unit} is not confirmed stopped`, { cause });

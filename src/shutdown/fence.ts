@@ -16,15 +16,15 @@ export async function stopKubelet(
 ): Promise<void> {
   const { kubelet, clock } = world;
   // A system that is stopping starts no timer, and does not stay up.
-  if (trigger === "bypassed-logind") return kubelet.stop();
+  if (trigger === "bypassed-logind") return kubelet.stop(ended);
   const afterMs = Math.max(0, deadlineMs - clock.nowMs()) + (drill?.holdMs ?? 0) + RECOVERY_DELAY_MS;
   if (drill) {
     // A drill is in no hurry, and is not worth a node that nothing would give its kubelet back.
     await kubelet.scheduleRecovery(afterMs);
-    return ended.aborted ? undefined : kubelet.stop();
+    return ended.aborted ? undefined : kubelet.stop(ended);
   }
   await Promise.all([
-    kubelet.stop(),
+    kubelet.stop(ended),
     kubelet
       .scheduleRecovery(afterMs)
       .catch((error: unknown) => recorder.problem("recovery timer", describeError(error))),
@@ -32,7 +32,7 @@ export async function stopKubelet(
 }
 
 /** Stops the kubelet again if something, such as configuration management, has started it. Throws if it will not stop. */
-export async function mendFence({ world, recorder }: Run): Promise<void> {
+export async function mendFence({ world, recorder, ended }: Run): Promise<void> {
   // Without an answer the pods are stopped all the same; their statuses have a check of their own.
   const stopped = await world.kubelet.state().then(
     (state) => state.stopped,
@@ -40,7 +40,7 @@ export async function mendFence({ world, recorder }: Run): Promise<void> {
   );
   if (stopped) return;
   recorder.problem("fence", "something started the kubelet in mid-shutdown; it may have restarted containers");
-  await world.kubelet.stop();
+  await world.kubelet.stop(ended);
 }
 
 /** Tells the cluster. Waits briefly for the cordon, so that replacements are not scheduled back onto this node. */

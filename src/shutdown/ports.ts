@@ -35,8 +35,11 @@ export interface KubeletState {
 
 export interface Kubelet {
   state(): Promise<KubeletState>;
-  /** Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. */
-  stop(): Promise<void>;
+  /**
+   * Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. After `ended` it rejects and does
+   * nothing more, since the return may have started the kubelet again.
+   */
+  stop(ended: AbortSignal): Promise<void>;
   /** Queues the start without waiting for it. */
   start(): Promise<void>;
   /** Has systemd start the kubelet from then on, once no shutdown is under way, should the agent be dead. */

@@ -1,5 +1,6 @@
 /** A drill inside the agent: cases that the simulation cannot see, or produces too seldom to hold in place. */
 import { describe, expect, test, vi } from "vitest";
+import { KubeletUnit } from "../../src/host/kubelet-unit.ts";
 import { CRITICAL_PRIORITY } from "../../src/plan/policy.ts";
 import { Drill } from "../../src/shutdown/drill.ts";
 import { orderOf, ownedPod } from "./drill-orders.ts";
@@ -181,4 +182,44 @@ test("a second shutdown repeats no hook of a cancelled one, though it was an adm
   await node.announce(false, 0);
   await node.announce(true, BUDGET_MS);
   expect([node.reports.length, node.did(/hook/)]).toEqual([2, ["hook db/main"]]);
+});
+
+describe("a kubelet that dies only after the run has ended is started again, and stays", () => {
+  /** Puts the real unit's logic over a systemd with one job for each unit. Returns whether the kubelet runs. */
+  function dyingAt(node, deathMs) {
+    let [state, job] = ["active", undefined];
+    const settled = () => {
+      if (state === "dying" && node.clock.nowMs() >= deathMs) state = "inactive";
+      if (state === "inactive") [state, job] = [job === "start" ? "active" : state, undefined];
+      return state;
+    };
+    const isTimer = (unit) => unit.endsWith(".timer");
+    const systemd = {
+      hasJob: async () => (settled(), job !== undefined),
+      isDown: async (unit) => isTimer(unit) || settled() === "inactive",
+      property: async (_, name) => (name === "After" ? [] : 0),
+      stop: async (unit) => isTimer(unit) || ([state, job] = [settled() === "active" ? "dying" : state, "stop"]),
+      start: async () => (job = "start"),
+      kill: async () => settled() === "active" && (state = "dying"),
+      startTransient: async () => {},
+    };
+    node.world.kubelet = new KubeletUnit(systemd, "kubelet.service", node.clock);
+    return () => settled() === "active";
+  }
+
+  test("at the deadline", async () => {
+    const node = Object.assign(new FakeNode([ownedPod("web")]), { limitMs: 5000 });
+    const runs = dyingAt(node, 5200);
+    await beginDrill(await node.startAgent(), {}, BUDGET_MS);
+    expect([runs(), node.did(/SIGTERM/)]).toEqual([true, []]);
+  });
+
+  test("by a shutdown that was then cancelled", async () => {
+    const node = new FakeNode([ownedPod("web")]);
+    const runs = dyingAt(node, 2100);
+    await beginDrill(await node.startAgent(), {}, 100);
+    await node.announce(true, 100);
+    await node.announce(false, BUDGET_MS);
+    expect(runs()).toBe(true);
+  });
 });

@@ -52,7 +52,7 @@ describe("a call that fails once is tried again", () => {
       property: async () => 0,
     };
     for (const name of ["stop", "isDown"]) failNext(systemd, name, new Error("bus"));
-    const stopped = new KubeletUnit(systemd, "kubelet.service", clock).stop();
+    const stopped = new KubeletUnit(systemd, "kubelet.service", clock).stop(new AbortController().signal);
     await clock.advance(10_000);
     await expect(stopped).resolves.toBeUndefined();
     expect(down).toBe(true);
