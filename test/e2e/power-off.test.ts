@@ -296,9 +296,9 @@ describe("after the boot", () => {
     expect(node.spec.taints).toEqual([ADMIN_TAINT]);
     expect(conditionOf(node, "DiskHealthy")).toMatchObject(FOREIGN_CONDITION);
     expect(conditionOf(node, "GracefulNodeShutdownInProgress")).toBeUndefined();
-    expect(Object.keys(node.metadata.annotations).filter((key) => key.startsWith("kubelet-shutdown-agent"))).toEqual(
-      [],
-    );
+    // The status is no mark of a shutdown, and is there whenever the agent runs.
+    const isMark = (key) => key.startsWith("kubelet-shutdown-agent") && key !== "kubelet-shutdown-agent/status";
+    expect(Object.keys(node.metadata.annotations).filter(isMark)).toEqual([]);
     expect(await agentLocks(s.node)).toEqual([{ what: "shutdown", who: "kubelet-shutdown-agent", mode: "delay" }]);
     expect(await statusLine(s.node)).toBe("Armed: a shutdown waits up to 100s for the pods");
   });
