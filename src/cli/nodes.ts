@@ -1,5 +1,7 @@
+import { ConfigError } from "../config/errors.ts";
 import { ClusterNodes } from "../fleet/cluster.ts";
 import { judgeNode } from "../fleet/judge.ts";
+import type { NodeFacts } from "../fleet/node-facts.ts";
 import { type FleetView, renderFleet } from "../fleet/render.ts";
 import { repairTaints } from "../fleet/repair.ts";
 import { ApiClient, statusCodeOf } from "../kube/client.ts";
@@ -29,9 +31,12 @@ export async function nodes(options: NodesOptions): Promise<never> {
   await credentials();
   const cluster = new ClusterNodes(new ApiClient(credentials, `kubelet-shutdown-agent/${VERSION}`, clock), clock);
   const listed = await cluster.list().catch((error: unknown) => Promise.reject(listFailure(context, error)));
+  // An empty flag, as from a script's unset variable, must not widen a repair to every node.
+  const name = process.env["KSA_NODE_NAME"] === "" ? options.nodeName || undefined : options.nodeName;
+  const chosen = name === undefined ? listed : [nodeNamed(name, listed, context)];
   const { repair, after } = options.repair
-    ? await repairTaints(cluster, listed, clock)
-    : { repair: null, after: listed };
+    ? await repairTaints(cluster, listed, clock, chosen)
+    : { repair: null, after: chosen };
 
   const nowMs = clock.wallTime().getTime();
   const view: FleetView = { context: context.name, nodes: after.map((node) => judgeNode(node, nowMs)), repair };
@@ -39,6 +44,14 @@ export async function nodes(options: NodesOptions): Promise<never> {
   else printLines(renderFleet(view, nowMs, terminalStyle()));
   if (repair?.refused) throw new Error(`--repair is refused: ${repair.refused}`);
   return exitWith(view.nodes.some(({ problems }) => problems.length > 0) ? 1 : 0);
+}
+
+function nodeNamed(name: string, listed: readonly NodeFacts[], context: KubectlContext): NodeFacts {
+  const node = listed.find((candidate) => candidate.name === name);
+  if (node) return node;
+  throw new ConfigError(
+    printable(`--node-name or KSA_NODE_NAME: ${context.name} has no node "${name}"; without it, all are listed`),
+  );
 }
 
 function listFailure({ name, server }: KubectlContext, error: unknown): Error {

@@ -139,7 +139,7 @@ function addNodes(program: Command): void {
       examples(
         [`${NAME} nodes`, "with the kubeconfig that kubectl uses"],
         [`${NAME} nodes --context production -o json`],
-        [`${NAME} nodes --repair`],
+        [`${NAME} nodes --repair --node-name node-3`, "that node only"],
       ),
     )
     .action(async (_, command: Command) => (await import("./nodes.ts")).nodes(command.optsWithGlobals()));

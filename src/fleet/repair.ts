@@ -33,13 +33,17 @@ interface Attempt extends Omit<NodeRepair, "node"> {
   readonly after: NodeFacts | undefined;
 }
 
-/** Adds the overdue taints. Never rejects. `after` is `nodes`, with each that was read again as it was last seen. */
+/**
+ * Adds the overdue taints of `nodes`, which are some or all of `all`. Never rejects. `after` is `nodes`, with each that
+ * was read again as it was last seen.
+ */
 export async function repairTaints(
   cluster: ClusterNodes,
-  nodes: readonly NodeFacts[],
+  all: readonly NodeFacts[],
   clock: Clock,
+  nodes = all,
 ): Promise<{ repair: Repair; after: readonly NodeFacts[] }> {
-  if (nodes.length > 0 && isWhollyDown(nodes)) return { repair: { refused: ALL_DOWN, nodes: [] }, after: nodes };
+  if (all.length > 0 && isWhollyDown(all)) return { repair: { refused: ALL_DOWN, nodes: [] }, after: nodes };
   const nowMs = clock.wallTime().getTime();
   const due = nodes.filter((node) => node.ready === undefined || overdueTaint(node, nowMs));
   const attempts = new Map(

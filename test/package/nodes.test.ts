@@ -100,6 +100,32 @@ test.each([
   expect(requests.filter(({ method }) => method === "PATCH")).toHaveLength(writes);
 });
 
+test("--node-name narrows a repair, whose refusal still looks at every node; an unknown name repairs none", async () => {
+  const [one, two] = ["one", "two"].map((name) => nodeObject(name, { ready: "False" }));
+  const requests = await mock(({ url, body }) =>
+    url.includes("/one") ? [200, { ...one, spec: body.spec }] : [200, { items: [nodeObject("up"), one, two] }],
+  );
+  for (const name of ["three", ""]) {
+    expect(await cli(["nodes", "--repair", "--node-name", name])).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(`no node "${name}"`),
+    });
+  }
+  expect((await cli(["nodes"], { env: { KSA_NODE_NAME: "" } })).stdout).toContain("3 nodes");
+  const { status, stdout } = await cli(["nodes", "--repair", "--node-name", "one", "-o", "json"]);
+  expect([status, JSON.parse(stdout).nodes.map(({ name }) => name)]).toEqual([0, ["one"]]);
+  expect(requests.filter(({ method }) => method === "PATCH").map(({ url }) => url)).toEqual([
+    expect.stringContaining("/nodes/one"),
+  ]);
+});
+
+test("JSON carries a node's words whole, and none that a terminal would obey", async () => {
+  const problem = "\u009b2J\u202eé";
+  await mock(() => [200, { items: [nodeObject("n", { status: { state: "unarmed", problem } })] }]);
+  const { stdout } = await cli(["nodes", "-o", "json"]);
+  expect([JSON.parse(stdout).nodes[0].note, stdout]).toEqual([problem, expect.stringMatching(/^[\n -~]*$/)]);
+});
+
 test.each([
   [[401], "log in again"],
   [[403, { message: "no\x1b[2J" }], "403 no\\u001b[2J; use credentials that may list nodes"],
