@@ -5,6 +5,7 @@ import type { DrillAnswer, DrillProgress, Preview } from "../drill/protocol.ts";
 import { refusingGuards, renderAdvice, renderPreview, renderVerdict } from "../drill/render.ts";
 import { sendCommand } from "../host/control.ts";
 import type { Tier } from "../plan/policy.ts";
+import { storedForm } from "../report/render/json.ts";
 import { renderText } from "../report/render/text.ts";
 import { describeError, Refusal } from "../shutdown/errors.ts";
 import { CONTROL_SOCKET } from "../state/paths.ts";
@@ -37,7 +38,8 @@ export async function drill(options: DrillOptions): Promise<never> {
     throw error;
   });
 
-  if (options.output === "json") printJson(answer);
+  if (options.output === "json")
+    printJson({ ...answer, report: answer.started && answer.report ? storedForm(answer.report) : undefined });
   else printLines(closingLines(answer));
   const isFine = answer.started ? !answer.report || answer.verdict.passed : refusingGuards(answer).length === 0;
   return exitWith(isFine ? 0 : 1);

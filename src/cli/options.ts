@@ -2,6 +2,8 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseDurationMs } from "../config/duration.ts";
 import { ConfigError } from "../config/errors.ts";
 import { DEFAULT_CONFIG_FILE, type Overrides } from "../config/load.ts";
+import { jsonLines } from "../text/json.ts";
+import { printLines } from "./terminal.ts";
 
 export interface CommonOptions extends Overrides {
   readonly output: "text" | "json";
@@ -42,6 +44,6 @@ export function durationOption(text: string): number {
   );
 }
 
-export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+export function printJson(value: object): void {
+  printLines(jsonLines(value));
 }

@@ -3,7 +3,7 @@ import { ConfigError } from "../config/errors.ts";
 import { decodeText } from "../config/text.ts";
 import { askWhatIsUnderWay } from "../host/control.ts";
 import { renderHtml } from "../report/render/html.ts";
-import { jsonLines, renderJson } from "../report/render/json.ts";
+import { renderJson } from "../report/render/json.ts";
 import { listEntries, listTable } from "../report/render/list.ts";
 import { pipeTable } from "../report/render/markdown-syntax.ts";
 import { renderMarkdown } from "../report/render/markdown.ts";
@@ -16,7 +16,7 @@ import { CONTROL_SOCKET, STATE_DIR } from "../state/paths.ts";
 import { FileStore, type KeptReports } from "../state/store.ts";
 import { parseStored } from "../state/stored-file.ts";
 import { printable } from "../text/printable.ts";
-import type { ReportFormat } from "./options.ts";
+import { printJson, type ReportFormat } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { printLines, terminalStyle } from "./terminal.ts";
 
@@ -84,7 +84,7 @@ async function readShelf(): Promise<Shelf> {
 function printList({ reports, damaged, underWaySince }: Shelf, output: Exclude<ReportFormat, "html">): void {
   const entries = listEntries(reports, underWaySince);
   const faults = damaged.map(({ message }) => printable(message));
-  if (output === "json") printLines(jsonLines({ reports: entries, damaged: faults }));
+  if (output === "json") printJson({ reports: entries, damaged: faults });
   else if (entries.length === 0) printLines(faults.length > 0 ? [] : ["No report is kept yet."]);
   else if (output === "markdown") printLines(pipeTable(listTable(entries)));
   else printLines(layOutTable(listTable(entries), terminalStyle()));

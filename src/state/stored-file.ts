@@ -10,9 +10,10 @@ export function parseStored<T>(text: string, name: string, schema: z.ZodType<T>)
   } catch (cause) {
     throw new Error(`${name} is damaged or unreadable`, { cause });
   }
-  if (content?.formatVersion !== FORMAT_VERSION) {
+  if (content?.formatVersion === undefined) throw new Error(`${name} has no formatVersion`);
+  if (content.formatVersion !== FORMAT_VERSION) {
     throw new Error(
-      `${name} has format ${String(content?.formatVersion)}, and this version reads format ${FORMAT_VERSION}`,
+      `${name} has format ${JSON.stringify(content.formatVersion)}, and this version reads format ${FORMAT_VERSION}`,
     );
   }
   const result = schema.safeParse(content);

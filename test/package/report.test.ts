@@ -53,7 +53,8 @@ test.each([
   [["saved.json"], SAVED.slice(0, 200), "saved.json is damaged"],
   [["saved.json"], '{"reports": []}', "it must be one report"],
   [["saved.json"], SAVED.replace('"degraded"', '"fine"'), "saved.json is damaged at outcome"],
-  [["saved.json"], '{"formatVersion": "\\u001b[2J"}', "has format \\u001b[2J"],
+  [["saved.json"], '{"formatVersion": "\\u001b[2J"}', 'has format "\\u001b[2J"'],
+  [["saved.json"], '{"kind": "Pod"}', "has no formatVersion; it must be one report"],
 ])("refusal %#: report %j exits 2 and prints only why", async (args, content, problem) => {
   expect(await report(args, content)).toEqual({ status: 2, stdout: "", stderr: expect.stringContaining(problem) });
 });
