@@ -1,3 +1,4 @@
+import { Idleness } from "../doctor/idleness.ts";
 import { keepChecking } from "../doctor/periodic.ts";
 import { DrillConductor } from "../drill/conductor.ts";
 import { readOrder } from "../drill/order.ts";
@@ -36,10 +37,12 @@ export async function serve({ world, host, bus, metrics, setStatus, stop }: Serv
     ? undefined
     : new StatusPublisher({ api, clock, log, ...site, version: site.agentVersion });
 
+  const idleness = new Idleness(clock);
   let lastKind: AgentStatus["kind"] | undefined;
   const agent = new Agent(world, (status) => {
     setStatus(status);
     publisher?.statusChanged(status);
+    idleness.statusChanged(status);
     if (status.kind !== lastKind && (status.kind === "armed" || status.kind === "released")) void chronicle.update();
     lastKind = status.kind;
   });
@@ -73,7 +76,7 @@ export async function serve({ world, host, bus, metrics, setStatus, stop }: Serv
     bus,
     api,
     stop,
-    isIdle: () => agent.isArmed && agent.isReturned && underWay() === undefined,
+    isIdle: () => idleness.isIdle(agent) && underWay() === undefined,
     onFindings: (findings) => metrics.findingsChanged(findings, clock.wallTime()),
   });
   serveCommands(CONTROL_SOCKET, {

@@ -21,7 +21,7 @@ const INTERVAL_MS = 15 * 60_000;
 const FAILING_INTERVAL_MS = 100_000;
 
 export interface Schedule {
-  /** Armed, with the return complete and no shutdown or drill under way. */
+  /** No shutdown or drill is under way, and the return has had its time. */
   readonly isIdle: () => boolean;
   /** Gets a finding for every check, each time. */
   readonly onFindings: (findings: Finding[]) => void;

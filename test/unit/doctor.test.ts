@@ -2,12 +2,13 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { MOST_PERMISSION_REQUESTS } from "../../src/doctor/checks/permissions.ts";
 import { CHECK_DEADLINE_MS, CHECKS, examine } from "../../src/doctor/examine.ts";
+import { Idleness } from "../../src/doctor/idleness.ts";
 import { repeatChecks } from "../../src/doctor/periodic.ts";
 import { diagnose, renderDiagnosis } from "../../src/doctor/render.ts";
 import { dryRunOnly } from "../../src/kube/dry-run.ts";
 import { createStyle } from "../../src/text/style.ts";
 import { failing, fakeHost, notPassing, refused } from "./doctor-fakes.ts";
-import { never } from "./fake-node.ts";
+import { FakeClock, never } from "./fake-node.ts";
 
 const MINUTE_MS = 60_000;
 const TAINTS = { taints: ["a:NoSchedule"] };
@@ -110,6 +111,28 @@ function running(changes = {}) {
   );
   return agent;
 }
+
+test.each([
+  ["cannot return the node", "armed", { isArmed: true, isReturned: false }],
+  ["cannot arm", "unarmed", { isArmed: false, isReturned: true }],
+])("an agent that %s is idle after three minutes, and never in a shutdown", async (_, kind, agent) => {
+  const clock = new FakeClock();
+  const idleness = new Idleness(clock);
+  const isIdleAfter = async (kind, minutes) => {
+    idleness.statusChanged({ kind });
+    await clock.advance(minutes * MINUTE_MS);
+    return idleness.isIdle(agent);
+  };
+  const seen = [];
+  for (const step of [
+    [kind, 2],
+    [kind, 1],
+    ["released", 10],
+    [kind, 2],
+  ])
+    seen.push(await isIdleAfter(...step));
+  expect([...seen, idleness.isIdle({ isArmed: true, isReturned: true })]).toEqual([false, true, false, false, true]);
+});
 
 test("the agent checks once it has been idle for a moment, then every quarter of an hour, and logs nothing", async () => {
   const agent = running();
