@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { sum } from "../plan/budget.ts";
 import { type DrillOrder, type GuardId, isBare } from "../plan/drill.ts";
-import type { Plan } from "../plan/plan.ts";
+import { mayCarryApi, type Plan } from "../plan/plan.ts";
 import { type Pod, podName, type PodRef } from "../plan/pod.ts";
 import { matches, type Selector } from "../plan/selector.ts";
 import { describeError } from "../shutdown/errors.ts";
@@ -10,6 +10,8 @@ import { counted, seconds, someOf } from "../text/words.ts";
 
 /** By default a pod tolerates a node that is not Ready for 300 s, and the return takes some of that. */
 const LONGEST_SAFE_OUTAGE_MS = 240_000;
+/** For the kubelet's start and first report, and for the controller to take its taint off. */
+const RETURN_ALLOWANCE_MS = 15_000;
 const PARALLEL_PROBES = 8;
 
 export interface Guard {
@@ -88,7 +90,7 @@ async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signa
   for (const namespace of new Set(ready.map((pod) => pod.namespace))) {
     const together = ready.filter((pod) => pod.namespace === namespace);
     const budgets = together.length > 1 ? await disruptions.budgetsIn(namespace, signal) : [];
-    if (!budgets) uncounted.push(...together.filter((pod) => together.some((other) => areSiblings(pod, other))));
+    if (!budgets) uncounted.push(...together.filter((pod) => together.some((other) => mayShareBudget(pod, other))));
     for (const { name, selector, disruptionsAllowed } of budgets ?? []) {
       const covered = together.filter(({ labels }) => matches(selector, labels));
       if (covered.length <= disruptionsAllowed) continue;
@@ -96,24 +98,44 @@ async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signa
       return { result: "refused", message: `${allows}, and ${names(covered)} would end together`, pods: covered };
     }
   }
-  if (uncounted.length === 0) return { result: "passed", message: "no disruption budget would be broken" };
+  if (uncounted.length === 0)
+    return { result: "passed", message: "every pod may go, as far as the disruption budgets show" };
   const message =
-    `each pod may go by itself, but ${names(uncounted)} would end together with a replica of their own, and the ` +
+    `each pod may go by itself, but ${names(uncounted)} would end together and may be under one budget. The ` +
     "agent may not read how many a budget allows; look at kubectl get pdb -A";
   return { result: "unsure", message, pods: uncounted };
 }
 
-function areSiblings(pod: Pod, other: Pod): boolean {
-  return pod !== other && pod.owner !== undefined && pod.owner.uid === other.owner?.uid;
+/** A budget selects by labels, so the two ReplicaSets of a rollout can be under one. */
+function mayShareBudget(pod: Pod, other: Pod): boolean {
+  const sharesOwner = pod.owner !== undefined && pod.owner.uid === other.owner?.uid;
+  return (
+    pod !== other && (sharesOwner || Object.entries(pod.labels).some(([key, value]) => other.labels[key] === value))
+  );
 }
 
-function judgeHold({ stages }: Plan, { selector, noApi, holdMs }: DrillOrder): Judgement {
-  const volumesAt = stages.findIndex(({ tier }) => tier === "volumes");
-  if (volumesAt < 0 || selector !== undefined || noApi) return { result: "passed", message: "the node stays Ready" };
-  const later = stages.slice(volumesAt + 1).flatMap(({ pods }) => Math.max(0, ...pods.map(({ graceMs }) => graceMs)));
+function judgeHold({ stages, spared = [] }: Plan, { selector, noApi, holdMs }: DrillOrder): Judgement {
+  const turnsNotReady = selector === undefined && !noApi && stages.some(({ tier }) => tier === "volumes");
+  // Otherwise only the lease keeps the node Ready, and that needs the API.
+  const firstAt = stages.findIndex((stage) =>
+    turnsNotReady ? stage.tier === "volumes" : mayCarryApi(stage) && stage.pods.length > 0,
+  );
+  if (firstAt < 0) return { result: "passed", message: "the node stays Ready" };
+  const later = stages.slice(firstAt).map(({ pods }) => Math.max(0, ...pods.map(({ graceMs }) => graceMs)));
   const outageMs = sum(later) + holdMs;
-  if (outageMs <= LONGEST_SAFE_OUTAGE_MS)
+  if (outageMs > LONGEST_SAFE_OUTAGE_MS) {
+    const outage = turnsNotReady ? "would not be Ready" : "may lose the API with its static pods";
+    const message = `the node ${outage} for ${seconds(outageMs)} or more, and after 300s the cluster evicts the pods that are left`;
+    return { result: "refused", message };
+  }
+  const impatient = spared.filter(
+    ({ source, terminal, notReadyToleranceMs = Infinity }) =>
+      turnsNotReady && source === "api" && !terminal && notReadyToleranceMs < outageMs + RETURN_ALLOWANCE_MS,
+  );
+  if (impatient.length === 0)
     return { result: "passed", message: "the node is not Ready for too short a time for the cluster to evict pods" };
-  const message = `the node would not be Ready for ${seconds(outageMs)} or more, and after 300s the cluster evicts the pods that are left`;
-  return { result: "refused", message };
+  const message =
+    `with the return, the node may not be Ready for ${seconds(outageMs + RETURN_ALLOWANCE_MS)}; that is longer ` +
+    `than ${names(impatient)} would tolerate, and the cluster would evict what the drill spares`;
+  return { result: "refused", message, pods: impatient };
 }

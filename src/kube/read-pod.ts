@@ -52,6 +52,7 @@ export function readPod(object: unknown): Pod | undefined {
     containers: readContainers(spec),
     tierAnnotation: annotations[TIER_ANNOTATION],
     keep: KEEP_ANNOTATION in annotations && annotations[KEEP_ANNOTATION]?.toLowerCase() !== "false",
+    notReadyToleranceMs: readNotReadyTolerance(spec),
     ip: textOf(status["podIP"]),
     started:
       Object.keys(STATUS_LISTS).some((list) => objectsOf(status[list]).some(hasRun)) || status["phase"] === "Running",
@@ -75,6 +76,18 @@ function isExternal(volume: Fields): boolean {
   return Object.entries(volume).some(
     ([kind, source]) => kind !== "name" && source && !NODE_LOCAL_VOLUMES.includes(kind),
   );
+}
+
+/** As the eviction controller reads them: the first toleration that matches counts, and with none the pod goes at once. */
+function readNotReadyTolerance(spec: Fields): number | undefined {
+  const toleration = objectsOf(spec["tolerations"]).find(
+    ({ key, effect, operator, value }) =>
+      (!key || key === "node.kubernetes.io/not-ready") &&
+      (!effect || effect === "NoExecute") &&
+      (operator === "Exists" || !value),
+  );
+  const seconds = toleration ? numberOf(toleration["tolerationSeconds"]) : 0;
+  return seconds === undefined ? undefined : Math.max(0, seconds) * 1000;
 }
 
 function hasRun(containerStatus: Fields): boolean {

@@ -111,6 +111,11 @@ function isStatelessReplica(pod: Pod): boolean {
   return pod.source === "api" && pod.owner?.kind === "ReplicaSet" && stateless && !pod.keep;
 }
 
+/** The API server, or the way to it, may be among the pods of these tiers. */
+export function mayCarryApi({ tier }: Stage): boolean {
+  return tier === "static" || tier === "etcd";
+}
+
 export function stageName({ tier, priority }: Pick<Stage, "tier" | "priority">): string {
   return priority === undefined ? tier : `${tier}/${priority}`;
 }

@@ -40,6 +40,8 @@ export interface Pod extends PodRef {
   readonly containers: readonly ContainerSpec[];
   readonly tierAnnotation?: string | undefined;
   readonly keep: boolean;
+  /** How long the cluster leaves it on a node that is not Ready. Undefined if for ever, or unknown. */
+  readonly notReadyToleranceMs?: number | undefined;
   readonly ip?: string | undefined;
   readonly started: boolean;
   readonly ready: boolean;

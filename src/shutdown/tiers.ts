@@ -1,4 +1,4 @@
-import type { Plan, Stage } from "../plan/plan.ts";
+import { mayCarryApi, type Plan, type Stage } from "../plan/plan.ts";
 import { isDeletedByOthers, type Pod, podName } from "../plan/pod.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import { endsBy, endsWithin } from "./clock.ts";
@@ -18,11 +18,6 @@ export interface Timetable {
   readonly originMs: number;
   readonly lastKillMs: number;
   readonly lastWriteMs: number;
-}
-
-/** The API server, or the way to it, may be among the pods of these tiers. */
-function mayCarryApi({ tier }: Stage): boolean {
-  return tier === "static" || tier === "etcd";
 }
 
 function isApiServer({ source, name }: Pod): boolean {

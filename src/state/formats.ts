@@ -41,6 +41,7 @@ const pod: z.ZodType<Pod> = z.object({
   ),
   tierAnnotation: z.string().optional(),
   keep: z.boolean(),
+  notReadyToleranceMs: z.number().optional(),
   ip: z.string().optional(),
   started: z.boolean(),
   ready: z.boolean(),

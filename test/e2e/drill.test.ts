@@ -93,6 +93,8 @@ describe("the guards", () => {
       s.node,
       "drill --confirm node-a --ignore-guard bare-pods disruption-budget",
     );
+    s.node.write("/run/saved.json", report);
+    expect(await ksaJson(s.node, "report /run/saved.json")).toEqual(await ksaJson(s.node, "report"));
     expect([status, report.drill.ignoredGuards]).toEqual([0, ["bare-pods", "disruption-budget"]]);
     expect(["bare", "only"].map((app) => s.final(app).status.reason)).toEqual(["Terminated", "Terminated"]);
   });
@@ -107,6 +109,21 @@ describe("the guards", () => {
     const { status, stderr } = await ksa(s.node, "drill --confirm node-a");
     expect([status, stderr]).toEqual([1, expect.stringContaining("no agent answers")]);
   });
+});
+
+test("a guard refuses for a spared pod that tolerates little, and the cluster does evict it if that is ignored", async () => {
+  s = await beginScenario();
+  const tolerations = [{ key: "node.kubernetes.io/not-ready", effect: "NoExecute", tolerationSeconds: 1 }];
+  const annotations = { "kubelet-shutdown-agent/tier": "storage" };
+  await s.start(2, pod("impatient", { annotations, tolerations }), pod("ordinary", { annotations }));
+  expect((await ksaJson(s.node, "drill")).guards[2]).toMatchObject({
+    result: "refused",
+    pods: [`${s.namespace}/impatient`],
+  });
+  const isEvicted = async (app) => (await s.pods(app))[0].metadata.deletionTimestamp !== undefined;
+  await ksaJson(s.node, "drill --confirm node-a --ignore-guard long-hold --hold 1m --detach");
+  await waitFor("the eviction", () => isEvicted("impatient"), 50_000).finally(() => ksa(s.node, "restore"));
+  expect(await isEvicted("ordinary")).toBe(false);
 });
 
 describe("drills on a node with volumes, a driver and a network pod", () => {

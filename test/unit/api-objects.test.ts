@@ -111,6 +111,20 @@ function damaged(value, protectedKeys = []) {
 }
 
 describe("pods", () => {
+  const NOT_READY = { key: "node.kubernetes.io/not-ready", operator: "Exists", effect: "NoExecute" };
+  test.each([
+    [[{ ...NOT_READY, tolerationSeconds: 300 }], 300_000],
+    [[NOT_READY], undefined],
+    [[{ operator: "Exists" }, { ...NOT_READY, tolerationSeconds: 5 }], undefined],
+    [[{ key: NOT_READY.key, tolerationSeconds: 7 }], 7000],
+    [[{ ...NOT_READY, tolerationSeconds: -1 }], 0],
+    [[{ ...NOT_READY, effect: "NoSchedule" }], 0],
+    [[{ ...NOT_READY, operator: "Equal", value: "other" }], 0],
+    [[{ ...NOT_READY, key: "node.kubernetes.io/unreachable" }], 0],
+  ])("with the tolerations %j, one stays on a node that is not Ready for %s ms", (tolerations, ms) => {
+    expect(readPod({ ...POD, spec: { tolerations } }).notReadyToleranceMs).toBe(ms);
+  });
+
   test("a whole one is read, without its environment", () => {
     expect(readPod(POD)).toEqual({
       namespace: "shop",
@@ -131,6 +145,7 @@ describe("pods", () => {
         ["main", "main"],
       ].map(([name, role]) => ({ name, role, restartPolicy: "Always" })),
       keep: true,
+      notReadyToleranceMs: 0,
       started: true,
       ready: true,
       terminal: false,

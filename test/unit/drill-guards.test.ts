@@ -157,7 +157,7 @@ describe("the guard of disruption budgets", () => {
     expect((await judge([replica("a"), replica("b", second)], allowing(allowed))).result).toBe(result);
   });
 
-  test("is unsure of siblings, and only of them, if it may not read budgets", async () => {
+  test("is unsure of pods with one owner or label, and only of them, if it may not read budgets", async () => {
     const unreadable = { budgetsIn: async () => undefined };
     const stranger = ownedPod("db", { ready: true });
     expect(await judge([replica("a"), replica("b"), stranger], unreadable)).toMatchObject({
@@ -165,6 +165,8 @@ describe("the guard of disruption budgets", () => {
       pods: ["default/a", "default/b"],
     });
     expect((await judge([replica("a"), stranger], unreadable)).result).toBe("passed");
+    const canary = replica("canary", ownedBy("ReplicaSet", "another"));
+    expect((await judge([replica("a"), canary], unreadable)).result).toBe("unsure");
   });
 
   test.each(["mayEvict", "budgetsIn"])("refuses if %s fails", async (call) => {
@@ -186,4 +188,27 @@ test.each([
 ])("the guard of long holds counts the time that the node is not Ready: %j is %s", async (fields, result) => {
   const pods = [ownedPod("csi", { tierAnnotation: "storage", graceMs: 8000 })];
   expect((await guard("long-hold", pods, fields)).result).toBe(result);
+});
+
+test.each([
+  [{ holdMs: 15_000 }, "passed"],
+  [{ holdMs: 15_001 }, "refused"],
+  [{ holdMs: 60_000, through: "storage" }, "passed"],
+  [{ holdMs: 60_000, noApi: true }, "passed"],
+])("it also counts what a spared pod tolerates: with 30 s, %j is %s", async (fields, result) => {
+  const pods = [ownedPod("mon", { tierAnnotation: "storage", notReadyToleranceMs: 30_000 })];
+  expect(await guard("long-hold", pods, fields)).toMatchObject({
+    result,
+    pods: result === "refused" ? ["default/mon"] : [],
+  });
+});
+
+test.each([
+  [{ noApi: true, through: "static" }, "refused"],
+  [{ selector: "tier=proxy", through: "static" }, "refused"],
+  [{ selector: "tier!=proxy", through: "static" }, "passed"],
+  [{ noApi: true, through: "network" }, "passed"],
+])("and the lease that may be lost with a static pod: a long hold with %j is %s", async (fields, result) => {
+  const pods = [makePod("proxy", { source: "mirror", hostNetwork: true, labels: { tier: "proxy" } })];
+  expect((await guard("long-hold", pods, { holdMs: 600_000, ...fields })).result).toBe(result);
 });
