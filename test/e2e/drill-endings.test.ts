@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AGENT_UNIT, agentLocks, keptReports, lastReport, waitUntilArmed } from "../lab/agent.ts";
+import { AGENT_UNIT, agentLocks, awaitingNextReport, keptReports, lastReport, waitUntilArmed } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, execHook, hostPath, pod, statefulSet } from "../lab/workloads.ts";
 import { expectInService, inTerminal, ksa, ksaJson } from "./operator.ts";
@@ -32,23 +32,25 @@ test("Ctrl-C lets the stopping pod finish, starts no further tier, and restores 
 
 test("with its terminal lost, a drill runs to its end and returns", async () => {
   const s = await begin();
+  const nextReport = awaitingNextReport(s.node);
   const terminal = inTerminal(s.node, WHOLE_DRILL);
   await s.waitForEntry({ what: "SIGTERM" });
   await terminal.lose();
   await waitFor("the command to die", async () => (await s.node.trySh("pgrep -f '[m]ain.mjs drill'")).status === 1);
   expect(signalsTo(s, "cni")).toEqual([]);
-  expect(await waitFor("the report", () => lastReport(s.node))).toMatchObject({ trigger: "drill", outcome: "clean" });
+  expect(await nextReport()).toMatchObject({ trigger: "drill", outcome: "clean" });
   expect(signalsTo(s, "cni")).toHaveLength(1);
   await expectInService(s.node);
 });
 
 test("--detach returns while the pods still stop; restore, or a stop of the agent, ends the hold", async () => {
   const s = await begin();
+  const nextReport = awaitingNextReport(s.node);
   const { status, id, report } = await ksaJson(s.node, `${DRILL} --detach --hold 3m`);
   expect([status, report, s.all({ what: "EXIT" })]).toEqual([0, undefined, []]);
   await s.waitForEntry({ what: "EXIT" });
   expect((await ksa(s.node, "restore")).status).toBe(0);
-  await waitFor("the report", () => lastReport(s.node));
+  await nextReport();
   expect(await ksaJson(s.node, `report ${id}`)).toMatchObject({ outcome: "cancelled" });
 
   await waitFor("a second drill", async () => (await ksa(s.node, `${DRILL} --detach --hold 3m`)).status === 0);

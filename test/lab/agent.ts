@@ -23,6 +23,7 @@ export async function installAgent(node) {
 
 /** Oldest first, drafts included. */
 export function keptReports(node) {
+  if (!node.list(STATE_DIR).includes("reports")) return [];
   const names = node.list(`${STATE_DIR}/reports`).filter((name) => name.endsWith(".json"));
   return names.map((name) => JSON.parse(node.read(`${STATE_DIR}/reports/${name}`)));
 }
@@ -32,6 +33,12 @@ export function lastReport(node) {
   const report = keptReports(node).at(-1);
   if (report.outcome === "interrupted") throw new Error(`The last report is a draft: ${JSON.stringify(report)}`);
   return report;
+}
+
+/** Call before a run begins. Its draft is written in the background, so the last report is an earlier run's for a while. */
+export function awaitingNextReport(node) {
+  const earlier = keptReports(node).at(-1)?.startedAt;
+  return () => waitFor("the next report", () => lastReport(node).startedAt !== earlier && lastReport(node));
 }
 
 export const lockHolder = (node) => node.sh("systemctl show --property=MainPID --value kubelet-shutdown-agent-lock");
