@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { parseStatus } from "../../src/fleet/annotation.ts";
 import { FileJournal } from "../../src/state/journal.ts";
 import { FileStore } from "../../src/state/store.ts";
 import { FakeNode, giveVolume } from "./fake-node.ts";
@@ -12,17 +13,41 @@ import { scratchFolder } from "./temporary.ts";
 const FORMAT_1 = fileURLToPath(new URL("fixtures/format-1", import.meta.url));
 const fixture = (name) => JSON.parse(readFileSync(join(FORMAT_1, name), "utf8"));
 
-test("state of format 1 opens whole", async () => {
-  const store = new FileStore(FORMAT_1);
-  expect({ formatVersion: 1, ...(await store.readShutdown()) }).toEqual(fixture("shutdown.json"));
-  expect(await store.readPods("node-a")).toEqual(fixture("pods.json").pods);
+const DRILL_AND_CUTS = "drill-and-power-cuts";
+
+describe.each([".", DRILL_AND_CUTS])("format 1, in the folder %s", (folder) => {
+  const store = new FileStore(join(FORMAT_1, folder));
+
+  test("the state opens whole", async () => {
+    expect({ formatVersion: 1, ...(await store.readShutdown()) }).toEqual(fixture(`${folder}/shutdown.json`));
+    expect(await store.readPods("node-a")).toEqual(fixture(`${folder}/pods.json`).pods);
+  });
+
+  test("the journal opens whole", () => {
+    const file = join(FORMAT_1, folder, "journal.jsonl");
+    const lines = readFileSync(file, "utf8").trim().split("\n");
+    const entries = new FileJournal(file, console).read();
+    expect(entries.map((entry) => ({ formatVersion: 1, ...entry }))).toEqual(lines.map((line) => JSON.parse(line)));
+  });
 });
 
-test("a journal of format 1 opens whole", () => {
-  const file = join(FORMAT_1, "journal.jsonl");
-  const lines = readFileSync(file, "utf8").trim().split("\n");
-  const entries = new FileJournal(file, console).read();
-  expect(entries.map((entry) => ({ formatVersion: 1, ...entry }))).toEqual(lines.map((line) => JSON.parse(line)));
+test("reports of a drill and of power cuts, of format 1, open whole", async () => {
+  const { reports, damaged } = await new FileStore(join(FORMAT_1, DRILL_AND_CUTS)).readReports();
+  const names = readdirSync(join(FORMAT_1, DRILL_AND_CUTS, "reports")).sort();
+  expect([reports.map(({ outcome }) => outcome), damaged]).toEqual([
+    ["unclean", "degraded", "interrupted", "clean"],
+    [],
+  ]);
+  expect(reports.map((report) => ({ formatVersion: 1, ...report }))).toEqual(
+    names.reverse().map((name) => fixture(`${DRILL_AND_CUTS}/reports/${name}`)),
+  );
+});
+
+test("a boot's note and the status annotation, of format 1, open whole", async () => {
+  const note = await new FileStore(join(FORMAT_1, DRILL_AND_CUTS)).readBoot();
+  expect({ formatVersion: 1, ...note }).toEqual(fixture(`${DRILL_AND_CUTS}/boot.json`));
+  const status = fixture(`${DRILL_AND_CUTS}/status-annotation.json`);
+  expect(parseStatus(JSON.stringify(status))).toEqual(status);
 });
 
 test.each(readdirSync(join(FORMAT_1, "reports")))("a report still has every field of format 1's %s", async (name) => {
