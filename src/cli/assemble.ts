@@ -16,7 +16,7 @@ import { resultWithin, systemClock as clock } from "../shutdown/clock.ts";
 import { warnOf } from "../shutdown/errors.ts";
 import type { Log, World } from "../shutdown/ports.ts";
 import { FileJournal } from "../state/journal.ts";
-import { JOURNAL_FILE, STATE_DIR } from "../state/paths.ts";
+import { JOURNAL_FILE, RECOVERY_TIME_FILE, STATE_DIR } from "../state/paths.ts";
 import { PodCache } from "../state/pod-cache.ts";
 import { FileStore } from "../state/store.ts";
 import { CsiDrivers } from "../volumes/csi-drivers.ts";
@@ -65,7 +65,7 @@ export async function assembleWorld(
     clock,
     log,
     logind: new HostLogind(bus, clock, log, metrics),
-    kubelet: new KubeletUnit(systemd, host.kubeletUnit, clock),
+    kubelet: new KubeletUnit(systemd, host.kubeletUnit, clock, RECOVERY_TIME_FILE),
     runtime,
     api,
     pods,

@@ -1,11 +1,9 @@
 import type { Clock } from "../shutdown/clock.ts";
 import type { Kubelet, KubeletState } from "../shutdown/ports.ts";
-import { LOGIND } from "./logind.ts";
 import { poll } from "./poll.ts";
-import { AGENT_UNIT, shellService, SIGKILL, type Systemd } from "./systemd.ts";
+import { RecoveryTimer } from "./recovery-timer.ts";
+import { AGENT_UNIT, SIGKILL, type Systemd } from "./systemd.ts";
 
-const RECOVERY = "kubelet-shutdown-agent-recover";
-const RECOVERY_INTERVAL_US = 10_000_000;
 const STOP_PATIENCE_MS = 2000;
 const STOP_ROUNDS = 4;
 
@@ -13,12 +11,14 @@ export class KubeletUnit implements Kubelet {
   readonly #systemd: Systemd;
   readonly #unit: string;
   readonly #clock: Clock;
+  readonly #recovery: RecoveryTimer;
   #reading: Promise<KubeletState> | undefined;
 
-  constructor(systemd: Systemd, unit: string, clock: Clock) {
+  constructor(systemd: Systemd, unit: string, clock: Clock, recoveryTimeFile: string) {
     this.#systemd = systemd;
     this.#unit = unit;
     this.#clock = clock;
+    this.#recovery = new RecoveryTimer(systemd, unit, clock, recoveryTimeFile);
   }
 
   /** Callers share a reading that is under way: a full node asks a hundred times at once, and the bus limits open calls. */
@@ -64,27 +64,15 @@ export class KubeletUnit implements Kubelet {
     return this.#systemd.start(this.#unit);
   }
 
-  /** The timer repeats, because another program's lock can keep the shutdown waiting long after the agent's deadline. */
-  async scheduleRecovery(afterMs: number): Promise<void> {
-    const preparing = `busctl get-property ${LOGIND.destination} ${LOGIND.path} ${LOGIND.interface} PreparingForShutdown`;
-    const script = `${preparing} | grep -q true || (systemctl start --no-block ${this.#unit} && systemctl stop ${RECOVERY}.timer)`;
-    const description = `Start ${this.#unit} again if the host stays up`;
-    const timers = [
-      ["OnActiveSec", Math.round(afterMs * 1000)],
-      ["OnUnitInactiveSec", RECOVERY_INTERVAL_US],
-    ];
-    await this.#systemd.startTransient(
-      `${RECOVERY}.timer`,
-      { Description: ["s", description], TimersMonotonic: ["a(st)", timers], AccuracyUSec: ["t", 1_000_000] },
-      { [`${RECOVERY}.service`]: shellService(description, script) },
-    );
+  scheduleRecovery(afterMs: number): Promise<void> {
+    return this.#recovery.schedule(afterMs);
   }
 
-  async isRecoveryScheduled(): Promise<boolean> {
-    return !(await this.#systemd.isDown(`${RECOVERY}.timer`));
+  isRecoveryScheduled(): Promise<boolean> {
+    return this.#recovery.isScheduled();
   }
 
   cancelRecovery(): Promise<void> {
-    return this.#systemd.stop(`${RECOVERY}.timer`);
+    return this.#recovery.cancel();
   }
 }

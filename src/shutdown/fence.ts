@@ -31,6 +31,11 @@ export async function stopKubelet(
   ]);
 }
 
+/** After a long shutdown the timer is overdue, and would start the kubelet under a write that needs it stopped. */
+export async function holdRecoveryBack({ kubelet }: World, forMs: number): Promise<void> {
+  if (await kubelet.isRecoveryScheduled()) await kubelet.scheduleRecovery(forMs + RECOVERY_DELAY_MS);
+}
+
 /** Stops the kubelet again if something, such as configuration management, has started it. Throws if it will not stop. */
 export async function mendFence({ world, recorder, ended }: Run): Promise<void> {
   // Without an answer the pods are stopped all the same; their statuses have a check of their own.

@@ -2,6 +2,7 @@ import type { ShutdownRecord } from "../state/formats.ts";
 import { ApiWrites } from "./api-writes.ts";
 import { endsWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
+import { holdRecoveryBack } from "./fence.ts";
 import { DELIVERY_CAP_MS } from "./missed-statuses.ts";
 import type { World } from "./ports.ts";
 import { confirmKubeletStopped } from "./record-end.ts";
@@ -19,6 +20,7 @@ export async function deliverMissedDelistings(world: World, record: ShutdownReco
 
   const writes = new ApiWrites(clock, until);
   const deliver = async (): Promise<void> => {
+    await holdRecoveryBack(world, DELIVERY_CAP_MS);
     const ids = freeButListed(reports, await volumes.list());
     if (ids.length === 0) return;
     await writes.send(async (signal) => {

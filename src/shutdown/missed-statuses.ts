@@ -4,6 +4,7 @@ import type { MissedStatus, ShutdownRecord } from "../state/formats.ts";
 import { ApiWrites } from "./api-writes.ts";
 import { endsWithin } from "./clock.ts";
 import { warnOf } from "./errors.ts";
+import { holdRecoveryBack } from "./fence.ts";
 import type { World } from "./ports.ts";
 import { recordEnd } from "./record-end.ts";
 import type { Run } from "./run.ts";
@@ -46,6 +47,7 @@ export async function deliverMissedStatuses(world: World, record: ShutdownRecord
   const writes = new ApiWrites(clock, until);
   let delivered = 0;
   const deliver = async (): Promise<void> => {
+    await holdRecoveryBack(world, DELIVERY_CAP_MS);
     const { lastStartMs } = await kubelet.state();
     if (lastStartMs !== undefined && (record.bootId !== site.bootId || lastStartMs > record.startMs)) return;
     await Promise.all(

@@ -42,7 +42,10 @@ export interface Kubelet {
   stop(ended: AbortSignal): Promise<void>;
   /** Queues the start without waiting for it. */
   start(): Promise<void>;
-  /** Has systemd start the kubelet from then on, once no shutdown is under way, should the agent be dead. */
+  /**
+   * Has systemd start the kubelet from then on, once no shutdown is under way, should the agent be dead. Once this has
+   * resolved, a timer that was set earlier does nothing before then either.
+   */
   scheduleRecovery(afterMs: number): Promise<void>;
   isRecoveryScheduled(): Promise<boolean>;
   cancelRecovery(): Promise<void>;

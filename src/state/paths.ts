@@ -7,3 +7,4 @@ export const JOURNAL_FILE = `${RUN_DIR}/journal.jsonl`;
 export const CLAIM_FILE = `${RUN_DIR}/agent.lock`;
 export const CONTROL_SOCKET = `${RUN_DIR}/control.sock`;
 export const SIGN_OF_LIFE_FILE = `${RUN_DIR}/alive`;
+export const RECOVERY_TIME_FILE = `${RUN_DIR}/recover-after`;

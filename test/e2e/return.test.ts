@@ -3,6 +3,7 @@ import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { container, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
+import { beginBehindProxy, PROXY_KUBECONFIG } from "./proxied.ts";
 import { beginScenario, explainFailures, isTerminal, shortPeriods } from "./scenario.ts";
 
 explainFailures();
@@ -158,17 +159,22 @@ test("restore leaves a node that is in service, and an admin's cordon, as they a
   });
 });
 
+async function takeAnotherLock(s) {
+  await s.node.sh("systemd-run --unit=backup systemd-inhibit --what=shutdown --mode=delay --who=backup sleep infinity");
+  await waitFor("its lock", async () => (await s.node.locks()).some(({ who }) => who === "backup"));
+}
+
+const timerTries = async (s) => (await s.node.journal(`${RECOVER}.service`)).split("Deactivated").length - 1;
+
 test("while another program's lock prolongs the delay, neither the timer nor a new agent starts the kubelet", async () => {
   const s = await beginScenario(shortPeriods(1));
   await s.start(1, pod("web"));
-  await s.node.sh("systemd-run --unit=backup systemd-inhibit --what=shutdown --mode=delay --who=backup sleep infinity");
-  await waitFor("its lock", async () => (await s.node.locks()).some(({ who }) => who === "backup"));
+  await takeAnotherLock(s);
+  const earlierTries = await timerTries(s);
   await s.powerOff(async () => {
     await s.waitForLog(/Done; releasing the lock/);
     await s.signalAgent("KILL");
-    await waitFor("the timer's first try", async () =>
-      (await s.node.journal(`${RECOVER}.service`)).includes("Deactivated"),
-    );
+    await waitFor("the timer's first try", async () => (await timerTries(s)) > earlierTries);
     expect([await s.node.isActive("kubelet"), await s.node.isActive(AGENT_UNIT), await agentLocks(s.node)]).toEqual([
       false,
       true,
@@ -178,6 +184,27 @@ test("while another program's lock prolongs the delay, neither the timer nor a n
   });
   expect(s.all({ what: "START", sinceMs: s.host("SHUTDOWN") })).toEqual([]);
   expect(lastReport(s.node)).toMatchObject({ outcome: "clean", pods: [{ name: "web", api: "acknowledged" }] });
+});
+
+test("an overdue timer does not start the kubelet under a status that is on its way", async () => {
+  const { s, proxy } = await beginBehindProxy();
+  await s.configure({ ...shortPeriods(1), kubeconfig: PROXY_KUBECONFIG });
+  await s.start(1, pod("web"));
+  await s.waitUntilSaved("web");
+  await takeAnotherLock(s);
+  const earlierTries = await timerTries(s);
+  proxy.fault = ({ url }) => (url.includes("/pods/web") ? "hang" : undefined);
+  await s.announceInVain();
+  await waitFor("the timer's first try", async () => (await timerTries(s)) > earlierTries);
+
+  proxy.requests.length = 0;
+  await s.node.sh("systemctl stop backup");
+  await waitFor("the missed status", () => proxy.requests.some(({ fault }) => fault));
+  await s.node.sh(`systemctl start --wait ${RECOVER}.service`);
+  expect(await s.node.sh("systemctl show --property=ActiveState --property=Job --value kubelet")).toBe("inactive");
+  proxy.fault = () => undefined;
+  await s.waitUntilInService();
+  expect(await s.node.isActive(`${RECOVER}.timer`)).toBe(false);
 });
 
 test("if the agent dies for good and the host stays up, the kubelet comes back by itself", async () => {

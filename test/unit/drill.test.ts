@@ -5,6 +5,7 @@ import { CRITICAL_PRIORITY } from "../../src/plan/policy.ts";
 import { Drill } from "../../src/shutdown/drill.ts";
 import { orderOf, ownedPod } from "./drill-orders.ts";
 import { FakeNode, giveVolume, never } from "./fake-node.ts";
+import { scratchFolder } from "./temporary.ts";
 
 const BUDGET_MS = 100_000;
 const slow = (stopMs, preStop?) => ({ behaviour: { stopMs, preStop } });
@@ -193,7 +194,7 @@ describe("a kubelet that dies only after the run has ended is started again, and
       if (state === "inactive") [state, job] = [job === "start" ? "active" : state, undefined];
       return state;
     };
-    const isTimer = (unit) => unit.endsWith(".timer");
+    const isTimer = (unit) => unit.includes("-recover.");
     const systemd = {
       hasJob: async () => (settled(), job !== undefined),
       isDown: async (unit) => isTimer(unit) || settled() === "inactive",
@@ -203,7 +204,7 @@ describe("a kubelet that dies only after the run has ended is started again, and
       kill: async () => settled() === "active" && (state = "dying"),
       startTransient: async () => {},
     };
-    node.world.kubelet = new KubeletUnit(systemd, "kubelet.service", node.clock);
+    node.world.kubelet = new KubeletUnit(systemd, "kubelet.service", node.clock, `${scratchFolder()}/recover-after`);
     return () => settled() === "active";
   }
 

@@ -10,6 +10,7 @@ export class SimKubelet {
   lastStartMs = 0;
   #node;
   #timer;
+  #heldBackUntilMs;
   #stopJob;
   #startFailed = false;
 
@@ -26,13 +27,17 @@ export class SimKubelet {
     this.#timer = this.#stopJob = undefined;
   }
 
-  /** As systemd, it leaves a timer that is there as it is. */
+  /** A timer that is there keeps its beat, and lets the tries before the new time pass. */
   async #runTimer(afterMs) {
     const node = this.#node;
+    this.#heldBackUntilMs = node.clock.nowMs() + afterMs;
     if (this.#timer) return;
     const timer = (this.#timer = {});
     await node.clock.sleep(afterMs);
-    while (this.#timer === timer && (node.preparing || node.systemStopping))
+    while (
+      this.#timer === timer &&
+      (node.preparing || node.systemStopping || node.clock.nowMs() < this.#heldBackUntilMs)
+    )
       await node.clock.sleep(RECOVERY_INTERVAL_MS);
     if (this.#timer !== timer) return;
     node.note("the recovery timer fires");

@@ -1,0 +1,75 @@
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { uptime } from "node:os";
+import { dirname } from "node:path";
+import type { Clock } from "../shutdown/clock.ts";
+import { LOGIND } from "./logind.ts";
+import { poll } from "./poll.ts";
+import { shellService, type Systemd } from "./systemd.ts";
+
+const TIMER = "kubelet-shutdown-agent-recover.timer";
+const SERVICE = "kubelet-shutdown-agent-recover.service";
+const INTERVAL_US = 10_000_000;
+const TRY_PATIENCE_MS = 1000;
+
+/**
+ * Starts the kubelet if the agent is dead and the host stays up.
+ *
+ * systemd cannot move a transient timer, and replacing it would leave a moment without one. So each try also reads
+ * `timeFile`, which holds the uptime in seconds before which it must do nothing.
+ */
+export class RecoveryTimer {
+  readonly #systemd: Systemd;
+  readonly #kubeletUnit: string;
+  readonly #clock: Clock;
+  readonly #timeFile: string;
+
+  constructor(systemd: Systemd, kubeletUnit: string, clock: Clock, timeFile: string) {
+    this.#systemd = systemd;
+    this.#kubeletUnit = kubeletUnit;
+    this.#clock = clock;
+    this.#timeFile = timeFile;
+  }
+
+  async schedule(afterMs: number): Promise<void> {
+    // Both are always tried: a timer that may come early is better than none.
+    await Promise.all([this.#holdBack(afterMs), this.#startTimer(afterMs)]);
+  }
+
+  async isScheduled(): Promise<boolean> {
+    return !(await this.#systemd.isDown(TIMER));
+  }
+
+  cancel(): Promise<void> {
+    return this.#systemd.stop(TIMER);
+  }
+
+  /** The file is on tmpfs, and written without the thread pool, which a hung disk can fill. */
+  async #holdBack(forMs: number): Promise<void> {
+    mkdirSync(dirname(this.#timeFile), { recursive: true, mode: 0o700 });
+    writeFileSync(`${this.#timeFile}.tmp`, `${Math.floor(uptime() + forMs / 1000)}\n`, { mode: 0o600 });
+    renameSync(`${this.#timeFile}.tmp`, this.#timeFile);
+    // A try that is under way may have read the earlier time.
+    if (!(await poll(this.#clock, TRY_PATIENCE_MS, () => this.#systemd.isDown(SERVICE))))
+      throw new Error(`${SERVICE} is running, and may start the kubelet`);
+  }
+
+  /** It repeats, because another program's lock can keep the shutdown waiting long after the agent's deadline. */
+  #startTimer(afterMs: number): Promise<void> {
+    const script = [
+      `busctl get-property ${LOGIND.destination} ${LOGIND.path} ${LOGIND.interface} PreparingForShutdown | grep -q true && exit`,
+      // The two lines are in order once the uptime has reached the time. Without the file, the time has come.
+      `cat ${this.#timeFile} /proc/uptime | LC_ALL=C sort -n -s -C || exit 0`,
+      `systemctl start --no-block ${this.#kubeletUnit} && systemctl stop ${TIMER}`,
+    ].join("\n");
+    const description = `Start ${this.#kubeletUnit} again if the host stays up`;
+    const timers = [
+      ["OnActiveSec", Math.round(afterMs * 1000)],
+      ["OnUnitInactiveSec", INTERVAL_US],
+    ];
+    return this.#systemd.startTransient(
+      TIMER,
+      { Description: ["s", description], TimersMonotonic: ["a(st)", timers], AccuracyUSec: ["t", 1_000_000] },
+      { [SERVICE]: shellService(description, script) },
+    );
+  }
+}
