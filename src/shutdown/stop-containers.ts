@@ -6,8 +6,8 @@ import type { HookOutcome } from "./progress.ts";
 import type { Run } from "./run.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
-const MIN_HOOK_MS = 1000;
-const MIN_STOP_MS = 2000;
+export const MIN_HOOK_MS = 1000;
+export const MIN_STOP_MS = 2000;
 
 export interface StopOrder {
   readonly pod: Pod;

@@ -8,10 +8,13 @@ import { Rejector } from "./rejector.ts";
 import { VolumeRelease } from "./release-volumes.ts";
 import type { Run } from "./run.ts";
 import { scopeOf } from "./scope.ts";
+import { MIN_HOOK_MS, MIN_STOP_MS } from "./stop-containers.ts";
 import { stopPod } from "./stop-pod.ts";
 
 /** A pod killed at its stage's end takes a moment to die. The next stage waits that long for it, and no longer. */
 const KILL_SETTLE_MS = 500;
+/** How far the kubelet's floors for a hook and a stop can carry a sound turn past its stage's end. */
+const OVERRUN_MS = MIN_HOOK_MS + MIN_STOP_MS + KILL_SETTLE_MS;
 
 export interface Timetable {
   /** The moment from which the plan's times count. */
@@ -32,6 +35,7 @@ export class Tiers {
   readonly #rejector: Rejector;
   readonly #volumes: VolumeRelease;
   readonly #turns: Promise<void>[] = [];
+  #lastStageEndMs = 0;
   #noExecuteApplied = false;
 
   constructor(run: Run, plan: Plan, times: Timetable) {
@@ -65,7 +69,7 @@ export class Tiers {
       if (stage.tier === "volumes") await this.#closeVolumes(stage, cancelled);
     }
 
-    await endsBy(world.clock, lastWriteMs, Promise.all(this.#turns));
+    await this.#awaitStragglers(cancelled);
     await this.#awaitLastVolumes(cancelled);
     if (!cancelled.aborted) this.#rejector.flush();
     this.#rejector.close();
@@ -112,6 +116,15 @@ export class Tiers {
     void this.#run.write("node readiness", (signal) => nodeApi.setNotReady(signal));
   }
 
+  /** After a cancel a stop that hangs is left behind: the kubelet, or the next shutdown, is waiting for the node. */
+  async #awaitStragglers(cancelled: AbortSignal): Promise<void> {
+    const { clock } = this.#run.world;
+    const { lastWriteMs } = this.#times;
+    const turns = Promise.all(this.#turns);
+    await endsBy(clock, Math.min(lastWriteMs, this.#lastStageEndMs + OVERRUN_MS), turns);
+    await endsBy(clock, lastWriteMs, turns, cancelled);
+  }
+
   /** Those of later tiers' pods get a moment. The workloads' get their tier's period, if the run ends before that tier. */
   async #awaitLastVolumes(cancelled: AbortSignal): Promise<void> {
     const { clock, settings } = this.#run.world;
@@ -134,6 +147,7 @@ export class Tiers {
       mayCarryApi: mayCarryApi(stage),
       calledOff: scopeOf(cancelled, this.#run.ended).signal,
     };
+    this.#lastStageEndMs = turn.stageEndMs;
     recorder.stageStarted(stage);
     const turns = stage.pods.map(async (planned) => {
       this.#volumes.turnEnded(planned.pod, await stopPod(this.#run, planned, turn));

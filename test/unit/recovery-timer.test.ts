@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { RecoveryTimer } from "../../src/host/recovery-timer.ts";
 import { FakeClock } from "./fake-node.ts";
+import { promptPod, quietScenario } from "./simulation/quiet.ts";
 import { simulate } from "./simulation/simulate.ts";
 import { scratchFolder } from "./temporary.ts";
 
@@ -39,23 +40,6 @@ describe("setting the timer", () => {
 });
 
 describe("a timer from earlier does not start the kubelet", () => {
-  const prompt = { stopMs: 0, codeOnSignal: 0 };
-  const pod = { tier: "workloads", priority: 0, graceMs: 30_000, main: prompt, sidecars: [], volumes: [] };
-  const quiet = {
-    trigger: "logind",
-    crashesAtMs: [],
-    restartsAtMs: [],
-    volumes: [],
-    periods: { shutdownGracePeriod: "40s", shutdownGracePeriodCriticalPods: "5s" },
-    apiAtStart: "up",
-    apiChanges: [],
-    apiLatencyMs: 1,
-    runtimeLatencyMs: 0,
-    busLatencyMs: 0,
-    kubeletStopMs: 0,
-    othersMarks: [],
-    jitterSeed: 1,
-  };
   const neverHeldBack = ({ kubelet }) => ({
     kubelet: {
       ...kubelet,
@@ -67,7 +51,7 @@ describe("a timer from earlier does not start the kubelet", () => {
     [
       "while a missed status is on its way",
       {
-        pods: [pod],
+        pods: [promptPod],
         limitMs: 2000,
         apiChanges: [{ atMs: 0, mode: "slow" }],
         interruption: { kind: "cancel", atMs: 41_500 },
@@ -77,8 +61,13 @@ describe("a timer from earlier does not start the kubelet", () => {
       "while pods stop for a shutdown that took over from a drill, and was cancelled",
       {
         pods: [
-          { ...pod, main: { ...prompt, hook: { kind: "exec", ms: 0, fault: "hangs" } } },
-          { ...pod, tier: "etcd", main: { ...prompt, hook: { kind: "exec", ms: 0, fault: "hangs" } }, graceMs: 90_000 },
+          { ...promptPod, main: { ...promptPod.main, hook: { kind: "exec", ms: 0, fault: "hangs" } } },
+          {
+            ...promptPod,
+            tier: "etcd",
+            main: { ...promptPod.main, hook: { kind: "exec", ms: 0, fault: "hangs" } },
+            graceMs: 90_000,
+          },
         ],
         limitMs: Infinity,
         drill: {
@@ -92,7 +81,7 @@ describe("a timer from earlier does not start the kubelet", () => {
       },
     ],
   ])("%s", async ([, particulars]) => {
-    const scenario = { ...quiet, ...particulars };
+    const scenario = { ...quietScenario, ...particulars };
     expect((await simulate(scenario)).violations).toEqual([]);
     expect((await simulate(scenario, neverHeldBack)).violations).toContainEqual(
       expect.stringMatching(/^invariant 2: .* while the kubelet runs/),

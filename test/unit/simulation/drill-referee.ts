@@ -15,6 +15,8 @@ export class DrillReferee {
   #node;
   #process;
   #displaced;
+  /** systemd sends no second SIGTERM, so nothing tells such an agent that the system has begun to stop. */
+  #toldToStopFirst = false;
 
   constructor(node) {
     this.#node = node;
@@ -57,6 +59,7 @@ export class DrillReferee {
   callOff(how) {
     if (!this.hasNode || this.calledOff) return;
     this.calledOff = true;
+    this.#toldToStopFirst = how === "a stop" && !this.#node.systemStopping;
     this.#node.saw(`${how} in mid-drill`);
     if (this.isAlone) this.#node.referee.noteBegunTurns();
   }
@@ -108,6 +111,7 @@ export class DrillReferee {
     const { shutdown } = node.referee;
     if (!shutdown || shutdown !== this.#displaced || shutdown.fenced || shutdown.crashedAtMs.length > 0) return;
     shutdown.fenced = true;
+    if (this.#toldToStopFirst && node.systemStopping) return;
     const waitedMs = node.clock.nowMs() - shutdown.heardAtMs;
     this.#require(waitedMs <= TAKEOVER_MS, `a real shutdown waited ${waitedMs} ms for it`);
   }

@@ -53,7 +53,9 @@ export function checkRelease(node, shutdown) {
     const admitted = entries.some(
       ({ api, result }) => api === "unconfirmed" || api === "refused" || (!mustFinish && result === "stopping"),
     );
-    node.require(admitted, 6, `the status of ${pod.uid} is neither in the API nor reported as missing`);
+    // A crash took the earlier run's report, and this one ran out of time before it got to the pod.
+    const unreached = !timeAllowed && shutdown.number > 1 && entries.length === 0 && shutdown.crashedAtMs.length > 0;
+    node.require(admitted || unreached, 6, `the status of ${pod.uid} is neither in the API nor reported as missing`);
     node.saw("a status that the API missed");
   }
 

@@ -54,9 +54,9 @@ export class SimPod {
     return !this.spec.fault && [...this.behaviours.values()].every(({ hook, stopMs }) => !hook && stopMs <= 300);
   }
 
-  /** The volumes of the later tiers' pods get only a moment. */
+  /** The volumes of the later tiers' pods get only a moment, as do those of a pod whose stop outlasts the tiers. */
   get lateVolumeIndexes() {
-    return this.spec.tier === "workloads" ? [] : this.volumeIndexes;
+    return this.spec.tier === "workloads" && this.spec.fault !== "stopHangs" ? [] : this.volumeIndexes;
   }
 
   latest(name) {
