@@ -93,8 +93,8 @@ describe("the guards", () => {
       s.node,
       "drill --confirm node-a --ignore-guard bare-pods disruption-budget",
     );
-    s.node.write("/run/saved.json", report);
-    expect(await ksaJson(s.node, "report /run/saved.json")).toEqual(await ksaJson(s.node, "report"));
+    s.node.write("/root/saved.json", report);
+    expect(await ksaJson(s.node, "report /root/saved.json")).toEqual(await ksaJson(s.node, "report"));
     expect([status, report.drill.ignoredGuards]).toEqual([0, ["bare-pods", "disruption-budget"]]);
     expect(["bare", "only"].map((app) => s.final(app).status.reason)).toEqual(["Terminated", "Terminated"]);
   });

@@ -188,21 +188,27 @@ export class LabNode {
     );
   }
 
+  /** These four work on the node's disk from outside, also while it is off. */
   write(path, content) {
-    writeInto(this.root, path, content);
+    writeInto(this.root, onDisk(path), content);
   }
 
   read(path) {
-    return readFileSync(join(this.root, path), "utf8");
+    return readFileSync(join(this.root, onDisk(path)), "utf8");
   }
 
   list(path) {
-    return readdirSync(join(this.root, path)).sort();
+    return readdirSync(join(this.root, onDisk(path))).sort();
   }
 
   remove(path) {
-    rmSync(join(this.root, path), { force: true });
+    rmSync(join(this.root, onDisk(path)), { force: true });
   }
+}
+
+function onDisk(path) {
+  if (/^\/(run|dev|proc|sys)(\/|$)/.test(path)) throw new Error(`${path} is mounted only inside the node; use sh`);
+  return path;
 }
 
 function findSystemdBelow(parentPid) {
