@@ -7,6 +7,7 @@ import type { Clock } from "../shutdown/clock.ts";
 import { warnOf } from "../shutdown/errors.ts";
 import type { Log } from "../shutdown/ports.ts";
 import { replaceFile } from "../state/atomic-file.ts";
+import { NotifyRelay } from "./notify-relay.ts";
 import { ownPod, POD_HEARTBEAT_FILE, POD_STATUS_FILE } from "./own-pod.ts";
 
 const NOTIFY_TIMEOUT_MS = 5000;
@@ -38,11 +39,14 @@ export function statusNotifier(log: Log): (status: string, isLocked: boolean) =>
  */
 export async function keepHeartbeat(clock: Clock, log: Log, stopping: AbortSignal): Promise<never> {
   const patienceMs = Number(process.env["WATCHDOG_USEC"]) / 1000 || DEFAULT_PATIENCE_MS;
+  const socketPath = process.env["NOTIFY_SOCKET"];
+  const relay = socketPath && !ownPod() ? new NotifyRelay(socketPath) : undefined;
   const beat = async (): Promise<void> => {
     // Never truncated here: the supervisor takes an empty file for a missed beat.
     if (ownPod()) return writeFileSync(POD_HEARTBEAT_FILE, ".", { flag: "a" });
     const extension = stopping.aborted ? [`EXTEND_TIMEOUT_USEC=${Math.round(patienceMs * 1000)}`] : [];
-    return notify("WATCHDOG=1", ...extension);
+    const fields = ["WATCHDOG=1", ...extension];
+    if (!relay?.send(fields)) await notify(...fields);
   };
   for (;;) {
     beat().catch(warnOf(log, "The watchdog was not fed"));

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
+import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../shutdown/clock.ts";
 import { Refusal } from "../shutdown/errors.ts";
@@ -143,13 +144,17 @@ export class ApiClient implements Api {
     const same =
       previous?.credentials.server === credentials.server &&
       isDeepStrictEqual(previous.credentials.tls, credentials.tls);
+    const agent = same ? previous.agent : agentFor(credentials);
     if (previous && !same) retire(previous.agent);
-    const { Agent } = credentials.server.startsWith("http:") ? http : https;
-    const agent = same
-      ? previous.agent
-      : new Agent({ ...credentials.tls, keepAlive: true, maxSockets: MAX_CONNECTIONS });
     return (this.#current = { credentials, agent });
   }
+}
+
+/** Given the PEM texts, Node would parse them for every connection and copy them for every request. */
+function agentFor({ server, tls: { ca, cert, key, ...checks } }: Credentials): http.Agent {
+  const pool = { keepAlive: true, maxSockets: MAX_CONNECTIONS };
+  if (server.startsWith("http:")) return new http.Agent(pool);
+  return new https.Agent({ ...pool, ...checks, secureContext: createSecureContext({ ca, cert, key }) });
 }
 
 /** Closes an agent's connections as they fall idle, and cuts no request short. */

@@ -4,8 +4,8 @@ import { PodGone } from "../shutdown/errors.ts";
 import type { PodEnd } from "../shutdown/pod-end.ts";
 import type { PodApi } from "../shutdown/ports.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
-import { fieldsOf, textOf } from "./loose.ts";
-import { disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
+import { type Fields, fieldsOf, textOf } from "./loose.ts";
+import { basisOfFinalPatch, disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
 import { isTerminal, readPod, readPodList } from "./read-pod.ts";
 
 /** A kubelet's credentials may list pods only through this selector. */
@@ -27,6 +27,8 @@ export class KubePodApi implements PodApi {
   readonly #api: Api;
   readonly #nodeName: string;
   readonly #clock: Clock;
+  /** The pod as the last write returned it. Weakly held, so it goes with the turn that made the write. */
+  readonly #lastAnswers = new WeakMap<PodRef, Fields>();
 
   constructor(api: Api, nodeName: string, clock: Clock) {
     this.#api = api;
@@ -39,7 +41,8 @@ export class KubePodApi implements PodApi {
   }
 
   async markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void> {
-    await this.#patchStatus(pod, disruptionPatch(mark, message, this.#clock.wallTime()), undefined, signal);
+    const patch = disruptionPatch(mark, message, this.#clock.wallTime());
+    this.#remember(pod, await this.#patchStatus(pod, patch, undefined, signal));
   }
 
   async unmark(pod: PodRef, signal: AbortSignal): Promise<void> {
@@ -49,26 +52,45 @@ export class KubePodApi implements PodApi {
 
   /** Guarded by resourceVersion: a request that a slow server applies after the kubelet has written again fails. */
   async recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod> {
-    let stored = await this.#read(pod, signal);
-    if (!isTerminal(stored))
-      stored = await this.#patchStatus(pod, finalPatch(stored, end, this.#clock.wallTime()), stored, signal);
-    const result = readPod(stored);
+    const finish = async (stored: unknown): Promise<unknown> =>
+      isTerminal(stored)
+        ? stored
+        : this.#patchStatus(pod, finalPatch(stored, end, this.#clock.wallTime()), stored, signal);
+    const readAndFinish = async (): Promise<unknown> => finish(await this.#read(pod, signal));
+    // Mostly nobody has written since the withdrawal. Its answer then saves a read, and the guard tells if not.
+    const known = this.#lastAnswers.get(pod);
+    this.#lastAnswers.delete(pod);
+    const answer = known
+      ? finish(known).catch((error: unknown) => {
+          if (statusCodeOf(error) !== 409) throw error;
+          return readAndFinish();
+        })
+      : readAndFinish();
+    const result = readPod(await answer);
     if (!result?.terminal) throw new Error("the API answered with a pod that is not terminal");
     return result;
   }
 
   /** A grace of zero would remove the object at once, while its containers still run. */
-  deleteGracefully(pod: PodRef, graceMs: number, signal: AbortSignal): Promise<void> {
-    return this.#delete(pod, Math.max(1, Math.ceil(graceMs / 1000)), signal);
+  async deleteGracefully(pod: PodRef, graceMs: number, signal: AbortSignal): Promise<void> {
+    this.#remember(pod, await this.#delete(pod, Math.max(1, Math.ceil(graceMs / 1000)), signal));
   }
 
-  deleteNow(pod: PodRef, signal: AbortSignal): Promise<void> {
-    return this.#delete(pod, 0, signal);
+  async deleteNow(pod: PodRef, signal: AbortSignal): Promise<void> {
+    await this.#delete(pod, 0, signal);
   }
 
-  async #delete(pod: PodRef, gracePeriodSeconds: number, signal: AbortSignal): Promise<void> {
+  /** Without a version nothing would guard a write that builds on it. A terminal pod needs a read, as no write follows. */
+  #remember(pod: PodRef, answer: unknown): void {
+    const { uid, resourceVersion } = fieldsOf(answer, "metadata");
+    if (uid === pod.uid && textOf(resourceVersion) && !isTerminal(answer))
+      this.#lastAnswers.set(pod, basisOfFinalPatch(answer));
+    else this.#lastAnswers.delete(pod);
+  }
+
+  #delete(pod: PodRef, gracePeriodSeconds: number, signal: AbortSignal): Promise<unknown> {
     const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds, preconditions: { uid: pod.uid } };
-    await this.#write(pod, { method: "DELETE", path: pathOf(pod), body, signal });
+    return this.#write(pod, { method: "DELETE", path: pathOf(pod), body, signal });
   }
 
   #patchStatus(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): Promise<unknown> {

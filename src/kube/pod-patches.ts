@@ -41,6 +41,20 @@ function withoutDisruption(stored: unknown): Fields[] {
   return isOwn ? [deleteCondition(DISRUPTION.type)] : [];
 }
 
+/** All that `finalPatch` reads of a pod, and its version. The rest is most of it, and includes the environment. */
+export function basisOfFinalPatch(stored: unknown): Fields {
+  const { resourceVersion } = fieldsOf(stored, "metadata");
+  const containerLists = Object.values(STATUS_LISTS).map((list): [string, Fields[]] => [
+    list,
+    objectsOf(fieldsOf(stored, "spec")[list]).map(({ name, image }) => ({ name, image })),
+  ]);
+  return {
+    metadata: { resourceVersion, annotations: { [MARK_ANNOTATION]: markOf(stored) } },
+    spec: Object.fromEntries(containerLists),
+    status: fieldsOf(stored, "status"),
+  };
+}
+
 export function finalPatch(stored: unknown, end: PodEnd, now: Date): PodPatch {
   const phase = end.kind === "finished" ? end.phase : "Failed";
   const reason = phase === "Succeeded" ? "PodCompleted" : "PodFailed";

@@ -8,6 +8,9 @@ export interface Clock {
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
 
+/** An abort without a reason makes an exception with a stack trace, and a full node has thousands of waits. */
+const WAIT_OVER = "the wait is over";
+
 export const systemClock: Clock = {
   nowMs: () => Number(process.hrtime.bigint() / 1000n) / 1000,
   wallTime: () => new Date(),
@@ -38,7 +41,7 @@ export async function endsBy(
       clock.sleep(untilMs - clock.nowMs(), timer.signal).then(() => false),
     ]);
   } finally {
-    timer.abort();
+    timer.abort(WAIT_OVER);
   }
 }
 

@@ -9,10 +9,14 @@ import type { PodEnd } from "./pod-end.ts";
 import type { ClusterEvent, World } from "./ports.ts";
 import { type HooksUnderWay, Progress } from "./progress.ts";
 import { recordEnd } from "./record-end.ts";
+import { Rush } from "./rush.ts";
 import { scopeOf } from "./scope.ts";
 
 /** Tearing a sandbox down is heavy, and must leave the processors to the pods that are still stopping. */
 const TEARDOWN_CONCURRENCY = 2;
+const EVENT_CONCURRENCY = 2;
+/** As many as the API client has connections. More would put every pod's first write before any pod's second. */
+const WITHDRAWAL_CONCURRENCY = 16;
 
 /** What the steps of one shutdown share: its background work, and the record of how that went. */
 export class Run {
@@ -20,6 +24,9 @@ export class Run {
   readonly recorder: Recorder;
   readonly progress: Progress;
   readonly writes: ApiWrites;
+  /** The pods' turns and statuses. Teardowns and Events give way to them. */
+  readonly rush: Rush;
+  readonly withdrawalSlots = pLimit(WITHDRAWAL_CONCURRENCY);
   readonly drill: DrillOrder | undefined;
   /** Whether the pod is this run's business. In a real shutdown every pod is. */
   readonly takes: (pod: Pod) => boolean;
@@ -30,7 +37,7 @@ export class Run {
   readonly #teardownSlots = pLimit(TEARDOWN_CONCURRENCY);
   readonly #teardowns: Promise<void>[] = [];
   readonly #extras: Promise<unknown>[] = [];
-  readonly #eventSlots = pLimit(2);
+  readonly #eventSlots = pLimit(EVENT_CONCURRENCY);
 
   constructor(
     world: World,
@@ -46,6 +53,7 @@ export class Run {
     this.ended = this.#scope.signal;
     this.progress = new Progress(world.journal, earlier, hooks, this.ended);
     this.writes = new ApiWrites(world.clock, this.ended);
+    this.rush = new Rush(world.clock, this.ended);
   }
 
   /** Sends a write in the background and records a failure under `step`. Retries stop at `superseded`. */
@@ -74,7 +82,7 @@ export class Run {
       this.recorder.updatePod(pod, { api: delivery.result });
       return delivery;
     };
-    return this.writes.track(deliver());
+    return this.writes.track(this.rush.include(deliver()));
   }
 
   missedStatuses(): MissedStatus[] {
@@ -85,6 +93,7 @@ export class Run {
   tearDown(pod: Pod, after: Promise<unknown>): void {
     const { runtime } = this.world;
     const stopSandboxes = async (): Promise<void> => {
+      await this.rush.lull();
       if (this.ended.aborted) return;
       const [containers, sandboxes] = await Promise.all([
         runtime.containers(pod.runtimeUid),
@@ -119,10 +128,12 @@ export class Run {
   emit(plain: ClusterEvent): void {
     const event = this.drill ? { ...plain, message: `Drill: ${plain.message}`, drill: true } : plain;
     void this.tryOnce((signal) =>
-      this.#eventSlots(() => this.world.nodeApi.emit(event, signal)).catch((error: unknown) => {
-        const fields = { pod: event.pod && podName(event.pod), reason: event.reason, error: describeError(error) };
-        if (!signal.aborted && !this.drill?.noApi) this.world.log.warn(fields, "An Event was not sent");
-      }),
+      this.#eventSlots(() => this.rush.lull().then(() => this.world.nodeApi.emit(event, signal))).catch(
+        (error: unknown) => {
+          const fields = { pod: event.pod && podName(event.pod), reason: event.reason, error: describeError(error) };
+          if (!signal.aborted && !this.drill?.noApi) this.world.log.warn(fields, "An Event was not sent");
+        },
+      ),
     );
   }
 

@@ -154,10 +154,11 @@ function withdraw(
 ): { sent: Promise<unknown>; supersede(): void } {
   const { podApi, settings, clock } = run.world;
   const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
-  const attempt = async (signal: AbortSignal): Promise<void> => {
-    await podApi.markDisrupted(pod, deletes ? "deleted" : "stopped", MESSAGES[settings.messages].terminated, signal);
-    if (deletes) await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
-  };
+  const attempt = (signal: AbortSignal): Promise<void> =>
+    run.withdrawalSlots(async () => {
+      await podApi.markDisrupted(pod, deletes ? "deleted" : "stopped", MESSAGES[settings.messages].terminated, signal);
+      if (deletes) await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
+    });
   if (takesApiAlong(pod, turn)) return { sent: run.tryOnce(attempt), supersede: () => undefined };
 
   const retries = new AbortController();

@@ -150,7 +150,7 @@ export class Tiers {
     this.#lastStageEndMs = turn.stageEndMs;
     recorder.stageStarted(stage);
     const turns = stage.pods.map(async (planned) => {
-      this.#volumes.turnEnded(planned.pod, await stopPod(this.#run, planned, turn));
+      this.#volumes.turnEnded(planned.pod, await this.#run.rush.include(stopPod(this.#run, planned, turn)));
     });
     this.#turns.push(...turns);
     await endsBy(world.clock, turn.stageEndMs + KILL_SETTLE_MS, Promise.all(turns));

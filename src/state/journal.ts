@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { warnOf } from "../shutdown/errors.ts";
 import type { Journal, Log } from "../shutdown/ports.ts";
@@ -33,7 +33,7 @@ export class FileJournal implements Journal {
 
   append(entry: JournalEntry): void {
     this.#attempt(() => {
-      mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
+      if (!existsSync(this.#path)) mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
       appendFileSync(this.#path, `\n${JSON.stringify({ formatVersion: FORMAT_VERSION, ...entry })}`, { mode: 0o600 });
     });
   }
