@@ -126,9 +126,18 @@ export class ControlPlane {
     return () => (server.close(), address("delete"));
   }
 
-  async #open(method, path) {
-    const [response] = await once(https.request(this.server + path, { method, agent: this.agent }).end(), "response");
+  async #open(method, path, headers = {}, body?) {
+    const request = https.request(this.server + path, { method, headers, agent: this.agent });
+    const [response] = await once(request.end(body), "response");
     return response;
+  }
+
+  /** A JSON merge patch, for when a kubectl each would be too slow. */
+  async patch(path, changes) {
+    const headers = { "content-type": "application/merge-patch+json" };
+    const response = await this.#open("PATCH", path, headers, JSON.stringify(changes));
+    const body = await text(response);
+    if (response.statusCode !== 200) throw new Error(`PATCH ${path}: ${response.statusCode} ${body}`);
   }
 
   /** The object at `path`, or undefined if there is none. */

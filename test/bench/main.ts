@@ -1,0 +1,54 @@
+// npm run bench. The figures go to standard output, and the progress to standard error.
+import { availableParallelism, cpus, release, totalmem } from "node:os";
+import { fileURLToPath } from "node:url";
+import { Argument, Command, InvalidArgumentError } from "commander";
+import { runInLab } from "../lab/enter.ts";
+import { describeMissing, missingPrerequisites } from "../lab/prerequisites.ts";
+import { fakeGrowth, growth } from "./growth.ts";
+import { idle } from "./idle.ts";
+import { powerOff } from "./power-off.ts";
+import { requests } from "./requests.ts";
+import { Rig } from "./rig.ts";
+import { soak } from "./soak.ts";
+
+const PARTS = { "power-off": powerOff, idle, requests, growth, "fake-growth": fakeGrowth, soak };
+
+const wholeNumber = (least, most) => (text) => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+};
+
+const command = new Command("npm run bench --")
+  .description("Measures the installed agent on a lab node, beside the kubelet's built-in graceful shutdown.")
+  .addArgument(
+    new Argument("[part...]", "what to measure")
+      .choices([...Object.keys(PARTS), "all"])
+      .default(["power-off"], "power-off"),
+  )
+  .option("--rounds <count>", "power-offs for each contender or size", wholeNumber(1, 100), 3)
+  .option("--pods <count>", "replicas in power-off and idle", wholeNumber(1, 250), 110)
+  .showHelpAfterError()
+  .parse();
+
+async function describeMachine({ node }) {
+  const { kubeletVersion, containerRuntimeVersion, osImage } = (await node.object()).status.nodeInfo;
+  return (
+    `${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Linux ${release()}\n` +
+    `${osImage}, kubelet ${kubeletVersion}, ${containerRuntimeVersion}, Node ${process.version}`
+  );
+}
+
+if (process.env.KSA_LAB) {
+  const [names] = command.processedArgs;
+  const rig = await Rig.start();
+  console.log(await describeMachine(rig));
+  for (const name of names.includes("all") ? Object.keys(PARTS) : names) await PARTS[name](rig, command.opts());
+  process.exit(0);
+}
+const missing = await missingPrerequisites();
+if (missing.length > 0) {
+  console.error(describeMissing(missing));
+  process.exit(1);
+}
+const self = [process.execPath, "--import", "tsx", fileURLToPath(import.meta.url), ...process.argv.slice(2)];
+process.exit(await runInLab(self, console.error));

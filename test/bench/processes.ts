@@ -1,0 +1,90 @@
+/** Readings from the lab's own /proc, which shows the nodes' processes too. */
+import { readdirSync, readFileSync } from "node:fs";
+
+/** USER_HZ, which is the same on every Linux that Node runs on. */
+const TICKS_PER_SECOND = 100;
+
+const read = (pid, file) => readFileSync(`/proc/${pid}/${file}`, "utf8");
+
+/** Processes come and go while they are listed. */
+function ofEachProcess(reading) {
+  return readdirSync("/proc")
+    .filter((entry) => /^\d+$/.test(entry))
+    .flatMap((pid) => {
+      try {
+        return [reading(pid)];
+      } catch {
+        return [];
+      }
+    });
+}
+
+const isAgent = (pid) => /^\/usr\/lib\/kubelet-shutdown-agent\/node\0.*\0run\0$/s.test(read(pid, "cmdline"));
+
+export function agentPid() {
+  const pids = ofEachProcess((pid) => isAgent(pid) && pid).filter(Boolean);
+  if (pids.length !== 1) throw new Error(`${pids.length} agents run in the lab instead of one`);
+  return pids[0];
+}
+
+export function memoryOf(pid) {
+  const status = read(pid, "status");
+  const mib = (field) => Number(new RegExp(`^${field}:\\s+(\\d+) kB`, "m").exec(status)[1]) / 1024;
+  return { rss: mib("VmRSS"), peak: mib("VmHWM") };
+}
+
+export const descriptorsOf = (pid) => readdirSync(`/proc/${pid}/fd`).length;
+
+function timesOf(pid) {
+  const [, name, rest] = /^\d+ \((.*)\) (.*)$/s.exec(read(pid, "stat"));
+  const fields = rest.split(" ");
+  const [user, system, childUser, childSystem] = fields.slice(11, 15).map(Number);
+  return {
+    name,
+    parent: fields[1],
+    own: (user + system) / TICKS_PER_SECOND,
+    children: (childUser + childSystem) / TICKS_PER_SECOND,
+  };
+}
+
+export const helpersOf = (pid) => ofEachProcess((other) => timesOf(other).parent === pid && other).filter(Boolean);
+
+/** With its helpers, both those that run and those that have ended. */
+export function cpuSecondsOf(pid) {
+  return [pid, ...helpersOf(pid)].map(timesOf).reduce((sum, { own, children }) => sum + own + children, 0);
+}
+
+const PROGRAMS = {
+  "control plane": /^(etcd|kube-)/,
+  kubelet: /^kubelet$/,
+  "systemd and the bus": /^(systemd|dbus-daemon)/,
+  containerd: /^containerd$/,
+};
+
+/** Returns a function that gives the CPU seconds used since, by whom. */
+export function startProfile() {
+  const snapshot = () => {
+    const [user, nice, system, idle, ioWait, irq, softIrq] = readFileSync("/proc/stat", "utf8")
+      .split(/\s+/)
+      .slice(1, 8);
+    const seconds = (...ticks) => ticks.reduce((sum, tick) => sum + Number(tick), 0) / TICKS_PER_SECOND;
+    const processes = new Map(ofEachProcess((pid) => [pid, { ...timesOf(pid), isAgent: isAgent(pid) }]));
+    return { busy: seconds(user, nice, system, irq, softIrq), idle: seconds(idle, ioWait), processes };
+  };
+  const before = snapshot();
+  return () => {
+    const after = snapshot();
+    const used = (belongs) =>
+      [...after.processes]
+        .filter(([, process]) => belongs(process))
+        .reduce((sum, [pid, { own }]) => sum + own - (before.processes.get(pid)?.own ?? 0), 0);
+    const named = {
+      agent: used(({ isAgent }) => isAgent),
+      ...Object.fromEntries(
+        Object.entries(PROGRAMS).map(([group, names]) => [group, used(({ name }) => names.test(name))]),
+      ),
+    };
+    const rest = after.busy - before.busy - Object.values(named).reduce((sum, seconds) => sum + seconds);
+    return { ...named, "shims, runc, CNI and the rest": rest, idle: after.idle - before.idle };
+  };
+}
