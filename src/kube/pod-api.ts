@@ -52,23 +52,28 @@ export class KubePodApi implements PodApi {
 
   /** Guarded by resourceVersion: a request that a slow server applies after the kubelet has written again fails. */
   async recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod> {
-    const finish = async (stored: unknown): Promise<unknown> =>
-      isTerminal(stored)
-        ? stored
-        : this.#patchStatus(pod, finalPatch(stored, end, this.#clock.wallTime()), stored, signal);
-    const readAndFinish = async (): Promise<unknown> => finish(await this.#read(pod, signal));
-    // Mostly nobody has written since the withdrawal. Its answer then saves a read, and the guard tells if not.
-    const known = this.#lastAnswers.get(pod);
-    this.#lastAnswers.delete(pod);
-    const answer = known
-      ? finish(known).catch((error: unknown) => {
-          if (statusCodeOf(error) !== 409) throw error;
-          return readAndFinish();
-        })
-      : readAndFinish();
-    const result = readPod(await answer);
+    const result = readPod((await this.#finishUnread(pod, end, signal)) ?? (await this.#finish(pod, end, signal)));
     if (!result?.terminal) throw new Error("the API answered with a pod that is not terminal");
     return result;
+  }
+
+  /** Mostly nobody has written since the withdrawal, whose answer then saves a read. Undefined if that is not so. */
+  async #finishUnread(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<unknown> {
+    const known = this.#lastAnswers.get(pod);
+    if (!known) return undefined;
+    this.#lastAnswers.delete(pod);
+    try {
+      return await this.#patchStatus(pod, finalPatch(known, end, this.#clock.wallTime()), known, signal);
+    } catch (error) {
+      if (statusCodeOf(error) === 409) return undefined;
+      throw error;
+    }
+  }
+
+  async #finish(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<unknown> {
+    const stored = await this.#read(pod, signal);
+    if (isTerminal(stored)) return stored;
+    return this.#patchStatus(pod, finalPatch(stored, end, this.#clock.wallTime()), stored, signal);
   }
 
   /** A grace of zero would remove the object at once, while its containers still run. */

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ApiClient } from "../../src/kube/client.ts";
 import { readCredentials } from "../../src/kube/credentials.ts";
 import { KubeNodeApi } from "../../src/kube/node-api.ts";
@@ -72,6 +72,77 @@ test("a phase that is terminal already is not overwritten", async () => {
   const { pods, requests } = await fakeApi(() => [200, podObject("old", "Succeeded")]);
   await pods.recordEnd(REF, REJECTED, signal);
   expect(requests.map(({ method }) => method)).toEqual(["GET"]);
+});
+
+describe("the final status after a withdrawal", () => {
+  const TERMINATED = { kind: "terminated", message: "m", containers: [] };
+
+  /** A withdrawn pod, on a server that keeps it and checks versions and UIDs. Then `change` happens to it. */
+  async function withdrawn(change = {}) {
+    const stored = { uid: "old", resourceVersion: "1", phase: "Running" };
+    const { pods, requests } = await fakeApi(({ method, body }) => {
+      if (method !== "GET") {
+        const { uid, resourceVersion = stored.resourceVersion } = body.metadata ?? body.preconditions;
+        if (uid !== stored.uid || resourceVersion !== stored.resourceVersion) return [409];
+        Object.assign(stored, {
+          resourceVersion: `${+resourceVersion + 1}`,
+          phase: body.status?.phase ?? stored.phase,
+        });
+      }
+      const { phase, ...metadata } = stored;
+      return [200, { metadata: { ...REF, ...metadata }, status: { phase } }];
+    });
+    await pods.markDisrupted(REF, "deleted", "m", signal);
+    await pods.deleteGracefully(REF, 1000, signal);
+    Object.assign(stored, change);
+    requests.length = 0;
+    return { stored, requests, finish: () => pods.recordEnd(REF, TERMINATED, signal) };
+  }
+
+  test("needs no read, and is guarded by the version of the last answer", async () => {
+    const { stored, requests, finish } = await withdrawn();
+    await finish();
+    expect(requests.map(({ method, body }) => [method, body.metadata.resourceVersion])).toEqual([["PATCH", "3"]]);
+    expect(stored.phase).toBe("Failed");
+  });
+
+  test("is made anew if someone has written in between", async () => {
+    const { stored, finish } = await withdrawn({ resourceVersion: "9" });
+    await finish();
+    expect(stored).toMatchObject({ resourceVersion: "10", phase: "Failed" });
+  });
+
+  test("leaves a phase that has turned terminal in between", async () => {
+    const { stored, finish } = await withdrawn({ resourceVersion: "9", phase: "Succeeded" });
+    await finish();
+    expect(stored).toMatchObject({ resourceVersion: "9", phase: "Succeeded" });
+  });
+
+  test("does not reach a pod that has taken the name in between", async () => {
+    const { stored, finish } = await withdrawn({ uid: "new" });
+    await expect(finish()).rejects.toThrow(PodGone);
+    expect(stored.phase).toBe("Running");
+  });
+
+  test("goes by that answer only once", async () => {
+    const { requests, finish } = await withdrawn();
+    await finish();
+    await finish();
+    expect(requests.map(({ method }) => method)).toEqual(["PATCH", "GET"]);
+  });
+
+  test.each([
+    ["has no version", { metadata: REF }],
+    ["is not the pod", { kind: "Status" }],
+  ])("reads first if the answer %s", async (_, answer) => {
+    const { pods, requests } = await fakeApi(({ method }) => [
+      200,
+      method === "GET" ? podObject("old", "Failed") : answer,
+    ]);
+    await pods.markDisrupted(REF, "stopped", "m", signal);
+    await pods.recordEnd(REF, TERMINATED, signal);
+    expect(requests.map(({ method }) => method)).toEqual(["PATCH", "GET"]);
+  });
 });
 
 test("a taint write that loses a race is redone on the list as it then stands", async () => {

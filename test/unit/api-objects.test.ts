@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import * as nodes from "../../src/kube/node-patches.ts";
-import { finalPatch, unmarkPatch } from "../../src/kube/pod-patches.ts";
+import { basisOfFinalPatch, finalPatch, unmarkPatch } from "../../src/kube/pod-patches.ts";
 import { readPod, readPodList } from "../../src/kube/read-pod.ts";
 import { parseTaint } from "../../src/kube/taints.ts";
 import { planShutdown } from "../../src/plan/plan.ts";
@@ -174,6 +174,28 @@ describe("pods", () => {
         expect(podsFile.parse(JSON.parse(JSON.stringify({ node: "n", pods: [pod] }))).pods).toEqual([pod]);
         expect(finalPatch(object, TERMINATED, NOW).status).toMatchObject({ phase: "Failed", reason: "Terminated" });
         expect(unmarkPatch(object).status).toBeUndefined();
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  test("what is kept of one for its final status gives the same patch, and holds no environment", () => {
+    const marked = (mark) => ({
+      ...POD,
+      metadata: { ...POD.metadata, annotations: { "kubelet-shutdown-agent/mark": mark } },
+      status: { ...POD.status, conditions: [{ type: "DisruptionTarget", reason: "TerminationByKubelet" }] },
+    });
+    const objects = fc.oneof(...[POD, marked("stopped"), marked("deleted")].map((object) => damaged(object)));
+    const ends = [
+      TERMINATED,
+      { kind: "rejected", message: "m" },
+      { kind: "finished", phase: "Succeeded", containers: [] },
+    ];
+    fc.assert(
+      fc.property(objects, fc.constantFrom(...ends), (object, end) => {
+        const basis = basisOfFinalPatch(object);
+        expect(finalPatch(basis, end, NOW)).toEqual(finalPatch(object, end, NOW));
+        expect(JSON.stringify(basis)).not.toContain("hunter2");
       }),
       { seed: 1, numRuns: 1000 },
     );

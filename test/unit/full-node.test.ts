@@ -1,0 +1,51 @@
+import { expect, test } from "vitest";
+import { FakeNode } from "./fake-node.ts";
+import { makePod, ownedBy } from "./pods.ts";
+
+const replicas = (count, fields = (_index) => ({})) =>
+  Array.from({ length: count }, (_, index) => makePod(`web-${index}`, { ...ownedBy("ReplicaSet"), ...fields(index) }));
+
+async function shutDown(pods, prepare = (_node) => {}) {
+  const node = await new FakeNode(pods).startAgent();
+  prepare(node);
+  await node.announce(true, 100_000);
+  return node;
+}
+
+test("while pods keep ending, teardowns and Events wait for the last status, and then all happen", async () => {
+  const node = await shutDown(replicas(20, (index) => ({ behaviour: { stopMs: 100 * index } })));
+  const steps = node.did(/^(terminated|teardown|emit)/).map((what) => what.split(" ")[0]);
+  const fromFirstStatus = steps.slice(steps.indexOf("terminated"));
+  expect(fromFirstStatus.slice(0, 20)).toEqual(Array(20).fill("terminated"));
+  expect(node.did(/^teardown/)).toHaveLength(20);
+  expect(fromFirstStatus.filter((step) => step === "emit").length).toBeGreaterThanOrEqual(20);
+});
+
+test("a slow pod holds another's teardown up for half a second, not until it ends", async () => {
+  const node = await shutDown(replicas(2, (index) => ({ behaviour: { stopMs: 10_000 * index } })));
+  expect(node.at(`teardown ${node.containers[0].sandboxId}`) - node.at("terminated web-0")).toBe(500);
+});
+
+test("a status that hangs holds no teardown up for good", async () => {
+  const node = await shutDown(replicas(3), (node) => {
+    node.world.podApi.recordEnd = (_pod, _end, signal) => node.clock.sleep(Infinity, signal);
+  });
+  expect(node.did(/^teardown/)).toHaveLength(3);
+});
+
+test("the first pod's withdrawal is complete before the last pod's begins", async () => {
+  const node = await shutDown(replicas(110), ({ world: { podApi }, clock }) => {
+    const { markDisrupted } = podApi;
+    podApi.markDisrupted = (...args) => clock.sleep(10).then(() => markDisrupted(...args));
+  });
+  const marks = node.did(/^mark /);
+  expect(marks).toHaveLength(110);
+  expect(node.at(node.did(/^delete /)[0])).toBeLessThan(node.at(marks.at(-1)));
+});
+
+test("withdrawals that hang keep no pod from its stop signal, however many wait behind them", async () => {
+  const node = await shutDown(replicas(110), (node) => (node.api = "hanging"));
+  const times = node.did(/^SIGTERM/).map(node.at);
+  expect(times).toHaveLength(110);
+  expect(new Set(times).size).toBe(1);
+});
