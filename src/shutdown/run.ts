@@ -17,6 +17,8 @@ const TEARDOWN_CONCURRENCY = 2;
 const EVENT_CONCURRENCY = 2;
 /** As many as the API client has connections. More would put every pod's first write before any pod's second. */
 const WITHDRAWAL_CONCURRENCY = 16;
+/** Enough to keep those connections busy. More would only queue for them, while the checks before each write age. */
+const STATUS_CONCURRENCY = 32;
 
 /** What the steps of one shutdown share: its background work, and the record of how that went. */
 export class Run {
@@ -34,6 +36,7 @@ export class Run {
   readonly ended: AbortSignal;
   readonly #scope = scopeOf();
   readonly #missed = new Map<string, MissedStatus>();
+  readonly #statusSlots = pLimit(STATUS_CONCURRENCY);
   readonly #teardownSlots = pLimit(TEARDOWN_CONCURRENCY);
   readonly #teardowns: Promise<void>[] = [];
   readonly #extras: Promise<unknown>[] = [];
@@ -75,9 +78,14 @@ export class Run {
   recordEnd(pod: Pod, end: PodEnd, earlier?: Promise<unknown>): Promise<Delivery> {
     this.#missed.set(pod.uid, { pod: { ...podRef(pod), runtimeUid: pod.runtimeUid }, end });
     this.recorder.updatePod(pod, { api: "unconfirmed" });
+    const attempt = (signal: AbortSignal): Promise<void> =>
+      this.#statusSlots(() => {
+        signal.throwIfAborted();
+        return recordEnd(this.world, pod, end, signal);
+      });
     const deliver = async (): Promise<Delivery> => {
       await earlier;
-      const delivery = await this.write("status", (signal) => recordEnd(this.world, pod, end, signal), pod);
+      const delivery = await this.write("status", attempt, pod);
       if (delivery.result !== "unconfirmed") this.#missed.delete(pod.uid);
       this.recorder.updatePod(pod, { api: delivery.result });
       return delivery;

@@ -47,6 +47,8 @@ function timesOf(pid) {
   };
 }
 
+export const ownCpuSecondsOf = (pid) => timesOf(pid).own;
+
 export const helpersOf = (pid) => ofEachProcess((other) => timesOf(other).parent === pid && other).filter(Boolean);
 
 /** With its helpers, both those that run and those that have ended. */
@@ -61,28 +63,26 @@ const PROGRAMS = {
   containerd: /^containerd$/,
 };
 
-/** Returns a function that gives the CPU seconds used since, by whom. */
+/** Returns a function that gives the CPU seconds used since, by whom. It is told the agent's, which may be gone by then. */
 export function startProfile() {
   const snapshot = () => {
     const [user, nice, system, idle, ioWait, irq, softIrq] = readFileSync("/proc/stat", "utf8")
       .split(/\s+/)
       .slice(1, 8);
     const seconds = (...ticks) => ticks.reduce((sum, tick) => sum + Number(tick), 0) / TICKS_PER_SECOND;
-    const processes = new Map(ofEachProcess((pid) => [pid, { ...timesOf(pid), isAgent: isAgent(pid) }]));
+    const processes = new Map(ofEachProcess((pid) => [pid, timesOf(pid)]));
     return { busy: seconds(user, nice, system, irq, softIrq), idle: seconds(idle, ioWait), processes };
   };
   const before = snapshot();
-  return () => {
+  return (agent = 0) => {
     const after = snapshot();
-    const used = (belongs) =>
+    const used = (names) =>
       [...after.processes]
-        .filter(([, process]) => belongs(process))
+        .filter(([, { name }]) => names.test(name))
         .reduce((sum, [pid, { own }]) => sum + own - (before.processes.get(pid)?.own ?? 0), 0);
     const named = {
-      agent: used(({ isAgent }) => isAgent),
-      ...Object.fromEntries(
-        Object.entries(PROGRAMS).map(([group, names]) => [group, used(({ name }) => names.test(name))]),
-      ),
+      agent,
+      ...Object.fromEntries(Object.entries(PROGRAMS).map(([group, names]) => [group, used(names)])),
     };
     const rest = after.busy - before.busy - Object.values(named).reduce((sum, seconds) => sum + seconds);
     return { ...named, "shims, runc, CNI and the rest": rest, idle: after.idle - before.idle };

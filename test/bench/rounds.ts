@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { CriClient } from "../../src/runtime/cri-client.ts";
 import { outcomeOf } from "./outcome.ts";
-import { agentPid, memoryOf, startProfile } from "./processes.ts";
+import { agentPid, memoryOf, ownCpuSecondsOf, startProfile } from "./processes.ts";
 import { AGENT } from "./rig.ts";
 
 const SAMPLE_MS = 100;
@@ -15,19 +15,21 @@ export async function powerOffRound(rig, contender, count) {
 
 export async function measurePowerOff({ node, timeline, contender }, pods) {
   const pid = contender === AGENT ? agentPid() : undefined;
-  const idle = pid && memoryOf(pid);
+  const readAgent = () => pid && { ...memoryOf(pid), cpu: ownCpuSecondsOf(pid) };
+  const idle = readAgent();
   const sinceMs = performance.now();
   const profileSoFar = startProfile();
   let [last, profile] = [idle, undefined];
   await node.powerOff();
   while (node.isUp) {
     if (performance.now() - sinceMs > PATIENCE_MS) throw new Error(`${node.name} did not power off`);
-    if (!profile && timeline.all({ kind: "host", what: "UNLOCKED", sinceMs }).length > 0) profile = profileSoFar();
     try {
-      last = pid && memoryOf(pid);
+      last = readAgent();
     } catch {
-      // It has exited, and the kernel's high-water mark of the last reading stands.
+      // It has exited, and the last reading stands.
     }
+    if (!profile && timeline.all({ kind: "host", what: "UNLOCKED", sinceMs }).length > 0)
+      profile = profileSoFar(pid && last.cpu - idle.cpu);
     await sleep(SAMPLE_MS);
   }
   const uids = pods.map(({ metadata }) => metadata.uid);

@@ -134,6 +134,20 @@ test("an agent that hangs in mid-shutdown is restarted by the watchdog, and fini
   expectLadderTerminated(s);
 });
 
+test("the watchdog is fed through the relay, and without it once that is killed", async () => {
+  const s = await beginScenario();
+  const pid = await agentPid(s);
+  const lastBeat = () => s.node.sh(`systemctl show --value --property=WatchdogTimestampMonotonic ${AGENT_UNIT}`);
+  const expectTwoBeats = async () => {
+    const beats = new Set();
+    await expect.poll(async () => beats.add(await lastBeat()).size, { timeout: 20_000 }).toBe(3);
+  };
+  await expectTwoBeats();
+  await s.node.sh(`pkill -KILL --parent ${pid} --exact perl`);
+  await expectTwoBeats();
+  expect(await agentPid(s)).toBe(pid);
+});
+
 test("restarts of the agent and of all that it talks to touch no pod, leak nothing, and leave one lock that works", async () => {
   const s = await beginScenario();
   await startLadder(s);

@@ -49,3 +49,17 @@ test("withdrawals that hang keep no pod from its stop signal, however many wait 
   expect(times).toHaveLength(110);
   expect(new Set(times).size).toBe(1);
 });
+
+test("a status that waits for its turn checks the kubelet when that comes, not before", async () => {
+  const node = await shutDown(replicas(110), (node) => {
+    const { podApi } = node.world;
+    const { recordEnd } = podApi;
+    podApi.recordEnd = async (...args) => {
+      await node.clock.sleep(100);
+      node.kubeletRuns = true;
+      return recordEnd(...args);
+    };
+  });
+  expect(node.did(/^terminated/)).toHaveLength(32);
+  expect(node.reports[0].pods.filter(({ api }) => api === "refused")).toHaveLength(78);
+});

@@ -1,0 +1,44 @@
+import { beforeAll, expect, test } from "vitest";
+import { lastReport } from "../lab/agent.ts";
+import { deployment } from "../lab/workloads.ts";
+import { beginBehindProxy } from "./proxied.ts";
+import { explainFailures, isTerminal } from "./scenario.ts";
+
+explainFailures();
+
+/** More than the agent withdraws at once. `npm run bench` has the node with 110. */
+const PODS = 30;
+
+let s;
+let requests;
+
+beforeAll(async () => {
+  let proxy;
+  ({ s, proxy } = await beginBehindProxy());
+  const web = deployment("web", { nodeSelector: { "kubernetes.io/hostname": s.node.name } });
+  await s.start(PODS, { ...web, spec: { ...web.spec, replicas: PODS } });
+  proxy.requests.length = 0;
+  await s.powerOff();
+  requests = proxy.requests.filter(({ atMs }) => atMs < s.host("OFF"));
+});
+
+test("every pod is Terminated in the API before the host goes", () => {
+  const reasons = s.originals.map(({ metadata: { uid } }) => {
+    const [final] = s.all({ kind: "pod", uid, where: isTerminal });
+    return final.atMs < s.host("OFF") && final.object.status.reason;
+  });
+  expect(reasons).toEqual(Array(PODS).fill("Terminated"));
+  expect(lastReport(s.node)).toMatchObject({ outcome: "clean" });
+});
+
+test("the Events give way, and still every pod gets one", async () => {
+  const events = await Promise.all(s.originals.map(({ metadata }) => s.events(metadata.uid)));
+  expect(events).toEqual(Array(PODS).fill([expect.objectContaining({ reason: "Terminated" })]));
+});
+
+test("a pod costs three writes and no read", () => {
+  const methods = s.originals.map(({ metadata }) =>
+    requests.filter(({ url }) => url.includes(`/pods/${metadata.name}`)).map(({ method }) => method),
+  );
+  expect(methods).toEqual(Array(PODS).fill(["PATCH", "DELETE", "PATCH"]));
+});
