@@ -8,6 +8,8 @@ import { type Fields, fieldsOf, textOf } from "./loose.ts";
 import { basisOfFinalPatch, disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
 import { isTerminal, readPod, readPodList } from "./read-pod.ts";
 
+const MAX_SILENCE_MS = 1000;
+
 /** A kubelet's credentials may list pods only through this selector. */
 export function podsOfNode(nodeName: string, signal: AbortSignal, query: Record<string, string> = {}): ApiRequest {
   return {
@@ -22,6 +24,17 @@ export function pathOf({ namespace, name }: PodRef): string {
   return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`;
 }
 
+function statusRequest(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): ApiRequest {
+  const resourceVersion = textOf(fieldsOf(basis, "metadata")["resourceVersion"]);
+  const body = { ...patch, metadata: { ...patch.metadata, uid: pod.uid, resourceVersion } };
+  return { method: "PATCH", path: `${pathOf(pod)}/status`, body, signal };
+}
+
+/** The API has several ways to say that the name is gone or belongs to another pod. A read tells for sure. */
+function mayMeanGone(error: unknown): boolean {
+  return [403, 404, 409, 422].includes(statusCodeOf(error) ?? 0);
+}
+
 /** Every write here names the pod's UID. */
 export class KubePodApi implements PodApi {
   readonly #api: Api;
@@ -29,6 +42,7 @@ export class KubePodApi implements PodApi {
   readonly #clock: Clock;
   /** The pod as the last write returned it. Weakly held, so it goes with the turn that made the write. */
   readonly #lastAnswers = new WeakMap<PodRef, Fields>();
+  #wroteAtMs = -Infinity;
 
   constructor(api: Api, nodeName: string, clock: Clock) {
     this.#api = api;
@@ -57,15 +71,18 @@ export class KubePodApi implements PodApi {
     return result;
   }
 
-  /** Mostly nobody has written since the withdrawal, whose answer then saves a read. Undefined if that is not so. */
+  /**
+   * Mostly nobody has written since the withdrawal, whose answer then saves a read. Undefined if a read is needed.
+   * One is after a silence too: a terminal write must not be left waiting in a server that has stalled.
+   */
   async #finishUnread(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<unknown> {
     const known = this.#lastAnswers.get(pod);
-    if (!known) return undefined;
     this.#lastAnswers.delete(pod);
+    if (!known || this.#clock.nowMs() - this.#wroteAtMs > MAX_SILENCE_MS) return undefined;
     try {
-      return await this.#patchStatus(pod, finalPatch(known, end, this.#clock.wallTime()), known, signal);
+      return await this.#send(statusRequest(pod, finalPatch(known, end, this.#clock.wallTime()), known, signal));
     } catch (error) {
-      if (statusCodeOf(error) === 409) return undefined;
+      if (mayMeanGone(error)) return undefined;
       throw error;
     }
   }
@@ -99,17 +116,20 @@ export class KubePodApi implements PodApi {
   }
 
   #patchStatus(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): Promise<unknown> {
-    const resourceVersion = textOf(fieldsOf(basis, "metadata")["resourceVersion"]);
-    const body = { ...patch, metadata: { ...patch.metadata, uid: pod.uid, resourceVersion } };
-    return this.#write(pod, { method: "PATCH", path: `${pathOf(pod)}/status`, body, signal });
+    return this.#write(pod, statusRequest(pod, patch, basis, signal));
+  }
+
+  async #send(write: ApiRequest): Promise<unknown> {
+    const answer = await this.#api.request(write);
+    this.#wroteAtMs = this.#clock.nowMs();
+    return answer;
   }
 
   async #write(pod: PodRef, request: ApiRequest): Promise<unknown> {
     try {
-      return await this.#api.request(request);
+      return await this.#send(request);
     } catch (error) {
-      // The API has several ways to say that the name is gone or belongs to another pod. A read tells for sure.
-      if ([403, 404, 409, 422].includes(statusCodeOf(error) ?? 0)) await this.#read(pod, request.signal);
+      if (mayMeanGone(error)) await this.#read(pod, request.signal);
       throw error;
     }
   }

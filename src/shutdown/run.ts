@@ -3,7 +3,8 @@ import { type DrillOrder, endedBy } from "../plan/drill.ts";
 import { type Pod, podName, podRef } from "../plan/pod.ts";
 import type { Recorder } from "../report/recorder.ts";
 import type { JournalEntry, MissedStatus } from "../state/formats.ts";
-import { ApiWrites, type Delivery } from "./api-writes.ts";
+import { ApiWrites, type Delivery, SHORT_CAP_MS } from "./api-writes.ts";
+import { endsWithin } from "./clock.ts";
 import { describeError } from "./errors.ts";
 import type { PodEnd } from "./pod-end.ts";
 import type { ClusterEvent, World } from "./ports.ts";
@@ -14,8 +15,9 @@ import { scopeOf } from "./scope.ts";
 
 /** Tearing a sandbox down is heavy, and must leave the processors to the pods that are still stopping. */
 const TEARDOWN_CONCURRENCY = 2;
-const EVENT_CONCURRENCY = 2;
-/** As many as the API client has connections. More would put every pod's first write before any pod's second. */
+/** Half of the API client's connections, so that Events which hang leave the statuses a way. */
+const EVENT_CONCURRENCY = 8;
+/** For withdrawals of two writes. With more than there are connections, every first write would precede any second. */
 const WITHDRAWAL_CONCURRENCY = 16;
 /** Enough to keep those connections busy. More would only queue for them, while the checks before each write age. */
 const STATUS_CONCURRENCY = 32;
@@ -90,7 +92,10 @@ export class Run {
       this.recorder.updatePod(pod, { api: delivery.result });
       return delivery;
     };
-    return this.writes.track(this.rush.include(deliver()));
+    const delivery = deliver();
+    // One that takes longer waits for the API, and nothing may wait for that.
+    void this.rush.include(endsWithin(this.world.clock, SHORT_CAP_MS, delivery));
+    return this.writes.track(delivery);
   }
 
   missedStatuses(): MissedStatus[] {
@@ -101,7 +106,6 @@ export class Run {
   tearDown(pod: Pod, after: Promise<unknown>): void {
     const { runtime } = this.world;
     const stopSandboxes = async (): Promise<void> => {
-      await this.rush.lull();
       if (this.ended.aborted) return;
       const [containers, sandboxes] = await Promise.all([
         runtime.containers(pod.runtimeUid),
@@ -112,7 +116,7 @@ export class Run {
       for (const { id } of sandboxes.filter(({ ready }) => ready && !this.ended.aborted)) await runtime.stopSandbox(id);
       this.recorder.updatePod(pod, { sandboxStopped: true });
     };
-    const teardown = after.then(() => this.#teardownSlots(stopSandboxes));
+    const teardown = after.then(() => this.rush.giveWay(this.#teardownSlots, stopSandboxes));
     this.#teardowns.push(
       teardown.catch((error: unknown) => this.recorder.problem("sandbox", describeError(error), pod)),
     );
@@ -132,16 +136,15 @@ export class Run {
     return tried;
   }
 
-  /** A few at a time: an Event must never take a connection from a status. */
   emit(plain: ClusterEvent): void {
     const event = this.drill ? { ...plain, message: `Drill: ${plain.message}`, drill: true } : plain;
     void this.tryOnce((signal) =>
-      this.#eventSlots(() => this.rush.lull().then(() => this.world.nodeApi.emit(event, signal))).catch(
-        (error: unknown) => {
+      this.rush
+        .giveWay(this.#eventSlots, () => this.world.nodeApi.emit(event, signal))
+        .catch((error: unknown) => {
           const fields = { pod: event.pod && podName(event.pod), reason: event.reason, error: describeError(error) };
           if (!signal.aborted && !this.drill?.noApi) this.world.log.warn(fields, "An Event was not sent");
-        },
-      ),
+        }),
     );
   }
 

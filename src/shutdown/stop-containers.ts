@@ -18,7 +18,7 @@ export interface StopOrder {
   readonly pod: Pod;
   readonly running: readonly Container[];
   readonly graceEndMs: number;
-  readonly tierEndMs: number;
+  readonly stageEndMs: number;
   /** Not even the floors reach past this. */
   readonly lastKillMs: number;
   /** No container gets its stop signal before this resolves. Hooks do not wait for it. */
@@ -64,7 +64,7 @@ async function stopOne(
 
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
-  const limitMs = Math.min(Math.max(order.tierEndMs - nowMs, MIN_STOP_MS), Math.max(0, order.lastKillMs - nowMs));
+  const limitMs = Math.min(Math.max(order.stageEndMs - nowMs, MIN_STOP_MS), Math.max(0, order.lastKillMs - nowMs));
   const stopped = retryUntil(clock, nowMs + Math.min(RUNTIME_LAG_MS, limitMs), run.ended, () => {
     const lostMs = clock.nowMs() - nowMs;
     return runtime.stopContainer(container, graceMs - lostMs, limitMs - lostMs);

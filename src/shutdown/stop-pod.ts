@@ -89,7 +89,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     pod,
     running,
     graceEndMs,
-    tierEndMs: turn.stageEndMs + leadMs,
+    stageEndMs: turn.stageEndMs + leadMs,
     lastKillMs: turn.lastKillMs,
     outOfTraffic: clock.sleep(leadMs),
     beforeSignal: () => (lastLook ??= lookAgain().then(noteSignal, noteSignal)),
@@ -154,11 +154,13 @@ function withdraw(
 ): { sent: Promise<unknown>; supersede(): void } {
   const { podApi, settings, clock } = run.world;
   const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
+  const message = MESSAGES[settings.messages].terminated;
+  const markAndDelete = async (signal: AbortSignal): Promise<void> => {
+    await podApi.markDisrupted(pod, "deleted", message, signal);
+    await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
+  };
   const attempt = (signal: AbortSignal): Promise<void> =>
-    run.withdrawalSlots(async () => {
-      await podApi.markDisrupted(pod, deletes ? "deleted" : "stopped", MESSAGES[settings.messages].terminated, signal);
-      if (deletes) await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
-    });
+    deletes ? run.withdrawalSlots(markAndDelete, signal) : podApi.markDisrupted(pod, "stopped", message, signal);
   if (takesApiAlong(pod, turn)) return { sent: run.tryOnce(attempt), supersede: () => undefined };
 
   const retries = new AbortController();

@@ -36,9 +36,11 @@ test("the Events give way, and still every pod gets one", async () => {
   expect(events).toEqual(Array(PODS).fill([expect.objectContaining({ reason: "Terminated" })]));
 });
 
-test("a pod costs three writes and no read", () => {
+test("a pod costs three writes, and not every pod a read", () => {
   const methods = s.originals.map(({ metadata }) =>
     requests.filter(({ url }) => url.includes(`/pods/${metadata.name}`)).map(({ method }) => method),
   );
-  expect(methods).toEqual(Array(PODS).fill(["PATCH", "DELETE", "PATCH"]));
+  const writes = methods.map((ofPod) => ofPod.filter((method) => method !== "GET"));
+  expect(writes).toEqual(Array(PODS).fill(["PATCH", "DELETE", "PATCH"]));
+  expect(methods).toContainEqual(["PATCH", "DELETE", "PATCH"]);
 });

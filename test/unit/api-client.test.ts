@@ -80,6 +80,7 @@ describe("the final status after a withdrawal", () => {
   /** A withdrawn pod, on a server that keeps it and checks versions and UIDs. Then `change` happens to it. */
   async function withdrawn(change = {}) {
     const stored = { uid: "old", resourceVersion: "1", phase: "Running" };
+    const clock = new FakeClock();
     const { pods, requests } = await fakeApi(({ method, body }) => {
       if (method !== "GET") {
         const { uid, resourceVersion = stored.resourceVersion } = body.metadata ?? body.preconditions;
@@ -91,12 +92,12 @@ describe("the final status after a withdrawal", () => {
       }
       const { phase, ...metadata } = stored;
       return [200, { metadata: { ...REF, ...metadata }, status: { phase } }];
-    });
+    }, clock);
     await pods.markDisrupted(REF, "deleted", "m", signal);
     await pods.deleteGracefully(REF, 1000, signal);
     Object.assign(stored, change);
     requests.length = 0;
-    return { stored, requests, finish: () => pods.recordEnd(REF, TERMINATED, signal) };
+    return { clock, stored, requests, finish: () => pods.recordEnd(REF, TERMINATED, signal) };
   }
 
   test("needs no read, and is guarded by the version of the last answer", async () => {
@@ -107,8 +108,9 @@ describe("the final status after a withdrawal", () => {
   });
 
   test("is made anew if someone has written in between", async () => {
-    const { stored, finish } = await withdrawn({ resourceVersion: "9" });
+    const { stored, requests, finish } = await withdrawn({ resourceVersion: "9" });
     await finish();
+    expect(requests.map(({ method }) => method)).toEqual(["PATCH", "GET", "PATCH"]);
     expect(stored).toMatchObject({ resourceVersion: "10", phase: "Failed" });
   });
 
@@ -122,6 +124,13 @@ describe("the final status after a withdrawal", () => {
     const { stored, finish } = await withdrawn({ uid: "new" });
     await expect(finish()).rejects.toThrow(PodGone);
     expect(stored.phase).toBe("Running");
+  });
+
+  test("reads first once the API has not been heard from for a second, as it may have stalled", async () => {
+    const { clock, requests, finish } = await withdrawn();
+    await clock.advance(1001);
+    await finish();
+    expect(requests.map(({ method }) => method)).toEqual(["GET", "PATCH"]);
   });
 
   test("goes by that answer only once", async () => {

@@ -26,6 +26,43 @@ test("a slow pod holds another's teardown up for half a second, not until it end
   expect(node.at(`teardown ${node.containers[0].sandboxId}`) - node.at("terminated web-0")).toBe(500);
 });
 
+test("pods that end one after another for a long time hold a teardown up for 5 s", async () => {
+  const node = await shutDown(replicas(60, (index) => ({ behaviour: { stopMs: 400 * index } })));
+  const delays = node.containers.map(
+    ({ pod, sandboxId }) => node.at(`teardown ${sandboxId}`) - node.at(`terminated ${pod.name}`),
+  );
+  expect(Math.max(...delays)).toBe(5000);
+});
+
+test("statuses that trickle through a slow API hold the teardowns up for a second", async () => {
+  const node = await shutDown(replicas(30), ({ world: { podApi }, clock }) => {
+    const { recordEnd } = podApi;
+    let calls = 0;
+    podApi.recordEnd = (...args) => clock.sleep(300 * ++calls).then(() => recordEnd(...args));
+  });
+  expect(node.did(/^teardown/)).toHaveLength(30);
+  expect(node.at(node.did(/^teardown/).at(-1)) - node.at("exit web-0/main")).toBe(1000);
+});
+
+test("at 50 ms a request, every pod of a full node gets its Event", async () => {
+  const sent = [];
+  await shutDown(
+    replicas(110, (index) => ({ behaviour: { stopMs: 20 * index } })),
+    ({ world: { nodeApi }, clock }) => {
+      nodeApi.emit = (event, signal) => clock.sleep(50, signal).then(() => signal.aborted || sent.push(event));
+    },
+  );
+  expect(sent.filter(({ reason }) => reason === "Terminated")).toHaveLength(110);
+});
+
+test("a pod that only turns unready does not queue behind the replicas' deletes", async () => {
+  const node = await shutDown([...replicas(110), makePod("z-db")], ({ world: { podApi }, clock }) => {
+    const { markDisrupted } = podApi;
+    podApi.markDisrupted = (...args) => clock.sleep(10).then(() => markDisrupted(...args));
+  });
+  expect(node.at("mark z-db")).toBe(node.at("mark web-0"));
+});
+
 test("a status that hangs holds no teardown up for good", async () => {
   const node = await shutDown(replicas(3), (node) => {
     node.world.podApi.recordEnd = (_pod, _end, signal) => node.clock.sleep(Infinity, signal);
