@@ -5,7 +5,7 @@ import { hostProbes } from "../doctor/host-probes.ts";
 import type { NodeProbes, Probes } from "../doctor/probes.ts";
 import { diagnose, renderDiagnosis } from "../doctor/render.ts";
 import { SystemBus } from "../host/bus.ts";
-import { askWhatIsUnderWay, sendCommand } from "../host/control.ts";
+import { AGENT_PATIENCE_MS, askWhatIsUnderWay, sendCommand } from "../host/control.ts";
 import { detectHost } from "../host/detect.ts";
 import { Systemd } from "../host/systemd.ts";
 import { ApiClient } from "../kube/client.ts";
@@ -19,8 +19,6 @@ import { type CommonOptions, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
 import { VERSION } from "./version.ts";
-
-const AGENT_PATIENCE_MS = 2000;
 
 const runningAgent: Probes["agent"] = {
   answers: () =>

@@ -7,6 +7,7 @@ import { sendCommand } from "../host/control.ts";
 import type { Tier } from "../plan/policy.ts";
 import { storedForm } from "../report/render/json.ts";
 import { renderText } from "../report/render/text.ts";
+import { systemClock as clock } from "../shutdown/clock.ts";
 import { Refusal } from "../shutdown/errors.ts";
 import { CONTROL_SOCKET } from "../state/paths.ts";
 import { seconds } from "../text/words.ts";
@@ -57,7 +58,7 @@ async function follow(input: object, { output, detach }: DrillOptions): Promise<
   const commentary = new Commentary(style);
   let begun: Detached | undefined;
   let begunAtMs = 0;
-  const elapsedMs = (): number => performance.now() - begunAtMs;
+  const elapsedMs = (): number => clock.nowMs() - begunAtMs;
   const live = new LiveLines(stream, () => begun && `${seconds(elapsedMs()).padStart(7)}  ${commentary.waitingFor}`);
   const show = (lines: readonly string[]): void => live.print(output === "json" && !stream.isTTY ? [] : lines);
 
@@ -66,7 +67,7 @@ async function follow(input: object, { output, detach }: DrillOptions): Promise<
     const progress = message as DrillProgress;
     if (progress.kind === "begun") {
       begun = { ...progress.preview, started: true, id: progress.id };
-      begunAtMs = performance.now();
+      begunAtMs = clock.nowMs();
       show([...renderPreview(progress.preview, style), ""]);
       if (detach) hangUp.abort();
     }

@@ -2,7 +2,7 @@
 import type { Settings } from "../config/settings.ts";
 import type { Api } from "../kube/client.ts";
 import { fieldsOf } from "../kube/loose.ts";
-import { KubeNodeApi } from "../kube/node-api.ts";
+import { KubeNodeApi, PROBE_TAINT } from "../kube/node-api.ts";
 import { addTaintsPatch, conditionPatch, cordonPatch, SHUTTING_DOWN } from "../kube/node-patches.ts";
 import { disruptionPatch } from "../kube/pod-patches.ts";
 import type { PodRef } from "../plan/pod.ts";
@@ -60,7 +60,6 @@ export function permissionTrials(ground: TrialGround): Trial[] {
   };
 
   const nodePath = `nodes/${nodeName}`;
-  const taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" } as const;
   const wantsTaints = settings.taints.length + settings.taintsOnReturn.length > 0;
   const markPod = (): Promise<unknown> => {
     if (!pod) return review("patch", "status", {});
@@ -78,7 +77,9 @@ export function permissionTrials(ground: TrialGround): Trial[] {
     trial("set the node's status", "patch nodes/status", () =>
       patch(`${nodePath}/status`, conditionPatch(node, SHUTTING_DOWN, now)),
     ),
-    ...(wantsTaints ? [trial(TAINT, "patch nodes", () => patch(nodePath, addTaintsPatch(node, [taint], now)))] : []),
+    ...(wantsTaints
+      ? [trial(TAINT, "patch nodes", () => patch(nodePath, addTaintsPatch(node, [PROBE_TAINT], now)))]
+      : []),
     trial("renew the node's lease", "patch leases.coordination.k8s.io", () => nodeApi.renewLease(signal)),
     trial("list pods", "list pods", () => review("list", undefined, onNode)),
     trial("watch pods", "watch pods", () => review("watch", undefined, onNode)),

@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { sum } from "../plan/budget.ts";
 import { type DrillOrder, type GuardId, isBare } from "../plan/drill.ts";
-import { mayCarryApi, type Plan } from "../plan/plan.ts";
+import { mayCarryApi, type Plan, stagedPods } from "../plan/plan.ts";
 import { type Pod, podName, type PodRef } from "../plan/pod.ts";
 import { matches, type Selector } from "../plan/selector.ts";
 import { describeError } from "../shutdown/errors.ts";
@@ -38,8 +38,8 @@ export interface Disruptions {
 
 type Judgement = Omit<Guard, "id" | "pods"> & { readonly pods?: readonly Pod[] };
 
-export function podsEndedBy({ stages, unstarted }: Plan): Pod[] {
-  return [...stages.flatMap(({ pods }) => pods.map(({ pod }) => pod)), ...unstarted];
+export function podsEndedBy(plan: Plan): Pod[] {
+  return [...stagedPods(plan), ...plan.unstarted];
 }
 
 /** `plan` is the drill's own. Never rejects: what cannot be checked is refused. */

@@ -3,6 +3,7 @@ import type { Settings } from "../config/settings.ts";
 import { toFileForm, toKubeletForm } from "../config/show.ts";
 import { budgetMs, sum } from "../plan/budget.ts";
 import type { DrillOrder } from "../plan/drill.ts";
+import { podName } from "../plan/pod.ts";
 import { LATER_TIERS, type Tier, TIERS } from "../plan/policy.ts";
 import type { PodReport, Report, StageReport } from "../report/report.ts";
 import { wasKilled } from "../report/summary.ts";
@@ -84,7 +85,7 @@ function timeNeeded(stage: StageReport, report: Report): number | undefined {
 
 /** Another time, the pod with the slowest volume may be the last to stop. */
 function longestReleaseMs({ volumes = [], pods }: Report): number {
-  const endOf = (name: string): number => pods.find((pod) => `${pod.namespace}/${pod.name}` === name)?.endMs ?? 0;
+  const endOf = (name: string): number => pods.find((pod) => podName(pod) === name)?.endMs ?? 0;
   return Math.max(0, ...volumes.map(({ endMs = 0, pods: users }) => endMs - Math.max(0, ...users.map(endOf))));
 }
 

@@ -98,8 +98,11 @@ export async function sendCommand(
   }
 }
 
+/** For a question that a healthy agent answers at once. */
+export const AGENT_PATIENCE_MS = 2000;
+
 /** The start of the shutdown or drill that a running agent is at work on. Its report is not final yet. */
 export async function askWhatIsUnderWay(socket: string): Promise<string | undefined> {
-  const answered = await sendCommand(socket, "under-way", AbortSignal.timeout(2000)).catch(() => ({}));
+  const answered = await sendCommand(socket, "under-way", AbortSignal.timeout(AGENT_PATIENCE_MS)).catch(() => ({}));
   return (answered as { startedAt?: string }).startedAt;
 }

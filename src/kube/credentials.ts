@@ -18,7 +18,9 @@ export interface Credentials {
 export async function readCredentials(kubeconfig: string): Promise<Credentials> {
   const config = load(kubeconfig);
   if (!config.getCurrentCluster() || !config.getCurrentUser())
-    throw new Error(`${kubeconfig} has no current context with a cluster and a user`);
+    throw new Error(
+      `${kubeconfig} has no current context with a cluster and a user; set one, or name another kubeconfig`,
+    );
 
   return credentialsOf(config, tokenFromFile(kubeconfig, config.getCurrentUser()?.name));
 }

@@ -18,7 +18,7 @@ import {
 } from "./node-patches.ts";
 import type { Taint, TaintChange } from "./taints.ts";
 
-const PROBE_TAINT: Taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" };
+export const PROBE_TAINT: Taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" };
 const DRILL_LABEL = "kubelet-shutdown-agent/drill";
 const QUICK_CONFLICT_RETRIES = 3;
 

@@ -1,4 +1,4 @@
-import type { Plan } from "./plan.ts";
+import { type Plan, stagedPods } from "./plan.ts";
 import type { Pod } from "./pod.ts";
 import { type Tier, TIERS } from "./policy.ts";
 import { matches, parseSelector } from "./selector.ts";
@@ -43,6 +43,6 @@ export function narrowPlan(plan: Plan, through: Tier, takes: (pod: Pod) => boole
   return { ...narrowed, spared: podsOf(plan).filter((pod) => !taken.has(pod)) };
 }
 
-function podsOf({ stages, unstarted, finished }: Plan): Pod[] {
-  return [...stages.flatMap(({ pods }) => pods.map(({ pod }) => pod)), ...unstarted, ...finished];
+function podsOf(plan: Plan): Pod[] {
+  return [...stagedPods(plan), ...plan.unstarted, ...plan.finished];
 }

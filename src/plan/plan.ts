@@ -119,3 +119,8 @@ export function mayCarryApi({ tier }: Stage): boolean {
 export function stageName({ tier, priority }: Pick<Stage, "tier" | "priority">): string {
   return priority === undefined ? tier : `${tier}/${priority}`;
 }
+
+/** The pods that get a turn, in their order. */
+export function stagedPods({ stages }: Plan): Pod[] {
+  return stages.flatMap(({ pods }) => pods.map(({ pod }) => pod));
+}

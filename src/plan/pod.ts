@@ -50,7 +50,7 @@ export interface Pod extends PodRef {
   readonly mark?: PodMark | undefined;
 }
 
-export function podName(pod: PodRef): string {
+export function podName(pod: Pick<PodRef, "namespace" | "name">): string {
   return `${pod.namespace}/${pod.name}`;
 }
 

@@ -1,3 +1,4 @@
+import { podName } from "../plan/pod.ts";
 import type { Style } from "../text/style.ts";
 import type { Column } from "../text/table.ts";
 import { counted, seconds, wrap } from "../text/words.ts";
@@ -47,7 +48,7 @@ function rowOf({ latestStartMs }: StageView, pod: PodView): PodRow {
   const [least, most] = [seconds(pod.graceMs), seconds(pod.bestGraceMs)];
   const gets = least === most ? least : `${least.slice(0, -1)}-${most}`;
   return {
-    name: `${pod.namespace}/${pod.name}`,
+    name: podName(pod),
     cells: [
       seconds(latestStartMs),
       pod.wantedGraceMs === null ? "?" : seconds(pod.wantedGraceMs),

@@ -132,7 +132,7 @@ export class Agent {
     if (this.#world.settings.observeOnly)
       throw new Error("the agent only observes, and a drill stops pods; remove observeOnly, and restart the agent");
     if (this.#host.announced) throw new Error("the host is shutting down");
-    if (this.#slot.drill) throw new Error("a drill is under way");
+    if (this.#slot.drill) throw new Error("a drill is under way; wait for it, or end it with the restore command");
     if (!this.isArmed) throw new Error("the agent is not armed; the doctor command says why");
     if (!this.isReturned)
       throw new Error("the node has not returned from the last shutdown or drill; the restore command says why");

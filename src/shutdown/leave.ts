@@ -20,7 +20,8 @@ export interface Fixtures {
  * kubelet only if the agent had stopped it. Throws with what is left; no failure keeps another step from its try.
  */
 export async function leaveNode(world: World, fixtures: Fixtures): Promise<void> {
-  if (await fixtures.isHostGoingDown()) throw new Error("the host is shutting down, so the agent's marks belong here");
+  if (await fixtures.isHostGoingDown())
+    throw new Error("the host is shutting down, so the agent's marks belong here; run cleanup after the boot");
   const scope = scopeOf();
   const returned = beginReturnAlone(world, scope.signal).then((keeper) =>
     completeReturn(world, keeper, false, scope.signal),

@@ -1,4 +1,4 @@
-/** The outside world as the shutdown logic sees it. Every call ends by itself, at the latest with a timeout. */
+/** The outside world as the shutdown logic sees it. A call ends by itself, unless it says otherwise. */
 import type { Settings } from "../config/settings.ts";
 import type { Taint, TaintChange } from "../kube/taints.ts";
 import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
@@ -155,7 +155,7 @@ export interface PodApi {
   deleteNow(pod: PodRef, signal: AbortSignal): Promise<void>;
 }
 
-/** As PodApi. The calls that undo something leave alone what others put there. */
+/** As PodApi, but a conflict is retried at once. The calls that undo something leave alone what others put there. */
 export interface NodeApi {
   cordon(signal: AbortSignal): Promise<void>;
   uncordon(signal: AbortSignal): Promise<void>;

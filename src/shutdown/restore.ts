@@ -24,7 +24,8 @@ export async function awaitReturn({ clock, kubelet }: World, returned: Promise<b
   if (complete === false) {
     throw new Error("a shutdown, or a stop of the agent, came in between; run restore again if the host stays up");
   }
-  if ((await kubelet.state()).stopped) throw new Error("the kubelet does not start; see journalctl -u kubelet");
+  if ((await kubelet.state()).stopped)
+    throw new Error("the kubelet does not start; see the journal of its unit, which doctor names");
   throw new Error(
     "the kubelet runs, but the API has not confirmed that the cordon and the other marks are gone; run restore again once it answers",
   );

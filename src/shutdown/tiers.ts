@@ -1,4 +1,4 @@
-import { mayCarryApi, type Plan, type Stage } from "../plan/plan.ts";
+import { mayCarryApi, type Plan, type Stage, stagedPods } from "../plan/plan.ts";
 import { isDeletedByOthers, type Pod, podName } from "../plan/pod.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import { endsBy, endsWithin } from "./clock.ts";
@@ -49,7 +49,7 @@ export class Tiers {
   }
 
   #planned(): Pod[] {
-    return this.#plan.stages.flatMap(({ pods }) => pods.map(({ pod }) => pod));
+    return stagedPods(this.#plan);
   }
 
   async execute(cancelled: AbortSignal): Promise<void> {

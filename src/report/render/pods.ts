@@ -4,7 +4,7 @@ import type { ApiResult, ContainerReport, PodReport, PodResult, Report } from ".
 import { wasKilled } from "../summary.ts";
 import { foreign, NOTHING, type Phrase, type Row, type Table, type Verdict } from "./parts.ts";
 
-export const KILLED: Phrase = { text: "SIGKILL", tone: "bad" };
+const KILLED: Phrase = { text: "SIGKILL", tone: "bad" };
 const SHOWN_REJECTIONS = 5;
 const BLANK: Phrase = { text: "" };
 
@@ -34,7 +34,7 @@ export function acknowledgement({ drill }: Report, api: ApiResult | undefined): 
   return api === "unconfirmed" && drill?.noApi ? { text: "not sent" } : ACKNOWLEDGEMENTS[api];
 }
 
-export function usedMs({ startMs, endMs }: PodReport): number | undefined {
+function usedMs({ startMs, endMs }: PodReport): number | undefined {
   return startMs === undefined || endMs === undefined ? undefined : endMs - startMs;
 }
 
