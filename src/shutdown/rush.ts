@@ -4,7 +4,7 @@ import { type Clock, endsBy } from "./clock.ts";
 /** With no progress for this long, what is still open waits for a pod or the API, and not for the processors. */
 const LULL_MS = 500;
 /** Pods that end one after another for a long time leave the processors free too, and must not build up a backlog. */
-const MAX_DELAY_MS = 5000;
+const MAX_DELAY_MS = 10_000;
 
 /** Tells when stops and statuses have the processors busy, so that work which can wait does. */
 export class Rush {

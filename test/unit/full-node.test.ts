@@ -26,12 +26,12 @@ test("a slow pod holds another's teardown up for half a second, not until it end
   expect(node.at(`teardown ${node.containers[0].sandboxId}`) - node.at("terminated web-0")).toBe(500);
 });
 
-test("pods that end one after another for a long time hold a teardown up for 5 s", async () => {
+test("pods that end one after another for a long time hold a teardown up for 10 s", async () => {
   const node = await shutDown(replicas(60, (index) => ({ behaviour: { stopMs: 400 * index } })));
   const delays = node.containers.map(
     ({ pod, sandboxId }) => node.at(`teardown ${sandboxId}`) - node.at(`terminated ${pod.name}`),
   );
-  expect(Math.max(...delays)).toBe(5000);
+  expect(Math.max(...delays)).toBe(10_000);
 });
 
 test("statuses that trickle through a slow API hold the teardowns up for a second", async () => {
