@@ -6,6 +6,7 @@ import { name, version } from "../../package.json";
 import { buildDate } from "../build-date.ts";
 import { ROOT } from "../bundle.ts";
 import { writeNotices } from "../notices.ts";
+import { installProgram } from "../stage-files.ts";
 import { stageProgram } from "../stage-program.ts";
 import { stageControlFiles } from "./control-files.ts";
 import { stageDocumentation } from "./documentation.ts";
@@ -48,6 +49,7 @@ export async function buildDeb({ outDir, node = process.execPath, nodeLicence }:
 
 function stageHostFiles(stage: string): void {
   cpSync(join(ROOT, "systemd"), join(stage, "usr/lib/systemd/system"), { recursive: true });
+  installProgram(join(ROOT, "packaging/deb/unmount-leftovers"), join(stage, "usr/lib", name, "unmount-leftovers"));
   cpSync(join(ROOT, "packaging/alerts", `${name}.rules.yaml`), join(stage, "usr/share", name, `${name}.rules.yaml`));
   cpSync(join(ROOT, "packaging/deb/lintian-overrides"), join(stage, "usr/share/lintian/overrides", name));
   // It stays empty: with a conffile in it, dpkg would prompt every admin who already has a config.yaml.

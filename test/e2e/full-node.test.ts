@@ -6,17 +6,25 @@ import { explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
 
-/** More than the agent withdraws at once. `npm run bench` has the node with 110. */
-const PODS = 30;
+/** More than the agent withdraws at once, and enough for the unmount unit. `npm run bench` has the node with 110. */
+const PODS = 55;
+
+const UNMOUNT_UNIT = "kubelet-shutdown-agent-unmount.service";
 
 let s;
 let requests;
+let mounts;
 
 beforeAll(async () => {
   let proxy;
   ({ s, proxy } = await beginBehindProxy());
   const web = deployment("web", { nodeSelector: { "kubernetes.io/hostname": s.node.name } });
   await s.start(PODS, { ...web, spec: { ...web.spec, replicas: PODS } });
+  const countMounts = async () => Number(await s.node.sh("grep -cE 'netns/cni-|kube-api-access' /proc/1/mountinfo"));
+  mounts = { before: await countMounts() };
+  await s.node.sh(`systemctl restart ${UNMOUNT_UNIT}`);
+  mounts.afterRestart = await countMounts();
+  await s.node.sh("mkdir -p /mnt/other; mount -t tmpfs other /mnt/other");
   proxy.requests.length = 0;
   await s.powerOff();
   requests = proxy.requests.filter(({ atMs }) => atMs < s.host("OFF"));
@@ -43,4 +51,15 @@ test("a pod costs three writes, and not every pod a read", () => {
   const writes = methods.map((ofPod) => ofPod.filter((method) => method !== "GET"));
   expect(writes).toEqual(Array(PODS).fill(["PATCH", "DELETE", "PATCH"]));
   expect(methods).toContainEqual(["PATCH", "DELETE", "PATCH"]);
+});
+
+test("the pods' leftover mounts go together at the very end, and no others", async () => {
+  expect(mounts.before).toBeGreaterThanOrEqual(2 * PODS);
+  expect(mounts.afterRestart).toBeGreaterThanOrEqual(2 * PODS);
+  const unmountedBySystemd = (await s.node.journal("*.mount"))
+    .split("\n")
+    .filter((line) => line.includes("Unmounting"));
+  // Without the unit it would be about four for each pod.
+  expect(unmountedBySystemd.length).toBeLessThan(PODS);
+  expect(unmountedBySystemd).toContainEqual(expect.stringContaining("/mnt/other"));
 });
