@@ -7,8 +7,8 @@ import { agentPid, cpuSecondsOf, helpersOf, memoryOf } from "./processes.ts";
 import { AGENT } from "./rig.ts";
 
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/proxy.conf";
-/** The agent checks its node just after it has armed, and then every 15 minutes. So this has more than its share. */
-const MINUTES = 10;
+/** The agent checks its node just after it has armed, and then at this interval. So this is one whole cycle. */
+const MINUTES = 15;
 
 export async function idle(rig, { pods }) {
   const { node, controlPlane } = rig;
@@ -37,6 +37,7 @@ export async function idle(rig, { pods }) {
     decodeURIComponent(url).startsWith(`/api/v1/pods?fieldSelector=spec.nodeName=${node.name}&`);
   const others = proxy.requests.filter((request) => request.isWatch && !isOwn(request)).length;
   proxy.close();
+  for (const { method, url } of proxy.requests.slice(requestsBefore)) console.error(method, url.slice(0, 100));
 
   printTable(
     [`Idle for ${MINUTES} minutes with ${pods} pods`, AGENT, "target"],
