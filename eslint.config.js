@@ -2,9 +2,9 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import globals from "globals";
 import tseslint from "typescript-eslint";
+import { floorsRule } from "./scripts/eslint-floors.js";
 
-const CLIENT_LIBRARIES = ["@kubernetes/*", "@grpc/*", "dbus-next"];
-const forbidImports = (group, message) => ({ "no-restricted-imports": ["error", { patterns: [{ group, message }] }] });
+const CLIENT_LIBRARIES = ["@kubernetes/*", "@grpc/*", "dbus-next", "systemd-notify"];
 
 export default defineConfig(
   { ignores: ["dist"] },
@@ -42,12 +42,18 @@ export default defineConfig(
       ],
     },
   },
-  { files: ["src/plan/**"], rules: forbidImports([...CLIENT_LIBRARIES, "../*"], "The planner is pure.") },
   {
-    files: ["src/shutdown/**"],
-    rules: forbidImports(
-      [...CLIENT_LIBRARIES, "../host/*", "../runtime/*", "../kube/*", "!../kube/taints.ts"],
-      "Go through ports.ts.",
-    ),
+    files: ["src/**/*.ts"],
+    plugins: { layout: { rules: { floors: floorsRule } } },
+    rules: { "layout/floors": "error" },
+  },
+  {
+    files: ["src/{plan,model,shutdown,agent}/**"],
+    rules: {
+      "no-restricted-imports": [
+        "error",
+        { patterns: [{ group: CLIENT_LIBRARIES, message: "Go through model/ports.ts." }] },
+      ],
+    },
   },
 );

@@ -1,19 +1,19 @@
+import { leaveNode } from "../agent/cleanup.ts";
+import { systemClock as clock } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { CLAIM_FILE, SETTINGS_FILE } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import { SettingsInForce } from "../config/in-force.ts";
 import { loadSettings } from "../config/load.ts";
 import { type Settings, toSettings } from "../config/settings.ts";
+import { assemblePorts, type HostPorts } from "../daemon/assemble.ts";
+import { Metrics } from "../daemon/metrics.ts";
 import { withdrawStatus } from "../fleet/publisher.ts";
 import { SystemBus } from "../host/bus.ts";
-import { claimNode } from "../host/claim.ts";
 import { detectHost } from "../host/detect.ts";
+import { claimNode } from "../host/node-claim.ts";
 import { Systemd } from "../host/systemd.ts";
-import { Metrics } from "../report/metrics.ts";
-import { systemClock as clock } from "../shutdown/clock.ts";
-import { warnOf } from "../shutdown/errors.ts";
-import { leaveNode } from "../shutdown/leave.ts";
-import type { Log } from "../shutdown/ports.ts";
-import { CLAIM_FILE, SETTINGS_FILE } from "../state/paths.ts";
-import { assembleWorld, type HostWorld } from "./assemble.ts";
 import { createLog } from "./log.ts";
 import { type CommonOptions, failAsJson, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
@@ -34,12 +34,12 @@ async function cleanNode(options: CommonOptions): Promise<void> {
   const bus = new SystemBus(clock);
   const settings = settingsForLeaving(options, log);
   const host = await detectHost(new Systemd(bus), settings, clock);
-  await leave(await assembleWorld(settings, host, bus, log, new Metrics()));
+  await leave(await assemblePorts(settings, host, bus, log, new Metrics()));
 }
 
-export function leave(world: HostWorld): Promise<void> {
-  const { api, logind, site } = world;
-  return leaveNode(world, {
+export function leave(ports: HostPorts): Promise<void> {
+  const { api, logind, site } = ports;
+  return leaveNode(ports, {
     isHostGoingDown: async () => (await logind.isSystemStopping()) || logind.isPreparing(),
     restoreLimit: () => logind.restoreLimit(),
     withdrawStatus: (signal) => withdrawStatus(api, site.nodeName, signal),

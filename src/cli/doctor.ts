@@ -1,3 +1,7 @@
+import { systemClock as clock } from "../base/clock.ts";
+import { Refusal } from "../base/errors.ts";
+import { CONTROL_SOCKET, STATE_DIR } from "../base/paths.ts";
+import { VERSION } from "../base/version.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import { examine } from "../doctor/examine.ts";
@@ -11,14 +15,10 @@ import { Systemd } from "../host/systemd.ts";
 import { ApiClient } from "../kube/client.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
-import { systemClock as clock } from "../shutdown/clock.ts";
-import { Refusal } from "../shutdown/errors.ts";
-import { CONTROL_SOCKET, STATE_DIR } from "../state/paths.ts";
 import { FileStore } from "../state/store.ts";
 import { type CommonOptions, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
-import { VERSION } from "./version.ts";
 
 const runningAgent: Probes["agent"] = {
   answers: () =>

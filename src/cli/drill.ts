@@ -1,3 +1,6 @@
+import { systemClock as clock } from "../base/clock.ts";
+import { Refusal } from "../base/errors.ts";
+import { CONTROL_SOCKET } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import { Commentary } from "../drill/commentary.ts";
 import { checkOrder } from "../drill/order.ts";
@@ -7,9 +10,6 @@ import { sendCommand } from "../host/control.ts";
 import type { Tier } from "../plan/policy.ts";
 import { storedForm } from "../report/render/json.ts";
 import { renderText } from "../report/render/text.ts";
-import { systemClock as clock } from "../shutdown/clock.ts";
-import { Refusal } from "../shutdown/errors.ts";
-import { CONTROL_SOCKET } from "../state/paths.ts";
 import { seconds } from "../text/words.ts";
 import { LiveLines } from "./live-lines.ts";
 import { type CommonOptions, failAsJson, printJson } from "./options.ts";

@@ -1,5 +1,5 @@
 import pino from "pino";
-import type { Log } from "../shutdown/ports.ts";
+import type { Log } from "../base/log.ts";
 import type { CommonOptions } from "./options.ts";
 
 const SYSLOG_PRIORITY: Readonly<Record<string, number>> = { error: 3, warn: 4, info: 6 };

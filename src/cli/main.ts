@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
+import { describeError } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
-import { describeError } from "../shutdown/errors.ts";
 import { createProgram, NAME } from "./program.ts";
 import { exitWith } from "./terminal.ts";
 

@@ -1,3 +1,6 @@
+import { systemClock as clock } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { ClusterNodes } from "../fleet/cluster.ts";
 import { judgeNode } from "../fleet/judge.ts";
@@ -7,12 +10,9 @@ import { repairTaints } from "../fleet/repair.ts";
 import { ApiClient, statusCodeOf } from "../kube/client.ts";
 import { contextCredentials } from "../kube/context-credentials.ts";
 import { findContext, type KubectlContext } from "../kube/kubectl-config.ts";
-import { systemClock as clock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
 import { printable } from "../text/printable.ts";
 import { type CommonOptions, printJson } from "./options.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
-import { VERSION } from "./version.ts";
 
 export interface NodesOptions extends CommonOptions {
   readonly context?: string;

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseDurationMs } from "../config/duration.ts";
+import { parseDurationMs } from "../base/duration.ts";
+import { describeError } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
 import { DEFAULT_CONFIG_FILE, type Overrides } from "../config/load.ts";
-import { describeError } from "../shutdown/errors.ts";
 import { jsonLines } from "../text/json.ts";
 import { printLines } from "./terminal.ts";
 

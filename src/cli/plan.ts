@@ -1,4 +1,6 @@
-import { formatDuration } from "../config/duration.ts";
+import { systemClock } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
+import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
@@ -8,16 +10,14 @@ import type { Site } from "../plan/policy.ts";
 import { examplePods } from "../preview/example.ts";
 import type { PodList } from "../preview/pod-list.ts";
 import { readPodFile } from "../preview/read-input.ts";
-import { findRemedy, renderRemedy } from "../preview/remedy.ts";
-import { renderPlan } from "../preview/render.ts";
-import { viewOfPlan } from "../preview/view.ts";
-import { systemClock } from "../shutdown/clock.ts";
+import { findRemedy, renderRemedy } from "../report/plan/remedy.ts";
+import { renderPlan } from "../report/plan/render.ts";
+import { viewOfPlan } from "../report/plan/view.ts";
 import { printable } from "../text/printable.ts";
 import { counted, wrap } from "../text/words.ts";
 import { type CommonOptions, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
-import { VERSION } from "./version.ts";
 
 export interface PlanOptions extends CommonOptions {
   readonly pods?: string;

@@ -1,11 +1,11 @@
 /** The commands and their flags. Each is loaded on demand, so that it needs none of the others' libraries. */
 import { Command, Option } from "commander";
+import { VERSION } from "../base/version.ts";
 import { GUARD_IDS } from "../plan/drill.ts";
 import { TIERS } from "../plan/policy.ts";
 import { configCheck } from "./config-check.ts";
 import { configShow } from "./config-show.ts";
 import { addCommonOptions, durationOption } from "./options.ts";
-import { VERSION } from "./version.ts";
 
 export const NAME = "kubelet-shutdown-agent";
 

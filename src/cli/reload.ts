@@ -1,8 +1,8 @@
+import { Refusal } from "../base/errors.ts";
+import { CONTROL_SOCKET } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import type { Change } from "../config/in-force.ts";
 import { sendCommand } from "../host/control.ts";
-import { Refusal } from "../shutdown/errors.ts";
-import { CONTROL_SOCKET } from "../state/paths.ts";
 import { type CommonOptions, failAsJson, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines } from "./terminal.ts";

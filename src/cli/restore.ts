@@ -1,17 +1,17 @@
+import { RESTORE_PATIENCE_MS, restoreAlone, type Restored } from "../agent/restore.ts";
+import { systemClock as clock } from "../base/clock.ts";
+import { Refusal } from "../base/errors.ts";
+import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
+import { assemblePorts } from "../daemon/assemble.ts";
+import { Metrics } from "../daemon/metrics.ts";
 import { SystemBus } from "../host/bus.ts";
-import { claimNode } from "../host/claim.ts";
 import { sendCommand } from "../host/control.ts";
 import { detectHost } from "../host/detect.ts";
+import { claimNode } from "../host/node-claim.ts";
 import { Systemd } from "../host/systemd.ts";
 import { budgetMs } from "../plan/budget.ts";
-import { Metrics } from "../report/metrics.ts";
-import { systemClock as clock } from "../shutdown/clock.ts";
-import { Refusal } from "../shutdown/errors.ts";
-import { RESTORE_PATIENCE_MS, restoreAlone, type Restored } from "../shutdown/restore.ts";
-import { CLAIM_FILE, CONTROL_SOCKET } from "../state/paths.ts";
-import { assembleWorld } from "./assemble.ts";
 import { createLog } from "./log.ts";
 import { type CommonOptions, failAsJson, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
@@ -58,5 +58,5 @@ async function restoreWithoutAgent(settings: Settings, options: CommonOptions): 
   const bus = new SystemBus(clock);
   const host = await detectHost(new Systemd(bus), settings, clock);
   const log = createLog(options.output, process.stderr);
-  return restoreAlone(await assembleWorld(settings, host, bus, log, new Metrics()));
+  return restoreAlone(await assemblePorts(settings, host, bus, log, new Metrics()));
 }

@@ -1,30 +1,30 @@
+import { childAbort } from "../base/abort.ts";
+import { systemClock } from "../base/clock.ts";
+import { describeError, warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { SETTINGS_FILE } from "../base/paths.ts";
+import { VERSION } from "../base/version.ts";
+import { assemblePorts } from "../daemon/assemble.ts";
+import { serveEndpoints } from "../daemon/endpoints.ts";
+import { Configuration } from "../daemon/live-settings.ts";
+import { Metrics } from "../daemon/metrics.ts";
+import { serve } from "../daemon/serve.ts";
+import { waitForHost, waitForNode } from "../daemon/start-up.ts";
 import { SystemBus } from "../host/bus.ts";
 import { keepHeartbeat, statusNotifier } from "../host/notify.ts";
-import { ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
+import { NEW_CONTAINER_STATUS, ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
 import { Systemd } from "../host/systemd.ts";
-import { serveEndpoints } from "../report/endpoints.ts";
-import { Metrics } from "../report/metrics.ts";
-import { systemClock } from "../shutdown/clock.ts";
-import { describeError, warnOf } from "../shutdown/errors.ts";
-import type { Log } from "../shutdown/ports.ts";
-import { scopeOf } from "../shutdown/scope.ts";
-import { type AgentStatus, describeStatus, holdsLock } from "../shutdown/status.ts";
-import { SETTINGS_FILE } from "../state/paths.ts";
-import { assembleWorld } from "./assemble.ts";
+import { type AgentStatus, describeStatus, holdsLock } from "../model/status.ts";
 import { leave } from "./cleanup.ts";
-import { Configuration } from "./configuration.ts";
 import { createLog } from "./log.ts";
 import type { CommonOptions } from "./options.ts";
 import { requireRoot } from "./root.ts";
-import { serve } from "./serve.ts";
-import { waitForHost, waitForNode } from "./start-up.ts";
-import { VERSION } from "./version.ts";
 
 export async function run(options: CommonOptions): Promise<never> {
   const log = createLog(options.output, process.stdout);
   const configuration = new Configuration(options, ownPod() ? POD_SETTINGS_FILE : SETTINGS_FILE, log);
   requireRoot("run", "start it with: sudo systemctl start kubelet-shutdown-agent");
-  const stop = scopeOf();
+  const stop = childAbort();
   let wasSignalled = false;
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => ((wasSignalled = true), stop.abort()));
   // Set only when systemd runs this in place of an agent that died while the system was stopping. No signal follows.
@@ -37,7 +37,12 @@ export async function run(options: CommonOptions): Promise<never> {
   const { currentStatus, setStatus } = trackStatus(log, metrics);
   const bus = new SystemBus(systemClock);
   const startUp = { systemd: new Systemd(bus), configuration, log, setStatus, stop };
-  if (!(await waitForNode(startUp))) return exit(log);
+  const waited = await waitForNode(startUp);
+  if (waited === "stopped") return exit(log);
+  if (waited === "lost-folders") {
+    log.info({}, "The agent's folders have been deleted on the host; exiting, for a container with the new ones");
+    process.exit(NEW_CONTAINER_STATUS);
+  }
   // Only now: a pod shares the host's ports, and must not take the unit's.
   if (configuration.settings.listen) {
     serveEndpoints(configuration.settings.listen, currentStatus, metrics).catch(
@@ -51,11 +56,11 @@ export async function run(options: CommonOptions): Promise<never> {
     configuration.commit();
     log.info({ version: VERSION, config: source, ...host }, "Starting");
     if (host.builtInShutdown && !settings.observeOnly) warnOfBuiltIn(log);
-    const world = await assembleWorld(settings, host, bus, log, metrics);
-    await serve({ ...startUp, world, host, bus, metrics });
+    const ports = await assemblePorts(settings, host, bus, log, metrics);
+    await serve({ ...startUp, ports, host, bus, metrics });
     // A pod cannot tell an upgrade from its removal, and has no later chance.
     if (ownPod() && wasSignalled && currentStatus().kind !== "released")
-      await leave(world).catch(warnOf(log, "The node was not cleaned up"));
+      await leave(ports).catch(warnOf(log, "The node was not cleaned up"));
   }
   configuration.close();
   return exit(log);

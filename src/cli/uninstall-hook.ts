@@ -5,17 +5,17 @@
 import { readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import pLimit from "p-limit";
+import { childAbort } from "../base/abort.ts";
+import { retryUntil, systemClock as clock } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import { withdrawStatus } from "../fleet/publisher.ts";
 import { ACCOUNT_DIR } from "../host/pod-kubeconfig.ts";
 import { ApiClient, statusCodeOf } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import { nodesOfDaemonSet, removeDaemonSet } from "../kube/daemon-set.ts";
 import { KubeNodeApi } from "../kube/node-api.ts";
-import { retryUntil, systemClock as clock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
-import { scopeOf } from "../shutdown/scope.ts";
 import { exitWith, printLines } from "./terminal.ts";
-import { VERSION } from "./version.ts";
 
 const UNMARK_PATIENCE_MS = 10_000;
 
@@ -32,7 +32,7 @@ function accountCredentials(): Promise<Credentials> {
 /** A node that is down would otherwise come back cordoned, with no agent to lift that. */
 async function unmarkNode(api: ApiClient, nodeName: string): Promise<void> {
   const node = new KubeNodeApi(api, nodeName, clock);
-  const { signal } = scopeOf();
+  const { signal } = childAbort();
   await retryUntil(clock, clock.nowMs() + UNMARK_PATIENCE_MS, signal, async () => {
     await withdrawStatus(api, nodeName, signal);
     await node.removeOwnTaints([], signal);

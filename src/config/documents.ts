@@ -12,7 +12,7 @@ import {
   LineCounter,
   parseAllDocuments,
 } from "yaml";
-import { isFields } from "../kube/loose.ts";
+import { isFields } from "../base/untrusted.ts";
 import { type ConfigError, errorAt, type KeyPath } from "./errors.ts";
 import { MAX_FILE_BYTES } from "./text.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { isFields } from "../kube/loose.ts";
+import { parseDurationMs } from "../base/duration.ts";
+import { isFields } from "../base/untrusted.ts";
 import { TEMPLATE, TEMPLATE_PROBLEM } from "./documents.ts";
-import { parseDurationMs } from "./duration.ts";
 import { excerpt, KeyError } from "./errors.ts";
 import { suggestKey } from "./keys.ts";
 

@@ -1,6 +1,6 @@
 import { existsSync, renameSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { replaceFile } from "../state/atomic-file.ts";
+import { replaceFile } from "../base/atomic-file.ts";
 import { loadSettings, type Overrides } from "./load.ts";
 import type { Settings } from "./settings.ts";
 import { toFileForm } from "./show.ts";

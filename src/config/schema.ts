@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
 import type * as z from "zod";
-import { isFields } from "../kube/loose.ts";
-import { EFFECTS, findConflict, parseTaint, type TaintChange } from "../kube/taints.ts";
+import { isFields } from "../base/untrusted.ts";
 import { isDnsSubdomain } from "../plan/labels.ts";
 import { POD_TIERS } from "../plan/policy.ts";
 import { OPERATORS, parseSelector, requirement, type Selector } from "../plan/selector.ts";
+import { EFFECTS, findConflict, parseTaint, type TaintChange } from "../plan/taints.ts";
 import { KeyError } from "./errors.ts";
 import {
   choice,

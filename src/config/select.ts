@@ -1,4 +1,4 @@
-import { isFields } from "../kube/loose.ts";
+import { isFields } from "../base/untrusted.ts";
 import { type SourceDocument, TEMPLATE, TEMPLATE_PROBLEM } from "./documents.ts";
 import { errorAt, formatPath, type KeyPath } from "./errors.ts";
 import { KUBELET_KEYS, suggestKey } from "./keys.ts";

@@ -1,6 +1,6 @@
-import type { Taint, TaintChange } from "../kube/taints.ts";
+import { formatDuration } from "../base/duration.ts";
 import { CRITICAL_PRIORITY, type Policy, type PriorityGroup } from "../plan/policy.ts";
-import { formatDuration } from "./duration.ts";
+import type { Taint, TaintChange } from "../plan/taints.ts";
 import { KeyError } from "./errors.ts";
 import type { FileSettings, ListenAddress } from "./schema.ts";
 

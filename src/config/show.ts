@@ -1,7 +1,7 @@
-import { formatTaint } from "../kube/taints.ts";
+import { formatDuration } from "../base/duration.ts";
 import { LATER_TIERS } from "../plan/policy.ts";
 import { formatSelector } from "../plan/selector.ts";
-import { formatDuration } from "./duration.ts";
+import { formatTaint } from "../plan/taints.ts";
 import type { Settings } from "./settings.ts";
 
 /** The settings under the file's own keys. Read again, the result gives the same settings. Null stands for "detect". */

@@ -1,9 +1,7 @@
-import { type Clock, endsWithin } from "../shutdown/clock.ts";
-import type { Evidence } from "./evidence.ts";
-import type { Finding } from "./finding.ts";
+import { type Clock, endsWithin } from "../base/clock.ts";
+import type { Finding } from "../model/finding.ts";
 
 export type Verdict = Omit<Finding, "id">;
-export type Check = (evidence: Evidence) => Promise<Verdict>;
 
 /** A fix is a list of lines. Those that begin with this are commands or lines of a file, and are never wrapped. */
 export const PASTE_INDENT = "  ";

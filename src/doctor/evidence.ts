@@ -2,11 +2,11 @@ import type { HostFacts } from "../host/detect.ts";
 import type { Api } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import { dryRunOnly } from "../kube/dry-run.ts";
+import type { Sandbox } from "../model/ports.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
-import type { Sandbox } from "../shutdown/ports.ts";
-import { needs, Skipped, within } from "./check.ts";
+import { needs, Skipped, type Verdict, within } from "./check.ts";
 import type { NodeProbes, Probes } from "./probes.ts";
 
 /** Short enough for a check to wait for three answers in a row, and still give its own verdict. */
@@ -34,6 +34,8 @@ export interface Evidence {
   readonly inventory: () => Promise<Pod[]>;
   readonly planWithin: (limitMs: number) => Promise<Plan>;
 }
+
+export type Check = (evidence: Evidence) => Promise<Verdict>;
 
 function once<T>(ask: () => Promise<T>): () => Promise<T> {
   let answer: Promise<T> | undefined;

@@ -1,8 +1,9 @@
-import { describeError } from "../shutdown/errors.ts";
-import { scopeOf } from "../shutdown/scope.ts";
-import { type Check, skip, Skipped, type Verdict, warn, within } from "./check.ts";
-import { checkApiRoute } from "./checks/api-route.ts";
+import { childAbort } from "../base/abort.ts";
+import { describeError } from "../base/errors.ts";
+import type { Finding } from "../model/finding.ts";
+import { skip, Skipped, type Verdict, warn, within } from "./check.ts";
 import { checkApi } from "./checks/api.ts";
+import { checkApiRoute } from "./checks/api-route.ts";
 import { checkBarePods } from "./checks/bare-pods.ts";
 import { checkBlockVolumes } from "./checks/block-volumes.ts";
 import { checkBuiltIn } from "./checks/built-in.ts";
@@ -16,8 +17,7 @@ import { checkNut } from "./checks/nut.ts";
 import { checkPermissions } from "./checks/permissions.ts";
 import { checkRuntime } from "./checks/runtime.ts";
 import { checkStaleMarks } from "./checks/stale-marks.ts";
-import { ANSWER_DEADLINE_MS, gatherEvidence } from "./evidence.ts";
-import type { Finding } from "./finding.ts";
+import { ANSWER_DEADLINE_MS, type Check, gatherEvidence } from "./evidence.ts";
 import type { Probes } from "./probes.ts";
 
 export const CHECK_DEADLINE_MS = 4 * ANSWER_DEADLINE_MS;
@@ -43,7 +43,7 @@ export const CHECKS: Readonly<Record<string, Check>> = {
 
 /** Runs the checks side by side, and gives a finding for each within the deadline. Never rejects. */
 export async function examine(probes: Probes, checks = CHECKS, stop?: AbortSignal): Promise<Finding[]> {
-  const scope = stop ? scopeOf(stop) : scopeOf();
+  const scope = stop ? childAbort(stop) : childAbort();
   const evidence = gatherEvidence(probes, scope.signal);
   const run = async (check: Check): Promise<Verdict> => within(probes.clock, CHECK_DEADLINE_MS, check(evidence));
   const findings = await Promise.all(

@@ -1,15 +1,15 @@
+import type { Clock } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
 import type { BusObject, SystemBus } from "../host/bus.ts";
 import { findKubeletUnit } from "../host/detect.ts";
 import { readKubeletSetup, setupFrom } from "../host/kubelet-setup.ts";
 import { LogindView } from "../host/logind.ts";
-import { routeTo } from "../host/network.ts";
 import { Systemd } from "../host/systemd.ts";
 import { readCredentials } from "../kube/credentials.ts";
-import type { Clock } from "../shutdown/clock.ts";
 import { findVolumes } from "../volumes/kubelet-folders.ts";
 import type { Probes } from "./probes.ts";
+import { routeTo } from "./readers/network.ts";
 
 const SYSTEMD_MANAGER: BusObject = {
   destination: "org.freedesktop.systemd1",

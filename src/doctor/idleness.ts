@@ -1,6 +1,6 @@
-import type { Agent } from "../shutdown/agent.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import type { AgentStatus } from "../shutdown/status.ts";
+import type { Agent } from "../agent/agent.ts";
+import type { Clock } from "../base/clock.ts";
+import type { AgentStatus } from "../model/status.ts";
 
 /** Enough for a control plane on this node to come up after a boot. */
 const SETTLING_MS = 180_000;

@@ -1,16 +1,17 @@
 /** The checks, as the running agent repeats them. */
+import { childAbort } from "../base/abort.ts";
+import type { Clock } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { SystemBus } from "../host/bus.ts";
 import type { HostFacts } from "../host/detect.ts";
 import type { Api } from "../kube/client.ts";
+import type { Finding } from "../model/finding.ts";
+import type { Ports } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import { warnOf } from "../shutdown/errors.ts";
-import type { Log, World } from "../shutdown/ports.ts";
-import { scopeOf } from "../shutdown/scope.ts";
 import { printable } from "../text/printable.ts";
 import { MOST_PERMISSION_REQUESTS } from "./checks/permissions.ts";
 import { CHECKS, examine } from "./examine.ts";
-import type { Finding } from "./finding.ts";
 import { hostProbes } from "./host-probes.ts";
 import type { NodeProbes, Probes } from "./probes.ts";
 import { RationedApi } from "./rationed-api.ts";
@@ -29,16 +30,16 @@ export interface Schedule {
 }
 
 export interface RunningAgent extends Schedule {
-  readonly world: Pick<World, "settings" | "clock" | "log" | "runtime" | "pods">;
+  readonly ports: Pick<Ports, "settings" | "clock" | "log" | "runtime" | "pods">;
   readonly host: HostFacts;
   readonly bus: SystemBus;
   readonly api: Api;
 }
 
 /** Returns after `stop`, and never rejects. It lists no pods, and averages under one API request a minute. */
-export function keepChecking({ world, host, bus, api, ...schedule }: RunningAgent): Promise<void> {
-  const { settings, clock, log, runtime } = world;
-  const pods = (): Promise<Pod[]> => Promise.resolve(world.pods.all());
+export function keepChecking({ ports, host, bus, api, ...schedule }: RunningAgent): Promise<void> {
+  const { settings, clock, log, runtime } = ports;
+  const pods = (): Promise<Pod[]> => Promise.resolve(ports.pods.all());
   const agent = { answers: () => Promise.resolve(true), isAtWork: () => Promise.resolve(!schedule.isIdle()) };
   const node = { facts: host, api, runtime, currentPods: pods, savedPods: pods };
   return repeatChecks({ ...hostProbes(settings, bus, clock), agent }, node, log, schedule);
@@ -62,7 +63,7 @@ export async function repeatChecks(
     const kept = api.affords(MOST_PERMISSION_REQUESTS) ? undefined : last.find(({ id }) => id === "permissions");
     const checks = kept ? { ...CHECKS, [kept.id]: () => Promise.resolve(kept) } : CHECKS;
 
-    const over = scopeOf(schedule.stop);
+    const over = childAbort(schedule.stop);
     const watching = staysIdle(clock, Infinity, { ...schedule, stop: over.signal }).finally(() => over.abort());
     const [findings] = await Promise.all([
       examine(probes, checks, over.signal).then((all) => {

@@ -1,13 +1,13 @@
 /** Each thing that the agent asks of the API, with a way to try it that changes nothing. */
+import type { Clock } from "../base/clock.ts";
+import { Refusal } from "../base/errors.ts";
+import { fieldsOf } from "../base/untrusted.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Api } from "../kube/client.ts";
-import { fieldsOf } from "../kube/loose.ts";
 import { KubeNodeApi, PROBE_TAINT } from "../kube/node-api.ts";
 import { addTaintsPatch, conditionPatch, cordonPatch, SHUTTING_DOWN } from "../kube/node-patches.ts";
 import { disruptionPatch } from "../kube/pod-patches.ts";
 import type { PodRef } from "../plan/pod.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import { Refusal } from "../shutdown/errors.ts";
 
 export interface Trial {
   /** Completes "may not ...". */

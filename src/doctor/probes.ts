@@ -1,18 +1,18 @@
 /** The node as the checks see it. Nothing behind these calls changes it. */
+import type { Clock } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import type { HostFacts } from "../host/detect.ts";
 import type { HostFiles } from "../host/files.ts";
 import type { KubeletSetup } from "../host/kubelet-setup.ts";
 import type { LogindView } from "../host/logind.ts";
-import type { Route } from "../host/network.ts";
 import type { OwnPod } from "../host/own-pod.ts";
 import type { Systemd } from "../host/systemd.ts";
 import type { Api } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
+import type { Runtime } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import type { Runtime } from "../shutdown/ports.ts";
 import type { FoundVolume } from "../volumes/kubelet-folders.ts";
+import type { Route } from "./readers/network.ts";
 
 /** What can be asked once the kubelet's set-up is known. */
 export interface NodeProbes {

@@ -1,5 +1,5 @@
+import type { Clock } from "../base/clock.ts";
 import type { Api, ApiRequest } from "../kube/client.ts";
-import type { Clock } from "../shutdown/clock.ts";
 
 const REQUESTS_PER_MINUTE = 0.9;
 /** Enough to repeat every request once, as after a boot at which the API was not quite ready. */

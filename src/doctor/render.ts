@@ -1,8 +1,8 @@
+import { type Finding, type Result, RESULTS } from "../model/finding.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
 import { wrap } from "../text/words.ts";
 import { PASTE_INDENT } from "./check.ts";
-import { type Finding, type Result, RESULTS } from "./finding.ts";
 
 const TONES: Readonly<Record<Result, Tone>> = { pass: "good", warn: "warn", fail: "bad", skip: "dim" };
 const WIDEST = 120;

@@ -1,7 +1,7 @@
+import type { PodReport, StageReport, VolumeReport } from "../model/report.ts";
+import { wasKilled } from "../model/summary.ts";
 import { stageName } from "../plan/plan.ts";
 import { podName } from "../plan/pod.ts";
-import type { PodReport, StageReport, VolumeReport } from "../report/report.ts";
-import { wasKilled } from "../report/summary.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
 import { counted, seconds, someOf } from "../text/words.ts";

@@ -1,19 +1,19 @@
+import type { Agent } from "../agent/agent.ts";
+import { Drill, type DrillStep } from "../agent/drill.ts";
+import { childAbort } from "../base/abort.ts";
+import { endsBy, endsWithin } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
+import type { Disruptions, Ports } from "../model/ports.ts";
+import type { Report } from "../model/report.ts";
+import { countPods, reportId } from "../model/summary.ts";
 import { type DrillOrder, narrowPlan, selectedBy } from "../plan/drill.ts";
 import { planShutdown } from "../plan/plan.ts";
-import { viewOfPlan } from "../preview/view.ts";
-import type { Report } from "../report/report.ts";
-import { countPods, reportId } from "../report/summary.ts";
-import type { Agent } from "../shutdown/agent.ts";
+import { viewOfPlan } from "../report/plan/view.ts";
 import { SHORT_CAP_MS } from "../shutdown/api-writes.ts";
-import { endsBy, endsWithin } from "../shutdown/clock.ts";
-import { Drill, type DrillStep } from "../shutdown/drill.ts";
-import { warnOf } from "../shutdown/errors.ts";
 import { takeInventory } from "../shutdown/inventory.ts";
-import type { World } from "../shutdown/ports.ts";
-import { scopeOf } from "../shutdown/scope.ts";
 import { printable } from "../text/printable.ts";
-import { checkGuards, type Disruptions, podsEndedBy } from "./guards.ts";
+import { checkGuards, podsEndedBy } from "./guards.ts";
 import type { DrillAnswer, DrillProgress, DrillRequest, Preview } from "./protocol.ts";
 import { judgeDrill } from "./verdict.ts";
 
@@ -24,7 +24,7 @@ const READY_POLL_MS = 500;
 const SAVE_CAP_MS = 2000;
 
 export interface DrillVenue {
-  readonly world: World;
+  readonly ports: Ports;
   readonly agent: Pick<Agent, "drill" | "refuseDrill" | "isArmed" | "isReturned" | "underWay">;
   readonly disruptions: Disruptions;
   /** Whether the kubelet has reported the node Ready at `since` or later. */
@@ -59,7 +59,7 @@ export class DrillConductor {
     tell: (progress: DrillProgress) => void,
     cancelled: AbortSignal,
   ): Promise<DrillAnswer> {
-    const { nodeName } = this.#venue.world.site;
+    const { nodeName } = this.#venue.ports.site;
     if (confirm !== undefined && confirm !== nodeName) {
       throw new ConfigError(
         `--confirm: this node is ${nodeName}, not "${printable(confirm)}"; is this the right machine?`,
@@ -83,7 +83,7 @@ export class DrillConductor {
 
   async #refuseIfUnfit(): Promise<void> {
     this.#refuseIfBusy();
-    if ((await this.#venue.world.kubelet.state()).stopped)
+    if ((await this.#venue.ports.kubelet.state()).stopped)
       throw new Error("the kubelet is stopped, and a drill would start it; start it yourself first");
   }
 
@@ -94,17 +94,17 @@ export class DrillConductor {
   }
 
   async #preview(order: DrillOrder): Promise<Preview> {
-    const { world, disruptions, stop } = this.#venue;
-    const { clock, logind, podWatch, settings, site } = world;
+    const { ports, disruptions, stop } = this.#venue;
+    const { clock, logind, podWatch, settings, site } = ports;
     await endsWithin(clock, SHORT_CAP_MS, podWatch.restart());
-    const [pods, limitMs] = await Promise.all([takeInventory(world), logind.limitMs()]);
+    const [pods, limitMs] = await Promise.all([takeInventory(ports), logind.limitMs()]);
     const plan = narrowPlan(planShutdown(pods, settings, site, limitMs), order.through, selectedBy(order));
     if (order.selector !== undefined && podsEndedBy(plan).length === 0) {
       throw new ConfigError(
         `--selector: no pod on this node matches, in the tiers up to ${order.through}; correct it, or add --through`,
       );
     }
-    const asking = scopeOf(stop);
+    const asking = childAbort(stop);
     void clock.sleep(GUARDS_PATIENCE_MS, asking.signal).then(() => asking.abort());
     const guards = await checkGuards(plan, order, disruptions, asking.signal);
     asking.abort();
@@ -116,7 +116,7 @@ export class DrillConductor {
     tell: (progress: DrillProgress) => void,
     cancelled: AbortSignal,
   ): Promise<DrillAnswer> {
-    const { world, agent } = this.#venue;
+    const { ports, agent } = this.#venue;
     const { order } = preview;
     const onStep = (step: DrillStep): void => {
       if (step.kind === "record" && step.record.drill && this.#startedAt === undefined) {
@@ -137,14 +137,14 @@ export class DrillConductor {
       started: true,
       id: reportId(report),
       report,
-      verdict: judgeDrill(report, order, world.settings),
+      verdict: judgeDrill(report, order, ports.settings),
     };
   }
 
   /** Waits until the node is Ready and armed, and adds to the report how that went. */
   async #withReturn(report: Report, order: DrillOrder, returned: Promise<unknown>): Promise<Report> {
-    const { world, agent, stop } = this.#venue;
-    const { clock } = world;
+    const { ports, agent, stop } = this.#venue;
+    const { clock } = ports;
     const [startMs, since] = [clock.nowMs(), clock.wallTime()];
     const untilMs = startMs + RETURN_PATIENCE_MS;
     const failing = (outcome: Report["outcome"], message: string): Report => ({
@@ -172,7 +172,7 @@ export class DrillConductor {
   }
 
   async #conclude(report: Report): Promise<void> {
-    const { clock, log, nodeApi, store } = this.#venue.world;
+    const { clock, log, nodeApi, store } = this.#venue.ports;
     const { outcome } = report;
     const { stopped, killed, rejected } = countPods(report);
     log.info({ outcome, stopped, killed, rejected, problems: report.problems.length }, "The drill has ended");

@@ -1,11 +1,12 @@
 /** What a real shutdown does regardless, and a rehearsal must not do unasked. */
 import pLimit from "p-limit";
+import { describeError } from "../base/errors.ts";
+import type { Disruptions } from "../model/ports.ts";
 import { sum } from "../plan/budget.ts";
 import { type DrillOrder, type GuardId, isBare } from "../plan/drill.ts";
 import { mayCarryApi, type Plan, stagedPods } from "../plan/plan.ts";
-import { type Pod, podName, type PodRef } from "../plan/pod.ts";
-import { matches, type Selector } from "../plan/selector.ts";
-import { describeError } from "../shutdown/errors.ts";
+import { type Pod, podName } from "../plan/pod.ts";
+import { matches } from "../plan/selector.ts";
 import { counted, seconds, someOf } from "../text/words.ts";
 
 /** By default a pod tolerates a node that is not Ready for 300 s, and the return takes some of that. */
@@ -20,20 +21,6 @@ export interface Guard {
   readonly result: "passed" | "unsure" | "refused" | "ignored";
   readonly message: string;
   readonly pods: readonly string[];
-}
-
-export interface DisruptionBudget {
-  readonly name: string;
-  readonly selector: Selector;
-  readonly disruptionsAllowed: number;
-}
-
-/** Neither call changes anything. */
-export interface Disruptions {
-  /** Whether the pod's budget would let it go, were it the only one. */
-  mayEvict(pod: PodRef, signal: AbortSignal): Promise<boolean>;
-  /** Undefined if these credentials may not read them. A kubelet's may not. */
-  budgetsIn(namespace: string, signal: AbortSignal): Promise<DisruptionBudget[] | undefined>;
 }
 
 type Judgement = Omit<Guard, "id" | "pods"> & { readonly pods?: readonly Pod[] };

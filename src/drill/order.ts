@@ -1,8 +1,8 @@
-import { formatDuration } from "../config/duration.ts";
+import { formatDuration } from "../base/duration.ts";
 import { ConfigError } from "../config/errors.ts";
+import { drillOrder } from "../model/formats.ts";
 import { type DrillOrder, GUARD_IDS } from "../plan/drill.ts";
 import { parseSelector } from "../plan/selector.ts";
-import { drillOrder } from "../state/formats.ts";
 import { printable } from "../text/printable.ts";
 
 const MAX_HOLD_MS = 3_600_000;

@@ -1,8 +1,8 @@
 /** What the drill command and the running agent say to each other. */
+import type { DrillStep } from "../agent/drill.ts";
+import type { Report } from "../model/report.ts";
 import type { DrillOrder } from "../plan/drill.ts";
-import type { PlanView } from "../preview/view.ts";
-import type { Report } from "../report/report.ts";
-import type { DrillStep } from "../shutdown/drill.ts";
+import type { PlanView } from "../report/plan/view.ts";
 import type { Guard } from "./guards.ts";
 import type { Verdict } from "./verdict.ts";
 

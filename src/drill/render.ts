@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
-import { renderPlan } from "../preview/render.ts";
-import type { Report } from "../report/report.ts";
+import type { Report } from "../model/report.ts";
+import { renderPlan } from "../report/plan/render.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
 import { formatTable } from "../text/table.ts";

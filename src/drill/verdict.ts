@@ -1,12 +1,12 @@
 import { MAX_PERIOD_SECONDS } from "../config/fields.ts";
 import type { Settings } from "../config/settings.ts";
 import { toFileForm, toKubeletForm } from "../config/show.ts";
+import type { PodReport, Report, StageReport } from "../model/report.ts";
+import { wasKilled } from "../model/summary.ts";
 import { budgetMs, sum } from "../plan/budget.ts";
 import type { DrillOrder } from "../plan/drill.ts";
 import { podName } from "../plan/pod.ts";
 import { LATER_TIERS, type Tier, TIERS } from "../plan/policy.ts";
-import type { PodReport, Report, StageReport } from "../report/report.ts";
-import { wasKilled } from "../report/summary.ts";
 
 const MARGIN = 1.5;
 const SHORTEST_PERIOD_MS = 5000;

@@ -1,5 +1,5 @@
 /** What an agent says of itself on its node. A stored format: fields may be added, and none changes its meaning. */
-import { fieldsOf, textOf } from "../kube/loose.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
 
 export const STATUS_ANNOTATION = "kubelet-shutdown-agent/status";
 

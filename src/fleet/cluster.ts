@@ -1,8 +1,8 @@
+import { childAbort } from "../base/abort.ts";
+import { backoffMs, type Clock } from "../base/clock.ts";
+import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { type Api, type ApiError, type ApiRequest, statusCodeOf } from "../kube/client.ts";
-import { fieldsOf, objectsOf, textOf } from "../kube/loose.ts";
 import type { NodePatch } from "../kube/node-patches.ts";
-import { backoffMs, type Clock } from "../shutdown/clock.ts";
-import { scopeOf } from "../shutdown/scope.ts";
 import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 
 const PAGE_SIZE = 500;
@@ -63,7 +63,7 @@ export class ClusterNodes {
   async #request(request: Omit<ApiRequest, "signal">): Promise<unknown> {
     for (let retries = 0; ; retries++) {
       try {
-        return await this.#api.request({ ...request, signal: scopeOf().signal, timeoutMs: SILENCE_MS });
+        return await this.#api.request({ ...request, signal: childAbort().signal, timeoutMs: SILENCE_MS });
       } catch (error) {
         if (!BUSY_CODES.includes(statusCodeOf(error) ?? 0) || retries >= BUSY_RETRIES) throw error;
         const pauseMs = (error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS);

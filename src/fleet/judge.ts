@@ -1,4 +1,4 @@
-import type { Taint } from "../kube/taints.ts";
+import type { Taint } from "../plan/taints.ts";
 import { HEARTBEAT_MS, type PastRun, type PublishedStatus } from "./annotation.ts";
 import type { NodeFacts } from "./node-facts.ts";
 import type { ProblemId } from "./problems.ts";

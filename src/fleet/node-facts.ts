@@ -1,7 +1,7 @@
+import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { conditionOf } from "../kube/conditions.ts";
-import { fieldsOf, textOf } from "../kube/loose.ts";
 import { CORDON_ANNOTATION, SHUTTING_DOWN, taintsOf } from "../kube/node-patches.ts";
-import { concerns, type Taint } from "../kube/taints.ts";
+import { concerns, type Taint } from "../plan/taints.ts";
 import { parseStatus, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
 
 export const NOT_READY_TAINT: Taint = { key: "node.kubernetes.io/not-ready", value: "", effect: "NoExecute" };

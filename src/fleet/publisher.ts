@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
+import { childAbort } from "../base/abort.ts";
+import { backoffMs, type Clock, endsWithin } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { type Api, statusCodeOf } from "../kube/client.ts";
 import { apiTime } from "../kube/conditions.ts";
-import type { Report } from "../report/report.ts";
-import type { History } from "../report/summary.ts";
-import { backoffMs, type Clock, endsWithin } from "../shutdown/clock.ts";
-import { warnOf } from "../shutdown/errors.ts";
-import type { Log } from "../shutdown/ports.ts";
-import { scopeOf } from "../shutdown/scope.ts";
-import type { AgentStatus } from "../shutdown/status.ts";
+import type { Report } from "../model/report.ts";
+import type { AgentStatus } from "../model/status.ts";
+import type { History } from "../model/summary.ts";
 import { HEARTBEAT_MS, LONGEST_PROBLEM, type PastRun, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
 
 /** A change waits this long for others to join it. An agent passes through "unarmed" at every start. */
@@ -45,7 +45,7 @@ export class StatusPublisher {
   /** What the node is known to carry. */
   #published: News | undefined;
   /** Fires, and is replaced, when there is something else to say. */
-  #turn = scopeOf();
+  #turn = childAbort();
   #closed = false;
   /** A process that has neither armed nor written has nothing to take back. */
   #wasInService = false;
@@ -84,7 +84,7 @@ export class StatusPublisher {
     this.#turn.abort();
     if (!saysSo) return;
     const { clock, log } = this.#publishing;
-    const attempt = scopeOf();
+    const attempt = childAbort();
     const writing = this.#write({ state: "stopped", ...this.#past }, attempt.signal);
     await endsWithin(clock, CLOSE_CAP_MS, writing.catch(warnOf(log, "The agent's stop was not published")));
     attempt.abort();
@@ -97,7 +97,7 @@ export class StatusPublisher {
   #reconsider(before: News | undefined): void {
     if (this.#closed || isDeepStrictEqual(before, this.#news())) return;
     this.#turn.abort();
-    this.#turn = scopeOf();
+    this.#turn = childAbort();
     if (this.#state) void this.#keepPublished(SETTLE_MS[this.#state.state], this.#turn.signal);
   }
 

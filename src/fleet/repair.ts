@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
+import type { Clock } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
 import { statusCodeOf } from "../kube/client.ts";
 import { swapTaintPatch } from "../kube/node-patches.ts";
-import { formatTaint } from "../kube/taints.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
+import { formatTaint } from "../plan/taints.ts";
 import type { ClusterNodes } from "./cluster.ts";
 import { isWhollyDown, overdueTaint } from "./judge.ts";
 import { type NodeFacts, NOT_READY_TAINT, readNodeFacts, UNREACHABLE_TAINT } from "./node-facts.ts";

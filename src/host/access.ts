@@ -1,20 +1,20 @@
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
-import { type Clock, retryUntil } from "../shutdown/clock.ts";
-import { scopeOf } from "../shutdown/scope.ts";
-import { writeAtomically } from "../state/atomic-file.ts";
-import { RUN_DIR } from "../state/paths.ts";
+import { childAbort } from "../base/abort.ts";
+import { writeAtomically } from "../base/atomic-file.ts";
+import { type Clock, retryUntil } from "../base/clock.ts";
+import { RUN_DIR } from "../base/paths.ts";
 import { shellWord } from "../text/shell.ts";
-import { MOUNTINFO, MountTable } from "../volumes/mounts.ts";
-import { Errands } from "./errands.ts";
 import { type HostFiles, hostFiles } from "./files.ts";
+import { HostScripts } from "./host-scripts.ts";
+import { MOUNTINFO, MountTable } from "./mounts.ts";
 import { type OwnPod, ownPod } from "./own-pod.ts";
 import type { Systemd } from "./systemd.ts";
 
 /** systemd may be busy, or the bus away, and without the first reading a shutdown releases no volume at all. */
 const TABLE_PATIENCE_MS = 15_000;
 
-/** The host beyond the agent's own folders, which the unit sees for itself and a pod only through errands. */
+/** The host beyond the agent's own folders, which the unit sees for itself and a pod only through scripts. */
 export interface HostAccess {
   readonly pod: OwnPod | undefined;
   readonly files: HostFiles;
@@ -27,7 +27,7 @@ export interface HostAccess {
 
 export function accessHost(systemd: Systemd, clock: Clock): HostAccess {
   const pod = ownPod();
-  return pod ? throughErrands(new Errands(systemd, clock, RUN_DIR), pod, clock) : DIRECT_ACCESS;
+  return pod ? throughHostScripts(new HostScripts(systemd, clock, RUN_DIR), pod, clock) : DIRECT_ACCESS;
 }
 
 export const DIRECT_ACCESS: HostAccess = {
@@ -38,11 +38,11 @@ export const DIRECT_ACCESS: HostAccess = {
   mountTable: (kubeletRootDir) => MountTable.read(kubeletRootDir),
 };
 
-export function throughErrands(errands: Pick<Errands, "run">, pod: OwnPod, clock: Clock): HostAccess {
+export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPod, clock: Clock): HostAccess {
   /** The first character tells an empty answer from none. */
   const ask = async (path: string, test: string, command: string): Promise<string | undefined> => {
     const script = `file=${shellWord(path)}\nif ${test}; then printf +; ${command} -- "$file"; fi`;
-    const answer = await errands.run(`read ${path}`, script);
+    const answer = await scripts.run(`read ${path}`, script);
     return answer === "" ? undefined : answer.slice(1);
   };
   const tableReaders = new Map<string, () => Promise<MountTable>>();
@@ -50,8 +50,8 @@ export function throughErrands(errands: Pick<Errands, "run">, pod: OwnPod, clock
   /** A pod's own table lacks a mount of a volume elsewhere on the host, and the real name of a linked folder. */
   const readTable = async (kubeletRootDir: string): Promise<MountTable> => {
     const script = `realpath -- ${shellWord(kubeletRootDir)}\ncat ${MOUNTINFO} ${MOUNTINFO} ${MOUNTINFO}`;
-    const list = (): Promise<string> => errands.run("list its mounts", script);
-    const listing = await retryUntil(clock, clock.nowMs() + TABLE_PATIENCE_MS, scopeOf().signal, list);
+    const list = (): Promise<string> => scripts.run("list its mounts", script);
+    const listing = await retryUntil(clock, clock.nowMs() + TABLE_PATIENCE_MS, childAbort().signal, list);
     const [realRootDir = "", ...readings] = listing.split("\n");
     return MountTable.ofReadings(readings, realRootDir);
   };
@@ -66,9 +66,9 @@ export function throughErrands(errands: Pick<Errands, "run">, pod: OwnPod, clock
     async write(path, content) {
       const [file, draft] = [path, `${path}.tmp`].map(shellWord);
       const steps = [`mkdir -p ${shellWord(dirname(path))}`, `printf %s ${shellWord(content)} >${draft}`];
-      await errands.run(`write ${path}`, ["umask 022", ...steps, `mv ${draft} ${file}`].join("\n"));
+      await scripts.run(`write ${path}`, ["umask 022", ...steps, `mv ${draft} ${file}`].join("\n"));
     },
-    remove: async (path) => void (await errands.run(`remove ${path}`, `rm -f -- ${shellWord(path)}`)),
+    remove: async (path) => void (await scripts.run(`remove ${path}`, `rm -f -- ${shellWord(path)}`)),
     mountTable(kubeletRootDir) {
       const reader = tableReaders.get(kubeletRootDir) ?? sharingTheNext(() => readTable(kubeletRootDir));
       tableReaders.set(kubeletRootDir, reader);

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import dbus, { type Message, type MessageBus } from "dbus-next";
-import { type Clock, endsWithin } from "../shutdown/clock.ts";
-import { scopeOf } from "../shutdown/scope.ts";
+import { childAbort } from "../base/abort.ts";
+import { type Clock, endsWithin } from "../base/clock.ts";
 
 export const BUS_SOCKET = "/run/dbus/system_bus_socket";
 const CALL_TIMEOUT_MS = 3000;
@@ -87,7 +87,7 @@ export class SystemBus {
     // The socket= form keeps the library from reaching for its optional native package.
     const bus = dbus.sessionBus({ busAddress: `unix:socket=${BUS_SOCKET}` });
     const socket = (bus as unknown as { _connection: { stream: Socket } })._connection.stream;
-    const connection = { bus, socket, lost: scopeOf() };
+    const connection = { bus, socket, lost: childAbort() };
     bus.on("error", (error) => this.#drop(connection, error));
     socket.on("close", () => this.#drop(connection, new Error("the bus closed the connection")));
     for (const subscription of this.#subscriptions) this.#match(connection, subscription);

@@ -5,9 +5,9 @@
 import { once } from "node:events";
 import { chmodSync, rmSync } from "node:fs";
 import { createServer, type IncomingMessage, request, type Server, type ServerResponse } from "node:http";
+import { describeError, Refusal } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
 import { linesOf } from "../text/lines.ts";
-import { describeError, Refusal } from "../shutdown/errors.ts";
 
 const CANCEL = JSON.stringify("cancel");
 

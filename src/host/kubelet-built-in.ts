@@ -1,6 +1,6 @@
 /** What the kubelet's configuration says of its own graceful shutdown. */
-import { parseDurationMs } from "../config/duration.ts";
-import { type Fields, fieldsOf, numberOf, objectsOf, textOf } from "../kube/loose.ts";
+import { parseDurationMs } from "../base/duration.ts";
+import { type Fields, fieldsOf, numberOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { sum } from "../plan/budget.ts";
 import { flagValue } from "./unit-command.ts";
 

@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
-import { fieldsOf, textOf } from "../kube/loose.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { type HostFiles, hostFiles } from "./files.ts";
 import { type BuiltIn, lastSetting, readBuiltIn } from "./kubelet-built-in.ts";
 import type { Systemd } from "./systemd.ts";
@@ -83,7 +83,7 @@ async function readOrEmpty(host: HostFiles, file: string): Promise<string> {
   return (await host.read(file).catch(unlessUnanswered(""))) ?? "";
 }
 
-/** What the file system refuses counts as empty. An errand that failed tells nothing, and must not pass for that. */
+/** What the file system refuses counts as empty. A script on the host that failed tells nothing, and must not pass for that. */
 function unlessUnanswered<T>(empty: T): (error: NodeJS.ErrnoException) => T {
   return (error) => {
     if (error.code === undefined) throw error;

@@ -1,6 +1,5 @@
-import type { Clock } from "../shutdown/clock.ts";
-import type { Kubelet, KubeletState } from "../shutdown/ports.ts";
-import { poll } from "./poll.ts";
+import { type Clock, poll } from "../base/clock.ts";
+import type { Kubelet, KubeletState } from "../model/ports.ts";
 import { RecoveryTimer } from "./recovery-timer.ts";
 import { AGENT_UNIT, SIGKILL, type Systemd } from "./systemd.ts";
 

@@ -1,14 +1,13 @@
 import { writeFileSync } from "node:fs";
 import type { Message } from "dbus-next";
 import pLimit from "p-limit";
-import type { Metrics, SignalFault } from "../report/metrics.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import { warnOf } from "../shutdown/errors.ts";
-import type { Log, Logind } from "../shutdown/ports.ts";
-import { SIGN_OF_LIFE_FILE } from "../state/paths.ts";
+import { type Clock, poll } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { SIGN_OF_LIFE_FILE } from "../base/paths.ts";
+import type { Logind } from "../model/ports.ts";
 import type { HostAccess } from "./access.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
-import { poll } from "./poll.ts";
 import { shellService, SIGHUP, Systemd } from "./systemd.ts";
 
 export const LOGIND: BusObject = {
@@ -27,6 +26,10 @@ const LOCK_EXPIRY_SECONDS = 60;
 const LAST_FOR_THE_OOM_KILLER = -999;
 const RECONNECT_INTERVAL_MS = 250;
 const IGNORED_LOG_INTERVAL_MS = 60_000;
+
+/** What can be wrong with a signal that poses as logind's. */
+export const SIGNAL_FAULTS = ["sender", "body"] as const;
+export type SignalFault = (typeof SIGNAL_FAULTS)[number];
 
 export interface Inhibitor {
   /** What it holds back, as in "shutdown:sleep". */
@@ -77,7 +80,7 @@ export class HostLogind implements Logind {
   readonly #host: HostAccess;
   readonly #clock: Clock;
   readonly #log: Log;
-  readonly #metrics: Metrics;
+  readonly #onIgnored: (wrong: SignalFault) => void;
   /** Keeps an answer that was asked for earlier from overtaking a signal that came later. */
   readonly #inOrder = pLimit(1);
   #listener: (preparing: boolean) => void = () => undefined;
@@ -85,14 +88,14 @@ export class HostLogind implements Logind {
   #ignoredLoggedAtMs = -Infinity;
   #reconnecting = false;
 
-  constructor(bus: SystemBus, host: HostAccess, clock: Clock, log: Log, metrics: Metrics) {
+  constructor(bus: SystemBus, host: HostAccess, clock: Clock, log: Log, onIgnored: (wrong: SignalFault) => void) {
     this.#bus = bus;
     this.#host = host;
     this.#systemd = new Systemd(bus);
     this.#view = new LogindView(bus);
     this.#clock = clock;
     this.#log = log;
-    this.#metrics = metrics;
+    this.#onIgnored = onIgnored;
   }
 
   onPreparing(listener: (preparing: boolean) => void): void {
@@ -121,7 +124,7 @@ export class HostLogind implements Logind {
   }
 
   #ignore(wrong: SignalFault, sender: string): void {
-    this.#metrics.signalIgnored(wrong);
+    this.#onIgnored(wrong);
     if (this.#clock.nowMs() - this.#ignoredLoggedAtMs < IGNORED_LOG_INTERVAL_MS) return;
     this.#ignoredLoggedAtMs = this.#clock.nowMs();
     this.#log.warn({ sender, wrong }, "Ignored a PrepareForShutdown signal that is not logind's");

@@ -3,10 +3,10 @@ import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import pLimit from "p-limit";
-import type { Clock } from "../shutdown/clock.ts";
-import { warnOf } from "../shutdown/errors.ts";
-import type { Log } from "../shutdown/ports.ts";
-import { replaceFile } from "../state/atomic-file.ts";
+import { replaceFile } from "../base/atomic-file.ts";
+import type { Clock } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { NotifyRelay } from "./notify-relay.ts";
 import { ownPod, POD_HEARTBEAT_FILE, POD_STATUS_FILE } from "./own-pod.ts";
 

@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from "node:path";
 import { parse } from "yaml";
-import { type Fields, fieldsOf, objectsOf, textOf } from "../kube/loose.ts";
-import { replaceFile } from "../state/atomic-file.ts";
+import { replaceFile } from "../base/atomic-file.ts";
+import { type Fields, fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import type { HostFiles } from "./files.ts";
 import { type OwnPod, POD_DIR } from "./own-pod.ts";
 

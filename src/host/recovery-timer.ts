@@ -1,10 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { uptime } from "node:os";
 import { dirname } from "node:path";
-import type { Clock } from "../shutdown/clock.ts";
-import { replaceFile } from "../state/atomic-file.ts";
+import { replaceFile } from "../base/atomic-file.ts";
+import { type Clock, poll } from "../base/clock.ts";
 import { LOGIND } from "./logind.ts";
-import { poll } from "./poll.ts";
 import { shellService, type Systemd } from "./systemd.ts";
 
 const TIMER = "kubelet-shutdown-agent-recover.timer";

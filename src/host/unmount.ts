@@ -1,8 +1,7 @@
-import type { Clock } from "../shutdown/clock.ts";
-import { RUN_DIR } from "../state/paths.ts";
+import { type Clock, poll } from "../base/clock.ts";
+import { RUN_DIR } from "../base/paths.ts";
 import { shellWord } from "../text/shell.ts";
-import { Errands } from "./errands.ts";
-import { poll } from "./poll.ts";
+import { HostScripts } from "./host-scripts.ts";
 import type { Systemd } from "./systemd.ts";
 
 const LONGEST_UNIT_NAME = 255;
@@ -25,7 +24,11 @@ export function mountUnitOf(path: string): string {
 export async function unmount(systemd: Systemd, clock: Clock, path: string, signal: AbortSignal): Promise<void> {
   const unit = mountUnitOf(path);
   if (unit.length > LONGEST_UNIT_NAME) {
-    await new Errands(systemd, clock, RUN_DIR).run("unmount it", `umount --no-canonicalize ${shellWord(path)}`, signal);
+    await new HostScripts(systemd, clock, RUN_DIR).run(
+      "unmount it",
+      `umount --no-canonicalize ${shellWord(path)}`,
+      signal,
+    );
     return;
   }
   // While the system is stopping, the unit's own stop job is queued to come after the agent's exit.

@@ -4,10 +4,10 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
-import type { Clock } from "../shutdown/clock.ts";
-import { Refusal } from "../shutdown/errors.ts";
+import type { Clock } from "../base/clock.ts";
+import { Refusal } from "../base/errors.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { type Credentials, readCredentials } from "./credentials.ts";
-import { fieldsOf, textOf } from "./loose.ts";
 
 export const FIELD_MANAGER = "kubelet-shutdown-agent";
 

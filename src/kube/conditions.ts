@@ -1,4 +1,4 @@
-import { type Fields, fieldsOf, objectsOf } from "./loose.ts";
+import { type Fields, fieldsOf, objectsOf } from "../base/untrusted.ts";
 
 export interface Condition {
   readonly type: string;

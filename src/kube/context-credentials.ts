@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import type { Clock } from "../base/clock.ts";
+import { type Fields, fieldsOf, isFields, textOf } from "../base/untrusted.ts";
 import { ConfigError } from "../config/errors.ts";
-import type { Clock } from "../shutdown/clock.ts";
 import { type Credentials, credentialsOf } from "./credentials.ts";
 import { type PluginAnswer, runExecPlugin } from "./exec-plugin.ts";
 import type { KubectlContext } from "./kubectl-config.ts";
-import { type Fields, fieldsOf, isFields, textOf } from "./loose.ts";
 
 /** A source of credentials for ApiClient. It runs a plugin again only once its answer has expired. */
 export function contextCredentials(context: KubectlContext, clock: Clock): () => Promise<Credentials> {

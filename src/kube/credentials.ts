@@ -4,7 +4,7 @@ import type { RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { parse } from "yaml";
-import { fieldsOf, objectsOf, textOf } from "./loose.ts";
+import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 
 export interface Credentials {
   readonly server: string;

@@ -1,8 +1,8 @@
-import { type Clock, retryUntil } from "../shutdown/clock.ts";
-import { Refusal } from "../shutdown/errors.ts";
-import { scopeOf } from "../shutdown/scope.ts";
+import { childAbort } from "../base/abort.ts";
+import { type Clock, retryUntil } from "../base/clock.ts";
+import { Refusal } from "../base/errors.ts";
+import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
-import { fieldsOf, objectsOf, textOf } from "./loose.ts";
 
 const POLL_INTERVAL_MS = 500;
 
@@ -19,7 +19,7 @@ export async function removeDaemonSet(
   untilMs: number,
 ): Promise<boolean> {
   const path = `/apis/apps/v1/namespaces/${encodeURIComponent(namespace)}/daemonsets/${encodeURIComponent(name)}`;
-  const { signal } = scopeOf();
+  const { signal } = childAbort();
   const isGoneAfter = (request: Pick<ApiRequest, "method" | "body">): Promise<boolean> =>
     api.request({ ...request, path, signal }).then(
       () => false,
@@ -43,7 +43,7 @@ export async function removeDaemonSet(
 export async function nodesOfDaemonSet(api: Api, { namespace, name }: DaemonSetRef): Promise<string[]> {
   const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods`;
   const query = { labelSelector: "app.kubernetes.io/name=kubelet-shutdown-agent" };
-  const list = await api.request({ method: "GET", path, query, signal: scopeOf().signal, timeoutMs: 30_000 });
+  const list = await api.request({ method: "GET", path, query, signal: childAbort().signal, timeoutMs: 30_000 });
   const isOwned = (pod: unknown): boolean =>
     objectsOf(fieldsOf(pod, "metadata")["ownerReferences"]).some(
       (owner) => owner["kind"] === "DaemonSet" && owner["name"] === name,

@@ -1,8 +1,8 @@
-import type { DisruptionBudget, Disruptions } from "../drill/guards.ts";
+import { fieldsOf, isFields, listOf, numberOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
+import type { DisruptionBudget, Disruptions } from "../model/ports.ts";
 import type { PodRef } from "../plan/pod.ts";
 import { OPERATORS, type Requirement, type Selector } from "../plan/selector.ts";
 import { type Api, statusCodeOf } from "./client.ts";
-import { fieldsOf, isFields, listOf, numberOf, objectsOf, stringsOf, textOf } from "./loose.ts";
 import { pathOf } from "./pod-api.ts";
 
 export class KubeDisruptions implements Disruptions {

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { isatty } from "node:tty";
+import { type Fields, fieldsOf, listOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { ConfigError } from "../config/errors.ts";
-import { type Fields, fieldsOf, listOf, objectsOf, textOf } from "./loose.ts";
 
 const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
 

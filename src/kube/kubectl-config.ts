@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { parse } from "yaml";
+import { type Fields, fieldsOf, isFields, objectsOf, textOf } from "../base/untrusted.ts";
 import { ConfigError } from "../config/errors.ts";
 import { decodeText } from "../config/text.ts";
 import { printable } from "../text/printable.ts";
 import { someOf } from "../text/words.ts";
-import { type Fields, fieldsOf, isFields, objectsOf, textOf } from "./loose.ts";
 
 const PATH_KEYS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 

@@ -1,7 +1,7 @@
 /** Whom credentials name, and how long they last. Nothing here is verified: that is the API server's part. */
 import { X509Certificate } from "node:crypto";
+import { fieldsOf, numberOf, textOf } from "../base/untrusted.ts";
 import type { Credentials } from "./credentials.ts";
-import { fieldsOf, numberOf, textOf } from "./loose.ts";
 
 export interface Lifetime {
   readonly what: "client certificate" | "token" | "cluster's CA certificate";

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
-import type { Clock } from "../shutdown/clock.ts";
-import type { ClusterEvent, NodeApi } from "../shutdown/ports.ts";
+import type { Clock } from "../base/clock.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
+import type { ClusterEvent, NodeApi } from "../model/ports.ts";
+import type { Taint, TaintChange } from "../plan/taints.ts";
 import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
 import { apiTime, conditionOf } from "./conditions.ts";
-import { fieldsOf, textOf } from "./loose.ts";
 import {
   addTaintsPatch,
   clearShutdownConditionPatch,
@@ -16,7 +17,6 @@ import {
   shutdownConditionPatch,
   uncordonPatch,
 } from "./node-patches.ts";
-import type { Taint, TaintChange } from "./taints.ts";
 
 export const PROBE_TAINT: Taint = { key: "kubelet-shutdown-agent/probe", value: "", effect: "PreferNoSchedule" };
 const DRILL_LABEL = "kubelet-shutdown-agent/drill";

@@ -1,8 +1,8 @@
 /** Patches for the node, each made from the node as stored. Undefined means that there is nothing to write. */
+import { type Fields, fieldsOf, listOf, objectsOf, textOf } from "../base/untrusted.ts";
+import { concerns, formatTaint, type Taint, type TaintChange } from "../plan/taints.ts";
 import { FIELD_MANAGER } from "./client.ts";
 import { apiTime, type Condition, conditionOf, deleteCondition, setCondition } from "./conditions.ts";
-import { type Fields, fieldsOf, listOf, objectsOf, textOf } from "./loose.ts";
-import { concerns, formatTaint, type Taint, type TaintChange } from "./taints.ts";
 
 export const CORDON_ANNOTATION = "kubelet-shutdown-agent/cordoned";
 const TAINTS_ANNOTATION = "kubelet-shutdown-agent/taints";

@@ -1,10 +1,10 @@
+import type { Clock } from "../base/clock.ts";
+import { PodGone } from "../base/errors.ts";
+import { type Fields, fieldsOf, textOf } from "../base/untrusted.ts";
+import type { PodEnd } from "../model/pod-end.ts";
+import type { PodApi } from "../model/ports.ts";
 import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import { PodGone } from "../shutdown/errors.ts";
-import type { PodEnd } from "../shutdown/pod-end.ts";
-import type { PodApi } from "../shutdown/ports.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
-import { type Fields, fieldsOf, textOf } from "./loose.ts";
 import { basisOfFinalPatch, disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
 import { isTerminal, readPod, readPodList } from "./read-pod.ts";
 

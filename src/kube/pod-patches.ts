@@ -1,8 +1,8 @@
 /** Strategic merge patches for a pod's status subresource, each made from the pod as stored. */
+import { type Fields, fieldsOf, numberOf, objectsOf, textOf } from "../base/untrusted.ts";
+import { type ContainerEnd, type PodEnd, REASONS } from "../model/pod-end.ts";
 import type { PodMark } from "../plan/pod.ts";
-import { type ContainerEnd, type PodEnd, REASONS } from "../shutdown/pod-end.ts";
 import { apiTime, conditionOf, deleteCondition, setCondition } from "./conditions.ts";
-import { type Fields, fieldsOf, numberOf, objectsOf, textOf } from "./loose.ts";
 import { MARK_ANNOTATION, STATUS_LISTS } from "./read-pod.ts";
 
 export interface PodPatch {

@@ -1,11 +1,12 @@
+import { childAbort } from "../base/abort.ts";
+import { backoffMs, type Clock } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
+import type { PodWatch } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import { backoffMs, type Clock } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
-import type { Log, PodWatch } from "../shutdown/ports.ts";
-import { scopeOf } from "../shutdown/scope.ts";
 import { linesOf } from "../text/lines.ts";
 import type { Api } from "./client.ts";
-import { fieldsOf, textOf } from "./loose.ts";
 import { podsOfNode } from "./pod-api.ts";
 import { readPod, readPodList } from "./read-pod.ts";
 
@@ -32,7 +33,7 @@ interface Watcher {
 /** Keeps `sink` in step with the node's pods, from the first `restart` on. After any failure it lists them afresh. */
 export class KubePodWatch implements PodWatch {
   readonly #watcher: Watcher;
-  #scope = scopeOf();
+  #scope = childAbort();
   /** The last that a watch has brought since the last list, and so one that the server's cache has reached. */
   #version: string | undefined;
 
@@ -42,7 +43,7 @@ export class KubePodWatch implements PodWatch {
 
   restart(): Promise<void> {
     this.pause();
-    const { signal } = (this.#scope = scopeOf());
+    const { signal } = (this.#scope = childAbort());
     return new Promise((caughtUp) => void this.#keepUp(signal, caughtUp));
   }
 

@@ -1,6 +1,6 @@
+import { type Fields, fieldsOf, listOf, numberOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
 import { type ContainerSpec, KEEP_ANNOTATION, type Pod, type RestartPolicy, TIER_ANNOTATION } from "../plan/pod.ts";
 import { conditionOf } from "./conditions.ts";
-import { type Fields, fieldsOf, listOf, numberOf, objectsOf, stringsOf, textOf } from "./loose.ts";
 
 export const MARK_ANNOTATION = "kubelet-shutdown-agent/mark";
 

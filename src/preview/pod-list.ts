@@ -1,7 +1,7 @@
 /** The pods of one node, out of whatever kubectl has printed or someone has written. */
+import { type Fields, fieldsOf, isFields, listOf, numberOf, textOf } from "../base/untrusted.ts";
 import { type ConfigError, errorAt } from "../config/errors.ts";
 import { decodeText } from "../config/text.ts";
-import { type Fields, fieldsOf, isFields, listOf, numberOf, textOf } from "../kube/loose.ts";
 import { readPod } from "../kube/read-pod.ts";
 import type { Pod } from "../plan/pod.ts";
 import { CRITICAL_PRIORITY } from "../plan/policy.ts";

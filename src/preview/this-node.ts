@@ -1,3 +1,7 @@
+import { childAbort } from "../base/abort.ts";
+import { type Clock, resultWithin } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import { STATE_DIR } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { SystemBus } from "../host/bus.ts";
 import { detectHost } from "../host/detect.ts";
@@ -8,11 +12,7 @@ import { KubePodApi } from "../kube/pod-api.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
-import { type Clock, resultWithin } from "../shutdown/clock.ts";
-import { describeError } from "../shutdown/errors.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
-import { scopeOf } from "../shutdown/scope.ts";
-import { STATE_DIR } from "../state/paths.ts";
 import { FileStore } from "../state/store.ts";
 import type { PodList } from "./pod-list.ts";
 
@@ -41,7 +41,7 @@ export async function readThisNode(settings: Settings, userAgent: string, clock:
 
   const podApi = new KubePodApi(new ApiClient(host.kubeconfig, userAgent, clock), host.nodeName, clock);
   const known = await orElse(
-    podApi.list(scopeOf().signal),
+    podApi.list(childAbort().signal),
     "The API did not list the pods, so the plan rests on those that the agent last saved and on the runtime",
     () => orElse(new FileStore(STATE_DIR).readPods(host.nodeName), "The saved pods cannot be read", () => []),
   );

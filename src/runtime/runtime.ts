@@ -1,16 +1,17 @@
+import { type Clock, endsWithin } from "../base/clock.ts";
+import type { Exit } from "../model/pod-end.ts";
+import type { Container, PreStop, Runtime, Sandbox } from "../model/ports.ts";
 import { TIER_ANNOTATION } from "../plan/pod.ts";
-import { type Clock, endsWithin } from "../shutdown/clock.ts";
-import type { Container, Exit, Hook, Runtime, Sandbox } from "../shutdown/ports.ts";
 import { CriClient, type WireContainer, type WireSandbox } from "./cri-client.ts";
-import { preStopOf } from "./hook-annotation.ts";
-import { callHttpHook } from "./http-hook.ts";
+import { callHttpPreStop } from "./http-pre-stop.ts";
+import { preStopOf } from "./pre-stop-annotation.ts";
 import type { StuckShims } from "./stuck-shims.ts";
 
 const POD_UID = "io.kubernetes.pod.uid";
 const QUERY = { timeoutMs: 10_000 };
 const STOP = { timeoutMs: 30_000 };
 /** A hook is cut off through its signal; no grace is longer than this. */
-const HOOK_TIMEOUT_MS = 48 * 3600 * 1000;
+const PRE_STOP_TIMEOUT_MS = 48 * 3600 * 1000;
 /** A timer that fires a moment early must not round the grace up by a second. */
 const TIMER_SLACK_MS = 20;
 const NODE_NAMESPACE = 2;
@@ -59,17 +60,21 @@ export class CriRuntime implements Runtime {
     };
   }
 
-  async runHook(
+  async runPreStop(
     container: Container,
-    hook: Hook & { kind: "exec" | "http" },
+    preStop: PreStop & { kind: "exec" | "http" },
     fallbackIp: string | undefined,
     signal: AbortSignal,
   ): Promise<void> {
-    if (hook.kind === "http") {
-      return callHttpHook(hook, hook.host ?? (await this.#addressOf(container)) ?? fallbackIp ?? "127.0.0.1", signal);
+    if (preStop.kind === "http") {
+      return callHttpPreStop(
+        preStop,
+        preStop.host ?? (await this.#addressOf(container)) ?? fallbackIp ?? "127.0.0.1",
+        signal,
+      );
     }
-    const request = { id: container.id, command: hook.command };
-    const options = { timeoutMs: HOOK_TIMEOUT_MS, signal };
+    const request = { id: container.id, command: preStop.command };
+    const options = { timeoutMs: PRE_STOP_TIMEOUT_MS, signal };
     const { exitCode } = await this.#throughShim(this.#cri.call("ExecSync", request, options));
     if (exitCode !== 0) throw new Error(`the command exited with ${exitCode}`);
   }

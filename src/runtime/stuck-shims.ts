@@ -1,4 +1,4 @@
-import { type Clock, endsBy } from "../shutdown/clock.ts";
+import { type Clock, endsBy } from "../base/clock.ts";
 
 const FIRST_LOOK_MS = 1000;
 /** The shim gives up by itself after this long. */

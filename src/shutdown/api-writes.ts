@@ -1,6 +1,6 @@
-import { backoffMs, type Clock, endsBy, endsWithin } from "./clock.ts";
-import { describeError, PodGone, Refusal } from "./errors.ts";
-import { scopeOf } from "./scope.ts";
+import { childAbort } from "../base/abort.ts";
+import { backoffMs, type Clock, endsBy, endsWithin } from "../base/clock.ts";
+import { describeError, PodGone, Refusal } from "../base/errors.ts";
 
 /** The longest that stopping a pod waits for the API. */
 export const SHORT_CAP_MS = 1000;
@@ -23,7 +23,7 @@ export class ApiWrites {
 
   constructor(clock: Clock, ...until: readonly AbortSignal[]) {
     this.#clock = clock;
-    this.#scope = scopeOf(...until);
+    this.#scope = childAbort(...until);
   }
 
   /** Never rejects. Tries until the API answers for good, `superseded` fires, or this is closed. */

@@ -1,5 +1,5 @@
+import type { Sandbox, Ports } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { Sandbox, World } from "./ports.ts";
 
 /**
  * The pods to plan for: those known from the API, corrected by what the runtime really holds, and any that only the
@@ -8,7 +8,7 @@ import type { Sandbox, World } from "./ports.ts";
 export async function takeInventory({
   pods,
   runtime,
-}: Pick<World, "runtime"> & { pods: Pick<World["pods"], "all"> }): Promise<Pod[]> {
+}: Pick<Ports, "runtime"> & { pods: Pick<Ports["pods"], "all"> }): Promise<Pod[]> {
   const [sandboxes, containers] = await Promise.all([runtime.sandboxes(), runtime.containers()]);
   const running = containers.filter(({ state }) => state !== "exited");
   const withContainers = new Set(containers.map(({ podUid }) => podUid));
@@ -33,7 +33,7 @@ export async function takeInventory({
 }
 
 /** While the runtime does not answer, any pod may run. Each gets a turn, at which the runtime is asked again. */
-export function inventoryFromApi({ pods }: { pods: Pick<World["pods"], "all"> }): Pod[] {
+export function inventoryFromApi({ pods }: { pods: Pick<Ports["pods"], "all"> }): Pod[] {
   // A static pod comes back under a mirror that may still look terminal.
   return pods.all().map((pod) => ({ ...pod, started: !pod.terminal || pod.source !== "api" }));
 }

@@ -1,16 +1,16 @@
 /** Which record, and so which deadline, the shutdown at hand runs under. */
+import { resultWithin } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { ShutdownRecord } from "../model/formats.ts";
+import type { Ports } from "../model/ports.ts";
+import type { Trigger } from "../model/report.ts";
 import { budgetMs } from "../plan/budget.ts";
-import type { Trigger } from "../report/report.ts";
-import type { ShutdownRecord } from "../state/formats.ts";
-import { resultWithin } from "./clock.ts";
-import { warnOf } from "./errors.ts";
-import type { World } from "./ports.ts";
 
 const LIMIT_READ_CAP_MS = 200;
 
 /** logind's timer runs on the limit of this very moment. The one last seen serves only if that cannot be read. */
 export async function newRecord(
-  { site, clock, settings, logind, log }: World,
+  { site, clock, settings, logind, log }: Ports,
   trigger: Trigger,
   startMs: number,
   lastSeenLimitMs = Infinity,
@@ -35,11 +35,11 @@ export async function newRecord(
 
 /** The record of a shutdown that an earlier process had heard of, if that is still the present one. `last` is of this boot. */
 export async function inheritedRecord(
-  world: World,
+  ports: Ports,
   last: ShutdownRecord | undefined,
 ): Promise<ShutdownRecord | undefined> {
-  const { clock, kubelet, log } = world;
-  const record = last?.announcedAgainMs === undefined ? last : await newRecord(world, "logind", last.announcedAgainMs);
+  const { clock, kubelet, log } = ports;
+  const record = last?.announcedAgainMs === undefined ? last : await newRecord(ports, "logind", last.announcedAgainMs);
   // A drill is never resumed: the node returns from it, or a real shutdown begins with a deadline of its own.
   if (!record || record.over || record.drill) return undefined;
   if (!record.released && clock.nowMs() < record.deadlineMs) return record;

@@ -1,21 +1,21 @@
+import type { JournalEntry } from "../model/formats.ts";
+import type { Journal, Source } from "../model/ports.ts";
+import type { PreStopResult } from "../model/report.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { HookResult } from "../report/report.ts";
-import type { JournalEntry } from "../state/formats.ts";
-import type { Journal, Source } from "./ports.ts";
 
 type TurnEntry = JournalEntry & { kind: "turn" };
-type HookEntry = JournalEntry & { kind: "hook" };
+type PreStopEntry = JournalEntry & { kind: "hook" };
 type SourcesEntry = JournalEntry & { kind: "sources" };
 
 export const NO_GRACE_YET = 0;
 
-export interface HookOutcome {
-  readonly result: HookResult;
+export interface PreStopOutcome {
+  readonly result: PreStopResult;
   readonly problem?: string;
 }
 
 /** By container ID, the hooks that this process has begun since the kubelet stopped. They outlive a displaced drill. */
-export type HooksUnderWay = Map<string, Promise<HookOutcome>>;
+export type PreStopsUnderWay = Map<string, Promise<PreStopOutcome>>;
 
 /** What a shutdown inherits from a cancelled one, or a drill, that the kubelet has not been back since. */
 export function stillStanding(entry: JournalEntry): JournalEntry[] {
@@ -28,15 +28,15 @@ export function stillStanding(entry: JournalEntry): JournalEntry[] {
 
 /** What has been done to the pods and their volumes, by this process and those before it. A step is noted before it is taken. */
 export class Progress {
-  readonly hooksUnderWay: HooksUnderWay;
+  readonly preStopsUnderWay: PreStopsUnderWay;
   readonly #journal: Journal;
   readonly #ended: AbortSignal;
   readonly #turns = new Map<string, TurnEntry>();
-  readonly #hooks = new Map<string, HookEntry>();
+  readonly #preStops = new Map<string, PreStopEntry>();
   readonly #sources = new Map<string, readonly Source[]>();
 
-  constructor(journal: Journal, earlier: readonly JournalEntry[], hooks: HooksUnderWay, ended: AbortSignal) {
-    this.hooksUnderWay = hooks;
+  constructor(journal: Journal, earlier: readonly JournalEntry[], preStops: PreStopsUnderWay, ended: AbortSignal) {
+    this.preStopsUnderWay = preStops;
     this.#journal = journal;
     this.#ended = ended;
     for (const entry of earlier) this.#apply(entry);
@@ -51,22 +51,22 @@ export class Progress {
     return this.#turns.get(runtimeUid);
   }
 
-  hookOf(containerId: string): HookEntry | undefined {
-    return this.#hooks.get(containerId);
+  preStopOf(containerId: string): PreStopEntry | undefined {
+    return this.#preStops.get(containerId);
   }
 
   sourcesOf(volumeId: string): readonly Source[] {
     return this.#sources.get(volumeId) ?? [];
   }
 
-  note(entry: TurnEntry | HookEntry | SourcesEntry): void {
+  note(entry: TurnEntry | PreStopEntry | SourcesEntry): void {
     this.#apply(entry);
     if (!this.#ended.aborted) this.#journal.append(entry);
   }
 
   #apply(entry: JournalEntry): void {
     if (entry.kind === "turn") this.#turns.set(entry.pod.runtimeUid, entry);
-    if (entry.kind === "hook") this.#hooks.set(entry.containerId, entry);
+    if (entry.kind === "hook") this.#preStops.set(entry.containerId, entry);
     if (entry.kind === "sources") this.#sources.set(entry.volumeId, entry.sources);
   }
 }

@@ -1,12 +1,12 @@
+import { childAbort } from "../base/abort.ts";
+import { MESSAGES, REASONS } from "../model/pod-end.ts";
 import { isDeletedByOthers, type Pod } from "../plan/pod.ts";
-import { MESSAGES, REASONS } from "./pod-end.ts";
-import type { Run } from "./run.ts";
-import { scopeOf } from "./scope.ts";
+import type { Run } from "./context.ts";
 
 const FIRST_PAUSE_MS = 1000;
 
 export async function rejectPod(run: Run, pod: Pod, earlier?: Promise<unknown>): Promise<void> {
-  const wording = MESSAGES[run.world.settings.messages];
+  const wording = MESSAGES[run.ports.settings.messages];
   run.recorder.podEnded(pod, "rejected", []);
   const recorded = run.recordEnd(pod, { kind: "rejected", message: wording.rejected }, earlier);
   run.tearDown(pod, run.writes.briefly(recorded));
@@ -34,12 +34,12 @@ export class Rejector {
   constructor(run: Run, handledElsewhere: Iterable<string>) {
     this.#run = run;
     this.#seen = new Set(handledElsewhere);
-    this.#scope = scopeOf(run.ended);
+    this.#scope = childAbort(run.ended);
   }
 
   /** Takes the pods that are bound already, and every one that arrives until `close`. */
   start(unstarted: readonly Pod[]): void {
-    const { pods } = this.#run.world;
+    const { pods } = this.#run.ports;
     const unsubscribe = pods.onChange((pod) => this.#consider(pod));
     this.#scope.signal.addEventListener("abort", unsubscribe);
     for (const pod of [...unstarted, ...pods.all()]) this.#consider(pod);
@@ -67,7 +67,7 @@ export class Rejector {
     await Promise.resolve();
     while (owner.waiting.length > 0 && !this.#scope.signal.aborted) {
       this.#rejectWaiting(owner);
-      await this.#run.world.clock.sleep(FIRST_PAUSE_MS * 2 ** owner.rounds++, this.#scope.signal);
+      await this.#run.ports.clock.sleep(FIRST_PAUSE_MS * 2 ** owner.rounds++, this.#scope.signal);
     }
     owner.pausing = false;
   }

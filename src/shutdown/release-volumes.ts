@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
-import { formatDuration } from "../config/duration.ts";
+import { backoffMs } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
+import { describeError, Refusal } from "../base/errors.ts";
+import type { Volume } from "../model/ports.ts";
+import type { VolumeReport } from "../model/report.ts";
 import { type Pod, podName } from "../plan/pod.ts";
-import type { VolumeReport } from "../report/report.ts";
-import { backoffMs } from "./clock.ts";
-import { describeError, Refusal } from "./errors.ts";
-import type { Volume } from "./ports.ts";
-import { confirmKubeletStopped, confirmPodStopped } from "./record-end.ts";
-import type { Run } from "./run.ts";
+import type { Run } from "./context.ts";
+import { confirmKubeletStopped, confirmPodStopped } from "./final-status.ts";
 
 interface Release {
   readonly volume: Volume;
@@ -53,13 +53,13 @@ export class VolumeRelease {
   }
 
   async #begin(toStop: readonly Pod[]): Promise<void> {
-    const { world, recorder, progress } = this.#run;
-    this.#listedAtMs = world.clock.nowMs();
-    const volumes = await world.volumes.list((id) => progress.sourcesOf(id));
+    const { ports, recorder, progress } = this.#run;
+    this.#listedAtMs = ports.clock.nowMs();
+    const volumes = await ports.volumes.list((id) => progress.sourcesOf(id));
     if (this.#run.ended.aborted) return;
 
     for (const id of freeButListed(recorder.volumes(), volumes)) this.#delist(id);
-    const pods = new Map([...world.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
+    const pods = new Map([...ports.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
     for (const volume of volumes) {
       const { id, name, podUids, sources } = volume;
       if (this.#run.drill && !podUids.some((uid) => this.#takes(uid))) continue;
@@ -129,8 +129,8 @@ export class VolumeRelease {
     podUids: readonly string[],
     attempt: (signal: AbortSignal) => Promise<void>,
   ): Promise<void> {
-    const { world, ended } = this.#run;
-    const { clock, settings } = world;
+    const { ports, ended } = this.#run;
+    const { clock, settings } = ports;
     const giveUpMs = clock.nowMs() + settings.tierPeriodsMs.volumes;
     const progress = { obstacle: `${step} did not end in time` };
     release.steps.add(progress);
@@ -154,26 +154,26 @@ export class VolumeRelease {
 
   /** A container's mounts are not in the host's table, so only the runtime can tell that a pod has let go. */
   async #confirmUnused(podUids: readonly string[]): Promise<void> {
-    const { world } = this.#run;
-    await confirmKubeletStopped(world, this.#listedAtMs);
-    await Promise.all(podUids.map((uid) => confirmPodStopped(world, uid)));
+    const { ports } = this.#run;
+    await confirmKubeletStopped(ports, this.#listedAtMs);
+    await Promise.all(podUids.map((uid) => confirmPodStopped(ports, uid)));
     if (podUids.every((uid) => this.#toStop.has(uid))) return;
     // These had no turn, and a runtime that is not the kubelet's would say of any pod that nothing of it runs.
-    if ((await world.runtime.sandboxes()).length === 0)
+    if ((await ports.runtime.sandboxes()).length === 0)
       throw new Refusal("the runtime knows no pod at all; check runtimeEndpoint");
   }
 
   /** One write takes every volume that is free by then, since each would void the next one's resourceVersion. */
   #delist(id: string): void {
-    const { world, recorder, writes } = this.#run;
+    const { ports, recorder, writes } = this.#run;
     this.#freeButListed.add(id);
     const write = async (): Promise<void> => {
       const ids = [...this.#freeButListed];
       this.#freeButListed.clear();
       if (ids.length === 0) return;
       const { result } = await this.#run.write("volumesInUse", async (signal) => {
-        await confirmKubeletStopped(world, this.#listedAtMs);
-        await world.nodeApi.delistVolumes(ids, signal);
+        await confirmKubeletStopped(ports, this.#listedAtMs);
+        await ports.nodeApi.delistVolumes(ids, signal);
       });
       for (const id of ids) recorder.updateVolume(id, { api: result });
     };

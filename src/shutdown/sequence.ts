@@ -1,18 +1,18 @@
+import { endsBy, endsWithin, resultWithin, retryUntil } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import type { ShutdownRecord } from "../model/formats.ts";
+import type { Ports } from "../model/ports.ts";
+import type { Report } from "../model/report.ts";
 import { narrowPlan } from "../plan/drill.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
-import { Recorder } from "../report/recorder.ts";
-import type { Report } from "../report/report.ts";
-import type { ShutdownRecord } from "../state/formats.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
-import { endsBy, endsWithin, resultWithin, retryUntil } from "./clock.ts";
-import { describeError } from "./errors.ts";
+import { Run } from "./context.ts";
 import { closeNode, stopKubelet } from "./fence.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "./inventory.ts";
 import { keepMissedSaved, missedSoFar } from "./missed-statuses.ts";
-import type { World } from "./ports.ts";
-import type { HooksUnderWay } from "./progress.ts";
-import type { RecordKeeper } from "./record-keeper.ts";
-import { Run } from "./run.ts";
+import type { PreStopsUnderWay } from "./progress.ts";
+import type { RecordKeeper } from "./record.ts";
+import { Recorder } from "./recorder.ts";
 import { Tiers } from "./tiers.ts";
 
 /** The end of the window that is kept for the report and the release. */
@@ -22,9 +22,9 @@ const INVENTORY_SHARE = 1 / 4;
 const DRAFT_INTERVAL_MS = 1000;
 
 /** What passes from one run to the next within a process. */
-export interface Succession {
+export interface CarryOver {
   readonly keeper: RecordKeeper;
-  readonly hooks: HooksUnderWay;
+  readonly preStops: PreStopsUnderWay;
 }
 
 type Save = (changes: Partial<ShutdownRecord>) => Promise<void>;
@@ -34,18 +34,18 @@ type Save = (changes: Partial<ShutdownRecord>) => Promise<void>;
  * rejects, and ends by the record's deadline whatever hangs. `displaced`, which must cancel it too, ends it at once.
  */
 export async function runShutdown(
-  world: World,
-  { keeper, hooks }: Succession,
+  ports: Ports,
+  { keeper, preStops }: CarryOver,
   first: ShutdownRecord,
   cancelled: AbortSignal,
   displaced?: AbortSignal,
 ): Promise<Report> {
-  const { clock, journal, store, settings, log } = world;
+  const { clock, journal, store, settings, log } = ports;
   const resumes = first === keeper.current;
   const begun = resumes || settings.observeOnly ? undefined : keeper.begin(first);
   const earlier = settings.observeOnly ? [] : journal.read();
-  const recorder = new Recorder(world, first, earlier);
-  const run = new Run(world, recorder, earlier, hooks, first.drill);
+  const recorder = new Recorder(ports, first, earlier);
+  const run = new Run(ports, recorder, earlier, preStops, first.drill);
   if (resumes) recorder.problem("agent", "the agent died in mid-shutdown, and a new process goes on from its journal");
 
   let saveFailed = false;
@@ -87,16 +87,16 @@ export async function runShutdown(
 }
 
 /** The power may go, or the agent die for good, before there is a report. A disk that fails is reported elsewhere. */
-async function keepDraftSaved({ world, recorder, ended }: Run): Promise<void> {
-  for (let saved = -1; !ended.aborted; await world.clock.sleep(DRAFT_INTERVAL_MS, ended)) {
+async function keepDraftSaved({ ports, recorder, ended }: Run): Promise<void> {
+  for (let saved = -1; !ended.aborted; await ports.clock.sleep(DRAFT_INTERVAL_MS, ended)) {
     if (recorder.revision === saved) continue;
     saved = recorder.revision;
-    await world.store.writeDraft(recorder.draft()).catch(() => undefined);
+    await ports.store.writeDraft(recorder.draft()).catch(() => undefined);
   }
 }
 
 async function takeOver(run: Run, record: ShutdownRecord, save: Save, cancelled: AbortSignal): Promise<void> {
-  const { clock, kubelet } = run.world;
+  const { clock, kubelet } = run.ports;
   if (clock.nowMs() >= record.deadlineMs - RELEASE_MS)
     throw new Error("the deadline had passed, so nothing more was done");
   const watching = catchUp(run);
@@ -126,25 +126,25 @@ async function takeOver(run: Run, record: ShutdownRecord, save: Save, cancelled:
 }
 
 /** The watch may be silent, backing off, or in a process that has only just started. */
-function catchUp({ world }: Run): Promise<unknown> {
-  return endsWithin(world.clock, SHORT_CAP_MS, world.podWatch.restart());
+function catchUp({ ports }: Run): Promise<unknown> {
+  return endsWithin(ports.clock, SHORT_CAP_MS, ports.podWatch.restart());
 }
 
 async function makePlan(
-  { world, recorder, progress, ended, drill, takes }: Run,
+  { ports, recorder, progress, ended, drill, takes }: Run,
   record: ShutdownRecord,
 ): Promise<Plan> {
-  const { clock } = world;
+  const { clock } = ports;
   const windowMs = record.deadlineMs - record.startMs;
   const patienceMs = (record.deadlineMs - clock.nowMs()) * INVENTORY_SHARE;
-  const inventory = retryUntil(clock, clock.nowMs() + patienceMs, ended, () => takeInventory(world));
+  const inventory = retryUntil(clock, clock.nowMs() + patienceMs, ended, () => takeInventory(ports));
   const pods = await resultWithin(clock, patienceMs, inventory)
     .then((listed) => listed ?? Promise.reject(new Error("the runtime did not list its pods in time")))
     .catch((error: unknown) => {
       recorder.problem("inventory", describeError(error));
-      return inventoryFromApi(world);
+      return inventoryFromApi(ports);
     });
-  const { settings, site } = world;
+  const { settings, site } = ports;
   // An observer does not raise logind's limit, so it shows the plan for the limit that it would have set.
   const limitMs = settings.observeOnly && settings.manageLogindLimit ? Infinity : windowMs;
   const whole = planShutdown(withBegunPods(pods, progress.pods()), settings, site, limitMs);

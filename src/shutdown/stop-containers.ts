@@ -1,12 +1,12 @@
+import { endsBy, retryUntil } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import type { Container, PreStop, Ports } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import { endsBy, retryUntil } from "./clock.ts";
-import { describeError } from "./errors.ts";
-import type { Container, Hook, World } from "./ports.ts";
-import type { HookOutcome } from "./progress.ts";
-import type { Run } from "./run.ts";
+import type { Run } from "./context.ts";
+import type { PreStopOutcome } from "./progress.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
-export const MIN_HOOK_MS = 1000;
+export const MIN_PRE_STOP_MS = 1000;
 export const MIN_STOP_MS = 2000;
 /**
  * How long a failed or stale answer about a stop is asked for again. When a container ends by itself, containerd may
@@ -29,7 +29,7 @@ export interface StopOrder {
 
 export interface ContainerStop {
   readonly container: Container;
-  readonly hookProblem: string | undefined;
+  readonly preStopProblem: string | undefined;
   readonly stopProblem: string | undefined;
 }
 
@@ -56,11 +56,11 @@ async function stopOne(
   container: Container,
   after: readonly Promise<unknown>[],
 ): Promise<ContainerStop> {
-  const { clock, runtime } = run.world;
-  const hookProblem = container.preStop && (await runHookOnce(run, order, container, container.preStop));
+  const { clock, runtime } = run.ports;
+  const preStopProblem = container.preStop && (await runPreStopOnce(run, order, container, container.preStop));
   await endsBy(clock, order.graceEndMs, Promise.all([order.outOfTraffic, ...after]));
   await order.beforeSignal();
-  if (run.ended.aborted) return { container, hookProblem, stopProblem: "the shutdown had ended before its turn" };
+  if (run.ended.aborted) return { container, preStopProblem, stopProblem: "the shutdown had ended before its turn" };
 
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
@@ -69,53 +69,53 @@ async function stopOne(
     const lostMs = clock.nowMs() - nowMs;
     return runtime.stopContainer(container, graceMs - lostMs, limitMs - lostMs);
   });
-  return { container, hookProblem, stopProblem: await stopped.then(() => undefined, describeError) };
+  return { container, preStopProblem, stopProblem: await stopped.then(() => undefined, describeError) };
 }
 
 /**
  * Returns what went wrong, if anything. A hook need not be safe to repeat, so one that an earlier process began is not
  * begun again, however far it got. Only a sleep is taken up where it stood. One that a drill began is waited for.
  */
-async function runHookOnce(
-  { world, progress, ended }: Run,
+async function runPreStopOnce(
+  { ports, progress, ended }: Run,
   order: StopOrder,
   container: Container,
-  hook: Hook,
+  hook: PreStop,
 ): Promise<string | undefined> {
-  const earlier = progress.hookOf(container.id);
+  const earlier = progress.preStopOf(container.id);
   if (earlier && earlier.result !== "interrupted") return undefined;
-  const underWay = earlier && progress.hooksUnderWay.get(container.id);
+  const underWay = earlier && progress.preStopsUnderWay.get(container.id);
   if (earlier && !underWay && hook.kind !== "sleep") return "the agent died while it ran, and it is not run twice";
   if (hook.kind === "exec" || hook.kind === "http") await order.beforeSignal();
   if (ended.aborted) return undefined;
 
-  const startMs = earlier?.startMs ?? world.clock.nowMs();
+  const startMs = earlier?.startMs ?? ports.clock.nowMs();
   const entry = { kind: "hook", containerId: container.id, startMs } as const;
   progress.note({ ...entry, result: "interrupted" });
-  const outcome = underWay ?? runHook(world, order, container, hook, startMs);
-  progress.hooksUnderWay.set(container.id, outcome);
+  const outcome = underWay ?? runPreStop(ports, order, container, hook, startMs);
+  progress.preStopsUnderWay.set(container.id, outcome);
   const { result, problem } = await outcome;
   progress.note({ ...entry, result });
   return problem;
 }
 
-async function runHook(
-  { clock, runtime }: World,
+async function runPreStop(
+  { clock, runtime }: Ports,
   order: StopOrder,
   container: Container,
-  hook: Hook,
+  hook: PreStop,
   startMs: number,
-): Promise<HookOutcome> {
+): Promise<PreStopOutcome> {
   if (hook.kind === "invalid") return { result: "failed", problem: hook.problem };
   // However long the hook takes, the stop signal must still come some time before SIGKILL.
   const roomMs = Math.min(MIN_STOP_MS, (order.lastKillMs - clock.nowMs()) / 2);
-  const untilMs = Math.min(Math.max(order.graceEndMs, clock.nowMs() + MIN_HOOK_MS), order.lastKillMs - roomMs);
+  const untilMs = Math.min(Math.max(order.graceEndMs, clock.nowMs() + MIN_PRE_STOP_MS), order.lastKillMs - roomMs);
   const cutOff = new AbortController();
   try {
     const work =
       hook.kind === "sleep"
         ? clock.sleep(startMs + hook.ms - clock.nowMs(), cutOff.signal)
-        : runtime.runHook(container, hook, order.pod.ip, cutOff.signal);
+        : runtime.runPreStop(container, hook, order.pod.ip, cutOff.signal);
     return (await endsBy(clock, untilMs, work))
       ? { result: "ok" }
       : { result: "timeout", problem: "it outlasted the grace" };

@@ -1,7 +1,5 @@
-import type { PlannedPod } from "../plan/plan.ts";
-import type { Pod } from "../plan/pod.ts";
-import { retryUntil } from "./clock.ts";
-import { describeError } from "./errors.ts";
+import { retryUntil } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
 import {
   type ContainerEnd,
   lastAttempts,
@@ -11,12 +9,14 @@ import {
   type PodEnd,
   REASONS,
   runsToCompletion,
-} from "./pod-end.ts";
-import type { Container, World } from "./ports.ts";
+} from "../model/pod-end.ts";
+import type { Container, Ports } from "../model/ports.ts";
+import type { PlannedPod } from "../plan/plan.ts";
+import type { Pod } from "../plan/pod.ts";
+import type { Run } from "./context.ts";
+import { recordEnd } from "./final-status.ts";
 import { NO_GRACE_YET } from "./progress.ts";
-import { recordEnd } from "./record-end.ts";
 import { rejectPod } from "./rejector.ts";
-import type { Run } from "./run.ts";
 import { type ContainerStop, RUNTIME_LAG_MS, stopContainers } from "./stop-containers.ts";
 
 /** Time for the EndpointSlice controller to act before the stop signal. It is not taken from the pod's grace. */
@@ -36,7 +36,7 @@ export interface Turn {
  * Never rejects: a failure is recorded, and the pod then gets no terminal phase.
  */
 export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promise<boolean> {
-  const pod = run.world.pods.get(planned.pod.uid) ?? planned.pod;
+  const pod = run.ports.pods.get(planned.pod.uid) ?? planned.pod;
   try {
     await takeTurn(run, { ...planned, pod }, turn);
   } catch (error) {
@@ -46,8 +46,8 @@ export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promis
 }
 
 async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {
-  const { world, recorder, progress } = run;
-  const { clock, runtime } = world;
+  const { ports, recorder, progress } = run;
+  const { clock, runtime } = ports;
   const { pod } = planned;
   if (isSettled(run, pod)) return run.tearDown(pod, Promise.resolve());
   const begun = progress.turnOf(pod);
@@ -63,7 +63,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   // Without a journal, a mark means that an earlier process may have signalled the pod.
   const signalled = begun?.signalled ?? pod.mark !== undefined;
   const endedByItself = (containers: readonly Container[]): Promise<NaturalPhase | undefined> =>
-    signalled ? Promise.resolve(undefined) : phaseReached(world, pod, containers);
+    signalled ? Promise.resolve(undefined) : phaseReached(ports, pod, containers);
   let phase = await insist(() => endedByItself(found));
   const hasStatus = pod.source !== "unmirrored" && !pod.terminal;
   const withdrawal = hasStatus && !phase ? withdraw(run, planned, turn) : undefined;
@@ -94,7 +94,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     outOfTraffic: clock.sleep(leadMs),
     beforeSignal: () => (lastLook ??= lookAgain().then(noteSignal, noteSignal)),
   });
-  reportHooks(run, pod, stops);
+  reportPreStops(run, pod, stops);
 
   const containers = await retryUntil(clock, clock.nowMs() + RUNTIME_LAG_MS, run.ended, () =>
     confirmExits(run, pod, stops, containerIds),
@@ -102,7 +102,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   withdrawal?.supersede();
   if (containers.length === 0 && !pod.started && hasStatus) return void rejectPod(run, pod, withdrawal?.sent);
 
-  const message = MESSAGES[world.settings.messages].terminated;
+  const message = MESSAGES[ports.settings.messages].terminated;
   const end: PodEnd = phase ? { kind: "finished", phase, containers } : { kind: "terminated", message, containers };
   recorder.podEnded(
     pod,
@@ -111,7 +111,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
       name,
       exitCode: code,
       killed: stoppedByAgent && code === SIGKILL_EXIT_CODE,
-      hook: progress.hookOf(id)?.result,
+      hook: progress.preStopOf(id)?.result,
     })),
   );
 
@@ -141,7 +141,7 @@ async function writeStatus(run: Run, pod: Pod, end: PodEnd, turn: Turn, earlier?
   if (!takesApiAlong(pod, turn)) return (await run.recordEnd(pod, end, earlier)).result === "acknowledged";
   return run.tryOnce(async (signal) => {
     await earlier;
-    await recordEnd(run.world, pod, end, signal);
+    await recordEnd(run.ports, pod, end, signal);
     run.recorder.updatePod(pod, { api: "acknowledged" });
   });
 }
@@ -152,7 +152,7 @@ function withdraw(
   { pod, withdrawal }: PlannedPod,
   turn: Turn,
 ): { sent: Promise<unknown>; supersede(): void } {
-  const { podApi, settings, clock } = run.world;
+  const { podApi, settings, clock } = run.ports;
   const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
   const message = MESSAGES[settings.messages].terminated;
   const markAndDelete = async (signal: AbortSignal): Promise<void> => {
@@ -168,7 +168,7 @@ function withdraw(
 }
 
 async function phaseReached(
-  { runtime }: World,
+  { runtime }: Ports,
   pod: Pod,
   containers: readonly Container[],
 ): Promise<NaturalPhase | undefined> {
@@ -180,10 +180,10 @@ async function phaseReached(
   return naturalPhase(pod, new Map(codes));
 }
 
-function reportHooks(run: Run, pod: Pod, stops: readonly ContainerStop[]): void {
-  for (const { container, hookProblem } of stops) {
-    if (hookProblem === undefined) continue;
-    run.recorder.problem("preStop", `container ${container.name}: ${hookProblem}`, pod);
+function reportPreStops(run: Run, pod: Pod, stops: readonly ContainerStop[]): void {
+  for (const { container, preStopProblem } of stops) {
+    if (preStopProblem === undefined) continue;
+    run.recorder.problem("preStop", `container ${container.name}: ${preStopProblem}`, pod);
     if (pod.source !== "unmirrored")
       run.emit({ pod, type: "Warning", reason: "FailedPreStopHook", message: "PreStopHook failed" });
   }
@@ -196,7 +196,7 @@ async function confirmExits(
   stops: readonly ContainerStop[],
   signalledIds: readonly string[],
 ): Promise<ContainerEnd[]> {
-  const { runtime } = run.world;
+  const { runtime } = run.ports;
   let containers = await runtime.containers(pod.runtimeUid);
 
   // The runtime may still be carrying out the kubelet's last start. A stopped sandbox puts an end to that.

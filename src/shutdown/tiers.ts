@@ -1,20 +1,20 @@
+import { childAbort } from "../base/abort.ts";
+import { endsBy, endsWithin } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
 import { mayCarryApi, type Plan, type Stage, stagedPods } from "../plan/plan.ts";
 import { isDeletedByOthers, type Pod, podName } from "../plan/pod.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
-import { endsBy, endsWithin } from "./clock.ts";
-import { describeError } from "./errors.ts";
+import type { Run } from "./context.ts";
 import { addTaints, mendFence } from "./fence.ts";
 import { Rejector } from "./rejector.ts";
 import { VolumeRelease } from "./release-volumes.ts";
-import type { Run } from "./run.ts";
-import { scopeOf } from "./scope.ts";
-import { MIN_HOOK_MS, MIN_STOP_MS } from "./stop-containers.ts";
+import { MIN_PRE_STOP_MS, MIN_STOP_MS } from "./stop-containers.ts";
 import { stopPod } from "./stop-pod.ts";
 
 /** A pod killed at its stage's end takes a moment to die. The next stage waits that long for it, and no longer. */
 const KILL_SETTLE_MS = 500;
 /** How far the kubelet's floors for a hook and a stop can carry a sound turn past its stage's end. */
-const OVERRUN_MS = MIN_HOOK_MS + MIN_STOP_MS + KILL_SETTLE_MS;
+const OVERRUN_MS = MIN_PRE_STOP_MS + MIN_STOP_MS + KILL_SETTLE_MS;
 
 export interface Timetable {
   /** The moment from which the plan's times count. */
@@ -44,7 +44,7 @@ export class Tiers {
     this.#times = times;
     const { spared = [] } = plan;
     const notToReject = [...this.#planned(), ...spared].map(({ uid }) => uid);
-    this.#rejector = new Rejector(run, [...notToReject, run.world.site.agentPodUid ?? ""]);
+    this.#rejector = new Rejector(run, [...notToReject, run.ports.site.agentPodUid ?? ""]);
     this.#volumes = new VolumeRelease(run, this.#planned(), [...plan.unstarted, ...plan.finished]);
   }
 
@@ -53,12 +53,12 @@ export class Tiers {
   }
 
   async execute(cancelled: AbortSignal): Promise<void> {
-    const { world, writes } = this.#run;
+    const { ports, writes } = this.#run;
     const { lastWriteMs } = this.#times;
     cancelled.addEventListener("abort", () => this.#rejector.close());
     this.#rejector.start(this.#plan.unstarted);
     for (const pod of this.#plan.finished.filter(isDeletedByOthers)) {
-      void this.#run.write("delete", (signal) => world.podApi.deleteNow(pod, signal), pod);
+      void this.#run.write("delete", (signal) => ports.podApi.deleteNow(pod, signal), pod);
     }
 
     for (const stage of this.#plan.stages) {
@@ -74,15 +74,15 @@ export class Tiers {
     if (!cancelled.aborted) this.#rejector.flush();
     this.#rejector.close();
     await writes.drain(lastWriteMs);
-    if (!cancelled.aborted) await this.#applyNoExecute("final", lastWriteMs - world.clock.nowMs());
+    if (!cancelled.aborted) await this.#applyNoExecute("final", lastWriteMs - ports.clock.nowMs());
     // The host is not held for these: the kubelet tears down at boot what is left.
     const leftovers = Promise.all([this.#run.teardowns(), this.#run.extras()]);
-    await endsBy(world.clock, Math.min(lastWriteMs, world.clock.nowMs() + SHORT_CAP_MS), leftovers);
+    await endsBy(ports.clock, Math.min(lastWriteMs, ports.clock.nowMs() + SHORT_CAP_MS), leftovers);
   }
 
   /** Finishes what needs the pods of `stage`, in the time that the earlier stages have left over, or else briefly. */
   async #prepare(stage: Stage, cancelled: AbortSignal): Promise<void> {
-    const { clock } = this.#run.world;
+    const { clock } = this.#run.ports;
     const ownTimeStartsMs = this.#times.originMs + stage.latestEndMs - stage.periodMs;
     await endsBy(clock, ownTimeStartsMs, Promise.all(this.#turns));
     const briefMs = Math.min(SHORT_CAP_MS, stage.periodMs / 4);
@@ -94,7 +94,7 @@ export class Tiers {
       await this.#applyNoExecute("early", briefMs);
       await this.#run.writes.briefly(this.#run.extras());
       // An API server that is told to stop waits for its open watches.
-      if (!cancelled.aborted && stage.pods.some(({ pod }) => isApiServer(pod))) this.#run.world.podWatch.pause();
+      if (!cancelled.aborted && stage.pods.some(({ pod }) => isApiServer(pod))) this.#run.ports.podWatch.pause();
     }
     if (!cancelled.aborted && !this.#run.ended.aborted) await mendFence(this.#run);
   }
@@ -104,8 +104,8 @@ export class Tiers {
    * withdraws all of its pods, so the workloads' stragglers come first too.
    */
   async #closeVolumes(stage: Stage, cancelled: AbortSignal): Promise<void> {
-    const { world, recorder } = this.#run;
-    const { clock, nodeApi } = world;
+    const { ports, recorder } = this.#run;
+    const { clock, nodeApi } = ports;
     const latestEndMs = Math.min(this.#times.originMs + stage.latestEndMs, this.#times.lastKillMs);
     recorder.stageStarted(stage);
     const released = Promise.all(this.#turns).then(() => this.#volumes.settled());
@@ -118,7 +118,7 @@ export class Tiers {
 
   /** After a cancel a stop that hangs is left behind: the kubelet, or the next shutdown, is waiting for the node. */
   async #awaitStragglers(cancelled: AbortSignal): Promise<void> {
-    const { clock } = this.#run.world;
+    const { clock } = this.#run.ports;
     const { lastWriteMs } = this.#times;
     const turns = Promise.all(this.#turns);
     await endsBy(clock, Math.min(lastWriteMs, this.#lastStageEndMs + OVERRUN_MS), turns);
@@ -127,7 +127,7 @@ export class Tiers {
 
   /** Those of later tiers' pods get a moment. The workloads' get their tier's period, if the run ends before that tier. */
   async #awaitLastVolumes(cancelled: AbortSignal): Promise<void> {
-    const { clock, settings } = this.#run.world;
+    const { clock, settings } = this.#run.ports;
     const { originMs, lastWriteMs } = this.#times;
     const stage = this.#plan.stages.find(({ tier }) => tier === "volumes");
     const { periodMs = settings.tierPeriodsMs.volumes, latestEndMs = Infinity } = stage ?? {};
@@ -137,23 +137,23 @@ export class Tiers {
   }
 
   async #stopPods(stage: Stage, cancelled: AbortSignal): Promise<void> {
-    const { world, recorder } = this.#run;
+    const { ports, recorder } = this.#run;
     const latestEndMs = this.#times.originMs + stage.latestEndMs;
     // Time lost to the fence or to a dying pod is not taken from this stage's own period, as the kubelet would not.
-    const fullPeriodEndMs = Math.min(world.clock.nowMs() + stage.periodMs, latestEndMs + KILL_SETTLE_MS);
+    const fullPeriodEndMs = Math.min(ports.clock.nowMs() + stage.periodMs, latestEndMs + KILL_SETTLE_MS);
     const turn = {
       stageEndMs: Math.max(latestEndMs, fullPeriodEndMs),
       lastKillMs: this.#times.lastKillMs,
       mayCarryApi: mayCarryApi(stage),
-      calledOff: scopeOf(cancelled, this.#run.ended).signal,
+      calledOff: childAbort(cancelled, this.#run.ended).signal,
     };
     this.#lastStageEndMs = turn.stageEndMs;
     recorder.stageStarted(stage);
     const turns = stage.pods.map(async (planned) => {
-      this.#volumes.turnEnded(planned.pod, await this.#run.rush.include(stopPod(this.#run, planned, turn)));
+      this.#volumes.turnEnded(planned.pod, await this.#run.lowPriority.include(stopPod(this.#run, planned, turn)));
     });
     this.#turns.push(...turns);
-    await endsBy(world.clock, turn.stageEndMs + KILL_SETTLE_MS, Promise.all(turns));
+    await endsBy(ports.clock, turn.stageEndMs + KILL_SETTLE_MS, Promise.all(turns));
     recorder.stageEnded(stage);
   }
 
@@ -162,12 +162,12 @@ export class Tiers {
    * waits until only static pods run and nothing is mounted. The early try is for when the API goes with those pods.
    */
   async #applyNoExecute(attempt: "early" | "final", patienceMs: number): Promise<void> {
-    const { world, recorder, writes } = this.#run;
-    const taints = world.settings.taints.filter(({ effect }) => effect === "NoExecute");
+    const { ports, recorder, writes } = this.#run;
+    const taints = ports.settings.taints.filter(({ effect }) => effect === "NoExecute");
     if (taints.length === 0 || this.#noExecuteApplied || this.#run.drill) return;
 
     const check = this.#obstacleToEviction().catch(describeError);
-    const obstacle = (await endsWithin(world.clock, patienceMs, check))
+    const obstacle = (await endsWithin(ports.clock, patienceMs, check))
       ? await check
       : "the host did not answer in time";
     if (obstacle === undefined) {
@@ -179,19 +179,19 @@ export class Tiers {
   }
 
   async #obstacleToEviction(): Promise<string | undefined> {
-    const { world, recorder } = this.#run;
-    if (!(await world.kubelet.state()).stopped) return "the kubelet runs again";
+    const { ports, recorder } = this.#run;
+    if (!(await ports.kubelet.state()).stopped) return "the kubelet runs again";
     const running = new Set(
-      (await world.runtime.containers()).filter(({ state }) => state === "running").map(({ podUid }) => podUid),
+      (await ports.runtime.containers()).filter(({ state }) => state === "running").map(({ podUid }) => podUid),
     );
     const planned = this.#planned();
     const unconfirmed = [
       ...planned.filter((pod) => !recorder.hasEnded(pod)),
-      ...[...planned, ...world.pods.all()].filter((pod) => running.has(pod.runtimeUid)),
+      ...[...planned, ...ports.pods.all()].filter((pod) => running.has(pod.runtimeUid)),
     ];
-    const pod = unconfirmed.find(({ source, uid }) => source === "api" && uid !== world.site.agentPodUid);
+    const pod = unconfirmed.find(({ source, uid }) => source === "api" && uid !== ports.site.agentPodUid);
     if (pod) return `pod ${podName(pod)} may still run`;
-    const [mount] = await world.volumes.stillMounted();
+    const [mount] = await ports.volumes.stillMounted();
     return mount === undefined ? undefined : `${mount} is still mounted`;
   }
 }

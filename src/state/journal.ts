@@ -1,8 +1,9 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { warnOf } from "../shutdown/errors.ts";
-import type { Journal, Log } from "../shutdown/ports.ts";
-import { FORMAT_VERSION, type JournalEntry, journalEntry } from "./formats.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { FORMAT_VERSION, type JournalEntry, journalEntry } from "../model/formats.ts";
+import type { Journal } from "../model/ports.ts";
 
 /**
  * One JSON object a line, in a file that belongs on tmpfs: the calls are synchronous, which only memory makes safe.

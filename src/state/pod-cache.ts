@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Clock } from "../base/clock.ts";
+import type { PodSource } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { Clock } from "../shutdown/clock.ts";
-import type { PodSource } from "../shutdown/ports.ts";
 
 const SAVE_DELAY_MS = 2000;
 

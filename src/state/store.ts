@@ -1,11 +1,7 @@
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import type { Pod } from "../plan/pod.ts";
-import type { Report } from "../report/report.ts";
-import { reportId } from "../report/summary.ts";
-import type { Store } from "../shutdown/ports.ts";
-import { writeAtomically } from "./atomic-file.ts";
+import { writeAtomically } from "../base/atomic-file.ts";
 import {
   bootFile,
   type BootNote,
@@ -14,7 +10,11 @@ import {
   reportFile,
   shutdownFile,
   type ShutdownRecord,
-} from "./formats.ts";
+} from "../model/formats.ts";
+import type { Store } from "../model/ports.ts";
+import type { Report } from "../model/report.ts";
+import { reportId } from "../model/summary.ts";
+import type { Pod } from "../plan/pod.ts";
 import { readStored } from "./stored-file.ts";
 
 /** Of each kind, so that drills never push the last shutdown out. */

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type * as z from "zod";
-import { FORMAT_VERSION } from "./formats.ts";
+import { FORMAT_VERSION } from "../model/formats.ts";
 
 /** `name` is for the error, which says what is wrong with the text. */
 export function parseStored<T>(text: string, name: string, schema: z.ZodType<T>): T {

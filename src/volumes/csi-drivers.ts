@@ -2,8 +2,8 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { type ServiceError, status } from "@grpc/grpc-js";
 import type { ServiceDefinition } from "@grpc/proto-loader";
+import { Refusal } from "../base/errors.ts";
 import { GrpcSocket, loadService } from "../runtime/grpc-socket.ts";
-import { Refusal } from "../shutdown/errors.ts";
 import type { CsiIdentity } from "./kubelet-folders.ts";
 
 const QUERY_TIMEOUT_MS = 5000;

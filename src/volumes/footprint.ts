@@ -1,6 +1,6 @@
-import type { Source } from "../shutdown/ports.ts";
+import type { MountTable } from "../host/mounts.ts";
+import type { Source } from "../model/ports.ts";
 import { type CsiVolume, isPodMountOf, subPathFolder } from "./kubelet-folders.ts";
-import type { MountTable } from "./mounts.ts";
 
 /** Where the kubelet's folder is itself a bind mount, each place appears a second time under its other name. */
 function isAtAny(path: string, places: readonly string[]): boolean {

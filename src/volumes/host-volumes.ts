@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { Refusal } from "../shutdown/errors.ts";
-import type { Source, Volume, Volumes } from "../shutdown/ports.ts";
+import { Refusal } from "../base/errors.ts";
+import type { MountTable } from "../host/mounts.ts";
+import type { Source, Volume, Volumes } from "../model/ports.ts";
 import type { CsiDrivers } from "./csi-drivers.ts";
 import { Footprint } from "./footprint.ts";
 import { type CsiVolume, findVolumes, type FoundVolume, removeMountFolder, subPathFolder } from "./kubelet-folders.ts";
-import type { MountTable } from "./mounts.ts";
 
 export interface VolumeHost {
   /** As the kubelet spells it. A driver sees the folder under this name, even if it is a link. */

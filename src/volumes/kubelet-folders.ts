@@ -5,9 +5,9 @@
 import { createHash } from "node:crypto";
 import { readdir, readFile, rmdir, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { fieldsOf, textOf } from "../kube/loose.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
+import { isWithin, type MountTable } from "../host/mounts.ts";
 import { shellWord } from "../text/shell.ts";
-import { isWithin, type MountTable } from "./mounts.ts";
 
 const CSI = "kubernetes.io~csi";
 const STAGING = "plugins/kubernetes.io/csi";

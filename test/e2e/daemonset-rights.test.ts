@@ -3,7 +3,7 @@ import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
 import { ApiClient } from "../../src/kube/client.ts";
-import { systemClock } from "../../src/shutdown/clock.ts";
+import { systemClock } from "../../src/base/clock.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();

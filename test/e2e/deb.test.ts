@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { SETTINGS_FILE } from "../../src/state/paths.ts";
+import { SETTINGS_FILE } from "../../src/base/paths.ts";
 import {
   AGENT_UNIT,
   CONFIG_FILE,

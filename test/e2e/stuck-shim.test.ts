@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { CriRuntime } from "../../src/runtime/runtime.ts";
 import { FREE_SHIMS_SCRIPT } from "../../src/runtime/stuck-shims.ts";
-import { systemClock } from "../../src/shutdown/clock.ts";
+import { systemClock } from "../../src/base/clock.ts";
 import { lastReport } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, execHook, pod } from "../lab/workloads.ts";

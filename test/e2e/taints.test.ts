@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { findConflict, parseTaint } from "../../src/kube/taints.ts";
+import { findConflict, parseTaint } from "../../src/plan/taints.ts";
 import { lastReport } from "../lab/agent.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, pod } from "../lab/workloads.ts";
-import { INVALID_TAINTS, taintLike, VALID_TAINTS } from "../unit/taint-cases.ts";
+import { INVALID_TAINTS, taintLike, VALID_TAINTS } from "../unit/plan/taint-cases.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();

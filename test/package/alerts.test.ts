@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { Metrics } from "../../src/report/metrics.ts";
+import { Metrics } from "../../src/daemon/metrics.ts";
 import { missingPromtool, promtool } from "../lab/promtool.ts";
 import { attempt } from "../lab/shell.ts";
-import { fullMetrics } from "../unit/report-samples.ts";
+import { fullMetrics } from "../unit/report/samples.ts";
 
 const RULES = "packaging/alerts/kubelet-shutdown-agent.rules.yaml";
 const RULE_TESTS = "packaging/alerts/rules.test.yaml";

@@ -7,7 +7,7 @@ import { parseSettings } from "../../src/config/load.ts";
 import { toFileForm } from "../../src/config/show.ts";
 import { helmProgram, missingHelm } from "../lab/helm.ts";
 import { attempt } from "../lab/shell.ts";
-import { settingsOf } from "../unit/pods.ts";
+import { settingsOf } from "../unit/support/pods.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 const DEFAULTS = parse(read(`${CHART}/values.yaml`));

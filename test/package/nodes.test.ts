@@ -3,8 +3,8 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { createAuthority } from "../lab/pki.ts";
-import { nodeObject } from "../unit/fleet-objects.ts";
-import { serve } from "../unit/temporary.ts";
+import { nodeObject } from "../unit/fleet/objects.ts";
+import { serve } from "../unit/support/temporary.ts";
 import { useBuiltCli } from "./built-cli.ts";
 
 const { cli, file, folder, onTerminal } = useBuiltCli();

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { bundle } from "../../packaging/bundle.ts";
 import { attempt } from "../lab/shell.ts";
-import { WITH_VOLUMES, WITHOUT_VOLUMES } from "../unit/report-samples.ts";
+import { WITH_VOLUMES, WITHOUT_VOLUMES } from "../unit/report/samples.ts";
 
 const NOBODY = 65534;
 const SAVED = readFileSync(WITH_VOLUMES, "utf8");

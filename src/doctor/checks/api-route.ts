@@ -1,13 +1,13 @@
 /** Statuses are written until the static tier begins, so nothing that the way to the API rests on may stop before it. */
 import { isIP } from "node:net";
+import { Refusal } from "../../base/errors.ts";
+import { fieldsOf, listOf } from "../../base/untrusted.ts";
 import type { HostFiles } from "../../host/files.ts";
-import { type Holder, listenerOn, type Route, tunnelHolder } from "../../host/network.ts";
-import { fieldsOf, listOf } from "../../kube/loose.ts";
 import { type Pod, podName, TIER_ANNOTATION } from "../../plan/pod.ts";
 import { type Tier, TIERS } from "../../plan/policy.ts";
-import { Refusal } from "../../shutdown/errors.ts";
-import { type Check, fail, needs, pass, skip, toPaste, type Verdict, warn } from "../check.ts";
-import type { Evidence } from "../evidence.ts";
+import { fail, needs, pass, skip, toPaste, type Verdict, warn } from "../check.ts";
+import type { Check, Evidence } from "../evidence.ts";
+import { type Holder, listenerOn, type Route, tunnelHolder } from "../readers/network.ts";
 import { configure } from "../remedies.ts";
 
 const CLUSTER_NAME = /^kubernetes(\.default)?$|\.svc(\.|$)|\.cluster\.local\.?$/;

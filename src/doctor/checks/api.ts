@@ -1,7 +1,8 @@
+import { describeError } from "../../base/errors.ts";
 import { statusCodeOf } from "../../kube/client.ts";
-import { describeError } from "../../shutdown/errors.ts";
 import { shellWord } from "../../text/shell.ts";
-import { type Check, fail, orError, pass, toPaste } from "../check.ts";
+import { fail, orError, pass, toPaste } from "../check.ts";
+import type { Check } from "../evidence.ts";
 
 export const checkApi: Check = async ({ host, credentials, nodeObject }) => {
   const answer = await orError(nodeObject());

@@ -1,7 +1,8 @@
 import { isBare } from "../../plan/drill.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, someOf } from "../../text/words.ts";
-import { type Check, pass, skip, toPaste, warn } from "../check.ts";
+import { pass, skip, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 
 const MOST_COMMANDS = 5;
 

@@ -1,6 +1,7 @@
 import { podName } from "../../plan/pod.ts";
 import { counted, someOf } from "../../text/words.ts";
-import { type Check, pass, toPaste, warn } from "../check.ts";
+import { pass, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 
 /** Raw block volumes, and whatever else is mounted that the agent has no way to release. */
 export const checkBlockVolumes: Check = async ({ probes, host, pods }) => {

@@ -1,7 +1,8 @@
-import { formatDuration } from "../../config/duration.ts";
+import { formatDuration } from "../../base/duration.ts";
 import type { BuiltInKey } from "../../host/kubelet-built-in.ts";
 import type { Inhibitor } from "../../host/logind.ts";
-import { type Check, fail, needs, pass, toPaste, warn } from "../check.ts";
+import { fail, needs, pass, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 
 const HARM =
   "It starts before the agent can stop the kubelet, so a preStop hook may run twice and a pod stop out of order.";

@@ -1,6 +1,7 @@
-import { everydayBypasses } from "../../host/shutdown-commands.ts";
-import { type Check, fail, pass, warn } from "../check.ts";
+import { fail, pass, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 import { judgeFallback } from "../fallback.ts";
+import { everydayBypasses } from "../readers/shutdown-commands.ts";
 
 export const checkBypass: Check = async (evidence) => {
   const version = await evidence.systemdVersion();

@@ -1,9 +1,10 @@
+import { describeError } from "../../base/errors.ts";
 import { apiTime } from "../../kube/conditions.ts";
 import { isKubelet, type Lifetime, lifetimesOf } from "../../kube/lifetimes.ts";
-import { describeError } from "../../shutdown/errors.ts";
-import { counted } from "../../text/words.ts";
 import { shellWord } from "../../text/shell.ts";
-import { type Check, fail, orError, pass, toPaste, warn } from "../check.ts";
+import { counted } from "../../text/words.ts";
+import { fail, orError, pass, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 
 const [MINUTE_MS, HOUR_MS, DAY_MS] = [60_000, 3_600_000, 86_400_000];
 /** A kubelet renews its certificate between 70 % and 90 % of its life, be that an hour or a year. */

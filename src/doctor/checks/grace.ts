@@ -1,9 +1,10 @@
 import { stringify } from "yaml";
 import type { PlannedPod } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
-import { findRemedy } from "../../preview/remedy.ts";
+import { findRemedy } from "../../report/plan/remedy.ts";
 import { counted, seconds, someOf } from "../../text/words.ts";
-import { type Check, pass, warn } from "../check.ts";
+import { pass, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 import { configure } from "../remedies.ts";
 
 const shortfallMs = ({ pod, graceMs }: PlannedPod): number => (pod.graceMs ?? 0) - graceMs;

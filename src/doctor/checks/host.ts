@@ -1,6 +1,7 @@
+import { describeError } from "../../base/errors.ts";
 import { ConfigError } from "../../config/errors.ts";
-import { describeError } from "../../shutdown/errors.ts";
-import { type Check, fail, orError, pass, toPaste, type Verdict, warn } from "../check.ts";
+import { fail, orError, pass, toPaste, type Verdict, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 import { configure } from "../remedies.ts";
 
 const OLDEST_SYSTEMD = 245;

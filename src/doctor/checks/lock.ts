@@ -1,7 +1,8 @@
+import { describeError } from "../../base/errors.ts";
 import { LOCK_UNIT } from "../../host/logind.ts";
 import { AGENT_UNIT } from "../../host/systemd.ts";
-import { describeError } from "../../shutdown/errors.ts";
-import { type Check, fail, orError, pass, skip, toPaste, warn } from "../check.ts";
+import { fail, orError, pass, skip, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 import { AGENT, configure, restartAgent } from "../remedies.ts";
 
 const SHOW_LOG = `journalctl --unit=${AGENT} --unit=${LOCK_UNIT} --lines=20 --no-pager`;

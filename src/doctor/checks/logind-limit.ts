@@ -1,10 +1,11 @@
 import { basename } from "node:path";
-import { formatDuration } from "../../config/duration.ts";
-import { DEFAULT_LIMIT_MS, type LogindConfig, readLogindConfig } from "../../host/logind-config.ts";
+import { formatDuration } from "../../base/duration.ts";
 import { LIMIT_DROP_IN } from "../../host/logind.ts";
 import { budgetMs } from "../../plan/budget.ts";
 import { shellWord } from "../../text/shell.ts";
-import { type Check, fail, pass, toPaste, warn } from "../check.ts";
+import { fail, pass, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
+import { DEFAULT_LIMIT_MS, type LogindConfig, readLogindConfig } from "../readers/logind-config.ts";
 import { restartAgent } from "../remedies.ts";
 
 const ADMIN_FOLDER = "/etc/systemd/logind.conf.d";

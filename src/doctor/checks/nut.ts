@@ -1,9 +1,9 @@
 /** The file holds passwords, and SHUTDOWNCMD may too. So no word of it goes into a finding, only its path and a line number. */
-import { shutdownCommandsIn } from "../../host/shutdown-commands.ts";
-import { parseUpsmonConfig } from "../../host/upsmon-config.ts";
-import { type Check, fail, pass, skip, toPaste, type Verdict, warn } from "../check.ts";
-import type { Evidence } from "../evidence.ts";
+import { fail, pass, skip, toPaste, type Verdict, warn } from "../check.ts";
+import type { Check, Evidence } from "../evidence.ts";
 import { judgeFallback } from "../fallback.ts";
+import { shutdownCommandsIn } from "../readers/shutdown-commands.ts";
+import { parseUpsmonConfig } from "../readers/upsmon-config.ts";
 
 const FILES = ["/etc/nut/upsmon.conf", "/etc/ups/upsmon.conf"];
 const GOOD_LINE = toPaste('SHUTDOWNCMD "/bin/systemctl poweroff"');

@@ -1,8 +1,9 @@
+import { describeError, Refusal } from "../../base/errors.ts";
 import { statusCodeOf } from "../../kube/client.ts";
 import { isKubelet, userOf } from "../../kube/lifetimes.ts";
-import { describeError, Refusal } from "../../shutdown/errors.ts";
 import { shellWord } from "../../text/shell.ts";
-import { type Check, fail, needs, pass, toPaste, warn } from "../check.ts";
+import { fail, needs, pass, toPaste, warn } from "../check.ts";
+import type { Check } from "../evidence.ts";
 import { permissionTrials, TAINT, type Trial } from "../permission-trials.ts";
 import { AGENT, configure } from "../remedies.ts";
 

@@ -1,8 +1,8 @@
+import { describeError } from "../../base/errors.ts";
 import { podName } from "../../plan/pod.ts";
-import { describeError } from "../../shutdown/errors.ts";
 import { counted, someOf } from "../../text/words.ts";
-import { type Check, fail, orError, pass, toPaste, warn } from "../check.ts";
-import type { Evidence } from "../evidence.ts";
+import { fail, orError, pass, toPaste, warn } from "../check.ts";
+import type { Check, Evidence } from "../evidence.ts";
 import { configure } from "../remedies.ts";
 
 const CONTAINERD = "unix:///run/containerd/containerd.sock";

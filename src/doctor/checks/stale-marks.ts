@@ -6,8 +6,8 @@ import {
 } from "../../kube/node-patches.ts";
 import { podName } from "../../plan/pod.ts";
 import { someOf } from "../../text/words.ts";
-import { type Check, fail, pass, skip, toPaste, warn } from "../check.ts";
-import type { Evidence } from "../evidence.ts";
+import { fail, pass, skip, toPaste, warn } from "../check.ts";
+import type { Check, Evidence } from "../evidence.ts";
 import { AGENT } from "../remedies.ts";
 
 const RECOVERY_TIMER = `${AGENT}-recover.timer`;

@@ -1,5 +1,5 @@
 /** How much of a shutdown its report has seen. */
-import type { Report } from "../report.ts";
+import type { Report } from "../../model/report.ts";
 
 /** False if the agent only learnt of it at the next boot, and so knows nothing of its times and pods. */
 export function wasWitnessed({ outcome }: Report): boolean {

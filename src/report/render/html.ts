@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Report } from "../report.ts";
+import type { Report } from "../../model/report.ts";
 import { chartMarkup } from "./html-chart.ts";
 import { STYLESHEET } from "./html-style.ts";
 import { type Markup, markup } from "./markup.ts";

@@ -1,6 +1,6 @@
-import { FORMAT_VERSION } from "../../state/formats.ts";
+import { FORMAT_VERSION } from "../../model/formats.ts";
+import type { Report } from "../../model/report.ts";
 import { jsonLines } from "../../text/json.ts";
-import type { Report } from "../report.ts";
 
 /** As it is stored, so that it can be read back. */
 export function storedForm(report: Report): object {

@@ -1,5 +1,5 @@
-import type { Outcome, Report, Trigger } from "../report.ts";
-import { countPods, type PodCounts, reportId } from "../summary.ts";
+import type { Outcome, Report, Trigger } from "../../model/report.ts";
+import { countPods, type PodCounts, reportId } from "../../model/summary.ts";
 import { endTimeMs, wasWitnessed } from "./extent.ts";
 import { NOTHING, OUTCOME_TONES, type Table, utcTime } from "./parts.ts";
 import { duration } from "./pods.ts";

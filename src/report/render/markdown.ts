@@ -1,5 +1,5 @@
+import type { Report } from "../../model/report.ts";
 import { createStyle } from "../../text/style.ts";
-import type { Report } from "../report.ts";
 import { codeBlock, codeSpan, inline, pipeTable } from "./markdown-syntax.ts";
 import { drawTimeline } from "./text-chart.ts";
 import { type Concern, NO_CONCERNS, viewOf } from "./view.ts";

@@ -1,5 +1,5 @@
 /** What every format is made from. */
-import type { Outcome } from "../report.ts";
+import type { Outcome } from "../../model/report.ts";
 
 export type Verdict = "good" | "warn" | "bad";
 

@@ -1,7 +1,7 @@
+import type { ApiResult, ContainerReport, PodReport, PodResult, Report } from "../../model/report.ts";
+import { wasKilled } from "../../model/summary.ts";
 import { podName } from "../../plan/pod.ts";
 import { seconds } from "../../text/words.ts";
-import type { ApiResult, ContainerReport, PodReport, PodResult, Report } from "../report.ts";
-import { wasKilled } from "../summary.ts";
 import { foreign, NOTHING, type Phrase, type Row, type Table, type Verdict } from "./parts.ts";
 
 const KILLED: Phrase = { text: "SIGKILL", tone: "bad" };

@@ -1,7 +1,7 @@
+import type { Report } from "../../model/report.ts";
 import { printable } from "../../text/printable.ts";
 import type { Style } from "../../text/style.ts";
 import { wrap } from "../../text/words.ts";
-import type { Report } from "../report.ts";
 import { drawTimeline } from "./text-chart.ts";
 import { layOutTable } from "./text-table.ts";
 import { type Concern, type Fact, NO_CONCERNS, viewOf } from "./view.ts";

@@ -1,8 +1,8 @@
+import type { PodReport, Report, StageReport } from "../../model/report.ts";
+import { wasKilled } from "../../model/summary.ts";
 import { stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
 import { seconds } from "../../text/words.ts";
-import type { PodReport, Report, StageReport } from "../report.ts";
-import { wasKilled } from "../summary.ts";
 import { endTimeMs } from "./extent.ts";
 import type { Verdict } from "./parts.ts";
 import { arrangePods, concernFor, resultOf } from "./pods.ts";

@@ -1,8 +1,8 @@
 /** A report in words. The formats differ only in how they lay these out and escape them. */
+import type { DrillReport, Outcome, PodReport, Report, Trigger } from "../../model/report.ts";
+import { countPods, reportId, wasKilled } from "../../model/summary.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, seconds, someOf } from "../../text/words.ts";
-import type { DrillReport, Outcome, PodReport, Report, Trigger } from "../report.ts";
-import { countPods, reportId, wasKilled } from "../summary.ts";
 import { endTimeMs, wasWitnessed } from "./extent.ts";
 import { foreign, NOTHING, OUTCOME_TONES, type Phrase, type Table, utcTime, type Verdict } from "./parts.ts";
 import { acknowledgement, duration, graceWasCut, podTable } from "./pods.ts";

@@ -1,7 +1,7 @@
-import { Agent } from "../../../src/shutdown/agent.ts";
+import { Agent } from "../../../src/agent/agent.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
-import { never } from "../fake-node.ts";
-import { SITE } from "../pods.ts";
+import { never } from "../support/fake-node.ts";
+import { SITE } from "../support/pods.ts";
 import { apiPorts, SimWatch } from "./api.ts";
 import { runtimePort } from "./runtime.ts";
 import { volumesPort } from "./volumes.ts";
@@ -17,7 +17,7 @@ export class AgentProcess {
   /** logind's last word to this process, and when that changed. */
   told;
   toldAtMs;
-  hooksUnderWay = 0;
+  preStopsUnderWay = 0;
   callsUnderWay = 0;
   askedToRestore = false;
   refreshedAtMs = 0;
@@ -35,9 +35,9 @@ export class AgentProcess {
     const savePods = (pods) => this.#onDisk(() => (node.disk.pods = pods)).catch(() => {});
     this.cache = new PodCache(node.disk.pods, this.clock, savePods);
     this.watch = new SimWatch(node, this);
-    const world = this.#world();
+    const ports = this.#ports();
     // At boot the kubelet's start waits for the agent's first status.
-    this.agent = new Agent({ ...world, ...sabotage?.(world) }, () => node.kubelet.startQueued && node.kubelet.start());
+    this.agent = new Agent({ ...ports, ...sabotage?.(ports) }, () => node.kubelet.startQueued && node.kubelet.start());
     this.exited = this.agent.run(this.#sigterm.signal);
   }
 
@@ -64,7 +64,7 @@ export class AgentProcess {
     return access();
   }
 
-  #world() {
+  #ports() {
     const node = this.#node;
     const { disk, referee, scenario } = node;
     const log = (fields, message) => node.note(message, fields);

@@ -1,5 +1,5 @@
+import { PodGone, Refusal } from "../../../src/base/errors.ts";
 import * as patches from "../../../src/kube/node-patches.ts";
-import { PodGone, Refusal } from "../../../src/shutdown/errors.ts";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const SLOW_MS = 1600;

@@ -156,7 +156,7 @@ export class DrillReferee {
     node.saw(`a shutdown in a drill's ${node.kubelet.runs ? "fence" : this.phase}`);
     if (node.systemStopping) node.saw("a shutdown that bypassed logind in mid-drill");
     if (this.calledOff) node.saw("a shutdown after a drill's cancel");
-    if (this.#process.hooksUnderWay > 0) node.saw("a shutdown in a drill's hook");
+    if (this.#process.preStopsUnderWay > 0) node.saw("a shutdown in a drill's hook");
   }
 
   shutdownReleased(shutdown) {

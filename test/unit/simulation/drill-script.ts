@@ -1,5 +1,5 @@
-import { Drill } from "../../../src/shutdown/drill.ts";
-import { orderOf } from "../drill-orders.ts";
+import { Drill } from "../../../src/agent/drill.ts";
+import { orderOf } from "../support/drill-orders.ts";
 
 /** Asks the agent for the scenario's drill, as the conductor would. Returns it, unless it is refused. */
 export function beginDrill(node) {

@@ -65,7 +65,7 @@ export class Referee {
     if (this.drill.hasNode) node.saw("a crash in mid-drill");
     if (!shutdown || shutdown.released) return;
     node.saw("a crash in mid-shutdown");
-    if (process.hooksUnderWay > 0) node.saw("a crash in mid-hook");
+    if (process.preStopsUnderWay > 0) node.saw("a crash in mid-hook");
     shutdown.crashedAtMs.push(node.clock.nowMs());
     if (!node.systemStopping && node.clock.nowMs() - shutdown.heardAtMs <= NOTING_MS) this.shutdown = undefined;
   }

@@ -80,16 +80,16 @@ export function runtimePort(node, process) {
       return { code: find(ref)[1].code, reason: "" };
     },
 
-    async runHook(ref, _hook, _ip, signal) {
+    async runPreStop(ref, _hook, _ip, signal) {
       const [pod, container] = find(ref);
       if (container.state !== "running") throw new Error("the container does not run");
       const { ms, fault } = container.behaviour.hook;
       referee.hookRuns(pod, container);
-      process.hooksUnderWay++;
+      process.preStopsUnderWay++;
       container.hookUnderWay = () => process.alive && !signal.aborted;
       await work(fault === "hangs" ? Infinity : ms, signal);
       container.hookUnderWay = undefined;
-      process.hooksUnderWay--;
+      process.preStopsUnderWay--;
       if (fault || signal.aborted) throw new Error("the hook failed");
     },
 

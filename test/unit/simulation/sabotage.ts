@@ -171,8 +171,8 @@ export const DRILL_SABOTAGES = {
     sabotage: ({ runtime }) => ({
       runtime: {
         ...runtime,
-        runHook: async (container, hook, ip) =>
-          void runtime.runHook(container, hook, ip, new AbortController().signal).catch(() => {}),
+        runPreStop: async (container, hook, ip) =>
+          void runtime.runPreStop(container, hook, ip, new AbortController().signal).catch(() => {}),
       },
     }),
   },

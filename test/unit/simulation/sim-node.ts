@@ -1,5 +1,5 @@
-import { FakeClock } from "../fake-node.ts";
-import { settingsOf } from "../pods.ts";
+import { FakeClock } from "../support/fake-node.ts";
+import { settingsOf } from "../support/pods.ts";
 import { AgentProcess } from "./agent-process.ts";
 import { SimKubelet } from "./kubelet.ts";
 import { NodeObject } from "./node-object.ts";

@@ -1,5 +1,5 @@
 import { POD_TIERS } from "../../../src/plan/policy.ts";
-import { main, makePod, ownedBy, SITE } from "../pods.ts";
+import { main, makePod, ownedBy, SITE } from "../support/pods.ts";
 
 const HOST_PATHS = { storage: [`${SITE.kubeletRootDir}/plugins`], network: ["/etc/cni/net.d"] };
 

@@ -11,7 +11,7 @@ const RETURN_PATIENCE_MS = 400_000;
 const DRILL_PATIENCE_MS = 400_000;
 const RESTORE_TO_CANCEL_MS = 8000;
 
-/** Plays a scenario to its end, and returns the node. `sabotage` maps the agent's world to the ports that replace its own. */
+/** Plays a scenario to its end, and returns the node. `sabotage` maps the agent's ports to those that replace them. */
 export async function simulate(scenario, sabotage?) {
   const [random, { stackTraceLimit }] = [Math.random, Error];
   let state = scenario.jitterSeed;

@@ -1,4 +1,4 @@
-import { Refusal } from "../../../src/shutdown/errors.ts";
+import { Refusal } from "../../../src/base/errors.ts";
 import { TRIGGER_MS } from "./scenario.ts";
 
 const FORGET_MS = 20;

@@ -1,0 +1,45 @@
+import { childAbort } from "../base/abort.ts";
+import { endsWithin } from "../base/clock.ts";
+import { describeError } from "../base/errors.ts";
+import type { Ports } from "../model/ports.ts";
+import { beginReturnAlone } from "./restore.ts";
+import { completeReturn } from "./return.ts";
+
+/** Well within the time that the kubelet gives the agent's pod to stop. */
+const PATIENCE_MS = 10_000;
+
+/** What an agent keeps up between shutdowns, beside the lock. */
+export interface Fixtures {
+  isHostGoingDown(): Promise<boolean>;
+  restoreLimit(): Promise<void>;
+  withdrawStatus(signal: AbortSignal): Promise<void>;
+}
+
+/**
+ * Takes all that is the agent's off the node, for the process that has claimed it while no agent runs. It starts the
+ * kubelet only if the agent had stopped it. Throws with what is left; no failure keeps another step from its try.
+ */
+export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void> {
+  if (await fixtures.isHostGoingDown())
+    throw new Error("the host is shutting down, so the agent's marks belong here; run cleanup after the boot");
+  const scope = childAbort();
+  const returned = beginReturnAlone(ports, scope.signal).then((keeper) =>
+    completeReturn(ports, keeper, false, scope.signal),
+  );
+  const steps = {
+    "the lock": ports.logind.unlock(),
+    "logind's raised limit": fixtures.restoreLimit(),
+    "any cordon or mark of the last shutdown": returned,
+    "the node's status annotation": fixtures.withdrawStatus(scope.signal),
+  };
+  const left = await Promise.all(
+    Object.entries(steps).map(([what, step]) =>
+      endsWithin(ports.clock, PATIENCE_MS, step).then(
+        (ended) => (ended ? [] : [`${what} (no answer in time)`]),
+        (error: unknown) => [`${what} (${describeError(error)})`],
+      ),
+    ),
+  );
+  scope.abort();
+  if (left.flat().length > 0) throw new Error(`not removed: ${left.flat().join("; ")}`);
+}

@@ -1,0 +1,88 @@
+import { childAbort } from "./abort.ts";
+
+export interface Clock {
+  /** Monotonic, and the same for every process of one boot, so a deadline survives a restart of the agent. */
+  nowMs(): number;
+  wallTime(): Date;
+  /** Never rejects: an abort ends the sleep early. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+}
+
+/** An abort without a reason makes an exception with a stack trace, and a full node has thousands of waits. */
+const WAIT_OVER = "the wait is over";
+
+export const systemClock: Clock = {
+  nowMs: () => Number(process.hrtime.bigint() / 1000n) / 1000,
+  wallTime: () => new Date(),
+  sleep: (ms, signal) =>
+    new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(Math.max(0, ms), 2 ** 31 - 1));
+      if (signal?.aborted) wake();
+      else signal?.addEventListener("abort", wake);
+    }),
+};
+
+/** Waits for `work` until `untilMs` or `orUntil`, and says whether it ended in time. The work goes on either way. */
+export async function endsBy(
+  clock: Clock,
+  untilMs: number,
+  work: Promise<unknown>,
+  orUntil?: AbortSignal,
+): Promise<boolean> {
+  const timer = orUntil ? childAbort(orUntil) : new AbortController();
+  try {
+    return await Promise.race([
+      work.then(() => true),
+      clock.sleep(untilMs - clock.nowMs(), timer.signal).then(() => false),
+    ]);
+  } finally {
+    timer.abort(WAIT_OVER);
+  }
+}
+
+export function endsWithin(clock: Clock, ms: number, work: Promise<unknown>, orUntil?: AbortSignal): Promise<boolean> {
+  return endsBy(clock, clock.nowMs() + ms, work, orUntil);
+}
+
+/** Doubles from `firstMs` up to `maxMs`, with jitter so that a cluster's agents do not retry in step. */
+export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
+  return Math.min(maxMs, firstMs * 2 ** failures) * (0.75 + Math.random() / 4);
+}
+
+/** What `work` gives, or undefined if that takes longer than `ms`. */
+export async function resultWithin<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  return (await endsWithin(clock, ms, work)) ? work : undefined;
+}
+
+/** Tries until `attempt` works. Throws its last error once `untilMs` has passed or `signal` has fired. */
+export async function retryUntil<T>(
+  clock: Clock,
+  untilMs: number,
+  signal: AbortSignal,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      await clock.sleep(Math.min(backoffMs(failures, 100, 1000), untilMs - clock.nowMs()), signal);
+      if (signal.aborted || clock.nowMs() >= untilMs) throw error;
+    }
+  }
+}
+
+/** Asks often at first, as systemd usually takes milliseconds. Says whether `holds` came true in time. */
+export async function poll(clock: Clock, timeoutMs: number, holds: () => Promise<boolean>): Promise<boolean> {
+  const startMs = clock.nowMs();
+  while (!(await holds())) {
+    const waitedMs = clock.nowMs() - startMs;
+    if (waitedMs >= timeoutMs) return false;
+    await clock.sleep(Math.min(100, 5 + waitedMs / 10));
+  }
+  return true;
+}

@@ -1,0 +1,99 @@
+import { resultWithin, systemClock as clock } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
+import { VERSION } from "../base/version.ts";
+import type { Settings } from "../config/settings.ts";
+import { accessHost } from "../host/access.ts";
+import type { SystemBus } from "../host/bus.ts";
+import type { HostFacts } from "../host/detect.ts";
+import { HostScripts } from "../host/host-scripts.ts";
+import { KubeletUnit } from "../host/kubelet-unit.ts";
+import { HostLogind } from "../host/logind.ts";
+import { Systemd } from "../host/systemd.ts";
+import { unmount } from "../host/unmount.ts";
+import { type Api, ApiClient } from "../kube/client.ts";
+import { KubeNodeApi } from "../kube/node-api.ts";
+import { KubePodApi } from "../kube/pod-api.ts";
+import { KubePodWatch } from "../kube/pod-watch.ts";
+import type { Ports } from "../model/ports.ts";
+import { CriRuntime } from "../runtime/runtime.ts";
+import { FREE_SHIMS_SCRIPT, StuckShims } from "../runtime/stuck-shims.ts";
+import { FileJournal } from "../state/journal.ts";
+import { PodCache } from "../state/pod-cache.ts";
+import { FileStore } from "../state/store.ts";
+import { CsiDrivers } from "../volumes/csi-drivers.ts";
+import { HostVolumes } from "../volumes/host-volumes.ts";
+import type { Metrics } from "./metrics.ts";
+
+const READ_CAP_MS = 2000;
+const BOOT_ID_FILE = "/proc/sys/kernel/random/boot_id";
+
+export interface HostPorts extends Ports {
+  /** A reload replaces them, but never during a shutdown or a drill. */
+  settings: Settings;
+  readonly logind: HostLogind;
+  readonly api: Api;
+  readonly nodeApi: KubeNodeApi;
+  readonly pods: PodCache;
+  readonly store: FileStore;
+}
+
+/** Connects the shutdown logic to the real host. */
+export async function assemblePorts(
+  settings: Settings,
+  host: HostFacts,
+  bus: SystemBus,
+  log: Log,
+  metrics: Metrics,
+): Promise<HostPorts> {
+  const { nodeName, kubeletRootDir, agentPodUid } = host;
+  const store = new FileStore(STATE_DIR);
+  const api = new ApiClient(host.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
+  const systemd = new Systemd(bus);
+  const access = accessHost(systemd, clock);
+  const reading = store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
+  const saved = await resultWithin(clock, READ_CAP_MS, reading);
+  const pods = new PodCache(saved ?? [], clock, (current) =>
+    store.writePods(nodeName, current).catch(warnOf(log, "The list of pods was not saved")),
+  );
+
+  const scripts = new HostScripts(systemd, clock, RUN_DIR);
+  const shims = new StuckShims(clock, () =>
+    scripts
+      .run("look for stuck shims", FREE_SHIMS_SCRIPT)
+      .catch(warnOf(log, "A pod whose shim is stuck may stop late")),
+  );
+  const runtime = new CriRuntime(host.runtimeEndpoint, clock, shims);
+  runtime
+    .sandboxes()
+    .catch(
+      warnOf(log, `The runtime does not answer at ${host.runtimeEndpoint}; if that is wrong, set runtimeEndpoint`),
+    );
+
+  const bootId = (await access.files.read(BOOT_ID_FILE))?.trim();
+  if (!bootId) throw new Error(`the host has no ${BOOT_ID_FILE}`);
+  return {
+    settings,
+    site: { nodeName, kubeletRootDir, agentPodUid, bootId, agentVersion: VERSION },
+    clock,
+    log,
+    logind: new HostLogind(bus, access, clock, log, (wrong) => metrics.signalIgnored(wrong)),
+    kubelet: new KubeletUnit(systemd, host.kubeletUnit, clock, RECOVERY_TIME_FILE),
+    runtime,
+    api,
+    pods,
+    podWatch: new KubePodWatch({ api, nodeName, sink: pods, clock, log }),
+    podApi: new KubePodApi(api, nodeName, clock),
+    nodeApi: new KubeNodeApi(api, nodeName, clock),
+    volumes: new HostVolumes({
+      kubeletRootDir,
+      drivers: new CsiDrivers(kubeletRootDir),
+      mountTable: () => access.mountTable(kubeletRootDir),
+      unmount: (path, signal) => unmount(systemd, clock, path, signal),
+      runOnHost: (purpose, script) => scripts.run(purpose, script),
+    }),
+    store,
+    journal: new FileJournal(JOURNAL_FILE, log),
+  };
+}

@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
+import { warnOf } from "../base/errors.ts";
+import type { BootNote } from "../model/formats.ts";
+import type { Ports } from "../model/ports.ts";
+import type { Report } from "../model/report.ts";
+import { type History, historyOf } from "../model/summary.ts";
+import { budgetMs } from "../plan/budget.ts";
+import type { FileStore } from "../state/store.ts";
+
+const UNCLEAN =
+  "The last boot ended with no shutdown seen: by a power cut, a crash or a forced reboot, or while the agent was not running";
+
+export interface BootHistorySources extends Pick<Ports, "clock" | "log" | "settings" | "site"> {
+  readonly store: Pick<FileStore, "readBoot" | "writeBoot" | "readReports" | "writeReport">;
+  /** The start of the shutdown or drill whose report is only a draft. */
+  underWay(): string | undefined;
+  /** Armed, with no shutdown announced. */
+  isInService(): boolean;
+  onHistory(history: History): void;
+  onUnclean(message: string): void;
+}
+
+/**
+ * Keeps track of what has happened to the node. A boot ended with notice if it left the report of a shutdown that the
+ * node did not return from; so each return is noted, with the reports that it settles.
+ */
+export class BootHistory {
+  readonly #sources: BootHistorySources;
+  readonly #inOrder = pLimit(1);
+  /** The report of an unclean end that the disk did not take. */
+  #unsaved: Report | undefined;
+
+  constructor(sources: BootHistorySources) {
+    this.#sources = sources;
+  }
+
+  /** Call at the start, and whenever a shutdown or drill has ended. Never rejects. */
+  update(): Promise<void> {
+    return this.#inOrder(() => this.#update().catch(warnOf(this.#sources.log, "The reports cannot be read")));
+  }
+
+  async #update(): Promise<void> {
+    const { store, site, log } = this.#sources;
+    const note = await store.readBoot().catch(warnOf(log, "The note of the last boot cannot be read"));
+    const { reports, damaged } = await store.readReports();
+    for (const error of damaged) warnOf(log, "A report was passed over")(error);
+    if (this.#unsaved) reports.splice(reports.filter(({ bootId }) => bootId === site.bootId).length, 0, this.#unsaved);
+    const shutdownsOf = (bootId: string): string[] =>
+      reports
+        .filter((report) => report.bootId === bootId && report.trigger !== "drill")
+        .map(({ startedAt }) => startedAt);
+
+    // The report of an unclean end is itself one of that boot, so there is never a second.
+    const isNewBoot = note?.bootId !== site.bootId;
+    if (note && isNewBoot && shutdownsOf(note.bootId).every((startedAt) => note.settled.includes(startedAt))) {
+      reports.unshift(await this.#reportUnclean(note));
+    }
+    const underWay = this.#sources.underWay();
+    this.#sources.onHistory(historyOf(reports.filter(({ startedAt }) => startedAt !== underWay)));
+
+    const inService = this.#sources.isInService();
+    const next = { bootId: site.bootId, settled: inService ? shutdownsOf(site.bootId) : [] };
+    if ((isNewBoot || inService) && !isDeepStrictEqual(next, note)) {
+      await store.writeBoot(next).catch(warnOf(log, "This boot was not noted, so an unclean end of it will go unseen"));
+    }
+  }
+
+  async #reportUnclean({ bootId }: BootNote): Promise<Report> {
+    const { store, site, settings, clock, log } = this.#sources;
+    const report: Report = {
+      agentVersion: site.agentVersion,
+      node: site.nodeName,
+      bootId,
+      trigger: "none",
+      observeOnly: settings.observeOnly,
+      outcome: "unclean",
+      startedAt: clock.wallTime().toISOString(),
+      durationMs: 0,
+      budgetMs: budgetMs(settings),
+      windowMs: 0,
+      stages: [],
+      pods: [],
+      volumes: [],
+      problems: [{ step: "boot", message: UNCLEAN }],
+    };
+    log.warn({ boot: bootId }, "The last boot ended with no shutdown seen");
+    this.#sources.onUnclean(UNCLEAN);
+    await store.writeReport(report).catch((error: unknown) => {
+      this.#unsaved = report;
+      warnOf(log, "The report was not written")(error);
+    });
+    return report;
+  }
+}

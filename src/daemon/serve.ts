@@ -1,0 +1,119 @@
+import { Agent } from "../agent/agent.ts";
+import { endsWithin } from "../base/clock.ts";
+import { warnOf } from "../base/errors.ts";
+import { CONTROL_SOCKET } from "../base/paths.ts";
+import { fieldsOf } from "../base/untrusted.ts";
+import { Idleness } from "../doctor/idleness.ts";
+import { keepChecking } from "../doctor/periodic.ts";
+import { DrillConductor } from "../drill/conductor.ts";
+import { readOrder } from "../drill/order.ts";
+import { StatusPublisher } from "../fleet/publisher.ts";
+import type { SystemBus } from "../host/bus.ts";
+import { serveCommands } from "../host/control.ts";
+import type { HostFacts } from "../host/detect.ts";
+import { untilDisplaced } from "../host/node-claim.ts";
+import { ownPod } from "../host/own-pod.ts";
+import { KubeDisruptions } from "../kube/disruptions.ts";
+import type { AgentStatus } from "../model/status.ts";
+import { ApiWrites } from "../shutdown/api-writes.ts";
+import type { HostPorts } from "./assemble.ts";
+import { BootHistory } from "./boot-history.ts";
+import type { Metrics } from "./metrics.ts";
+import { beginReloadable } from "./reload.ts";
+import type { StartUp } from "./start-up.ts";
+
+const LAST_SAVE_CAP_MS = 1000;
+
+export interface Service extends StartUp {
+  readonly ports: HostPorts;
+  readonly host: HostFacts;
+  readonly bus: SystemBus;
+  readonly metrics: Metrics;
+}
+
+/** Runs the agent until `stop`, with all that tells of it or asks things of it. None of that can hold a shutdown up. */
+export async function serve(service: Service): Promise<void> {
+  const { ports, host, bus, systemd, configuration, metrics, setStatus } = service;
+  const stop = service.stop.signal;
+  const { api, clock, log, nodeApi, settings, site } = ports;
+  // An observer leaves the node's object alone.
+  const publisher = settings.observeOnly
+    ? undefined
+    : new StatusPublisher({ api, clock, log, ...site, version: site.agentVersion });
+
+  const idleness = new Idleness(clock);
+  let lastKind: AgentStatus["kind"] | undefined;
+  let onNextStatus = (): void => undefined;
+  const agent = new Agent(ports, (status) => {
+    setStatus(status);
+    onNextStatus();
+    publisher?.statusChanged(status);
+    idleness.statusChanged(status);
+    if (status.kind !== lastKind && (status.kind === "armed" || status.kind === "released")) void bootHistory.update();
+    lastKind = status.kind;
+  });
+  const conductor = new DrillConductor({
+    ports,
+    agent,
+    stop,
+    disruptions: new KubeDisruptions(api),
+    isReadySince: (since, signal) => nodeApi.isReadySince(since, signal),
+    onReport: () => void bootHistory.update(),
+  });
+  const underWay = (): string | undefined => agent.underWay ?? conductor.underWay;
+  const bootHistory = new BootHistory({
+    ...ports,
+    underWay,
+    isInService: () => agent.isArmed,
+    onHistory: (history) => {
+      metrics.historyChanged(history);
+      publisher?.historyChanged(history);
+    },
+    onUnclean: (message) => {
+      const event = { type: "Warning", reason: "UncleanShutdown", message } as const;
+      if (!settings.observeOnly) void new ApiWrites(clock, stop).send((signal) => nodeApi.emit(event, signal));
+    },
+  });
+
+  void bootHistory.update();
+  const isIdle = (): boolean => agent.isIdle && underWay() === undefined && !stop.aborted;
+  const reloadable = beginReloadable(service, {
+    agent,
+    isIdle,
+    nextStatus: () => new Promise((resolve) => (onNextStatus = resolve)),
+    beginWork: (outdated) =>
+      void keepChecking({
+        ports,
+        host,
+        bus,
+        api,
+        stop: outdated,
+        isIdle: () => idleness.isIdle(agent) && underWay() === undefined,
+        onFindings: (findings) => metrics.findingsChanged(findings, clock.wallTime()),
+      }),
+  });
+  if (ownPod()) {
+    void untilDisplaced(systemd, clock, isIdle).then((reason) => {
+      log.info({ reason }, "Giving the node up");
+      service.stop.abort();
+    });
+  }
+  serveCommands(CONTROL_SOCKET, {
+    reload: () => configuration.reload(reloadable),
+    restore: () => agent.restore(),
+    "under-way": () => Promise.resolve({ startedAt: underWay() }),
+    drill: async ({ input, tell, cancelled }) => {
+      const { order, confirm } = fieldsOf(input);
+      const request = { order: readOrder(order), confirm: typeof confirm === "string" ? confirm : undefined };
+      return conductor.handle(request, tell, cancelled);
+    },
+  }).catch(
+    warnOf(
+      log,
+      "Running without the control socket; there can be no drill or reload, and restore needs the agent stopped",
+    ),
+  );
+
+  await agent.run(stop);
+  await endsWithin(clock, LAST_SAVE_CAP_MS, Promise.all([ports.pods.flush(), conductor.settled(), publisher?.close()]));
+}

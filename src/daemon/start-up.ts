@@ -1,0 +1,117 @@
+/** What an agent waits for before it can serve. It says meanwhile why it is not armed. */
+import { systemClock as clock } from "../base/clock.ts";
+import { describeError, warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
+import { ConfigError } from "../config/errors.ts";
+import { serveCommands } from "../host/control.ts";
+import { detectHost, type HostFacts } from "../host/detect.ts";
+import { claimNode, hasLostFolders, takeNodeForPod } from "../host/node-claim.ts";
+import { ownPod } from "../host/own-pod.ts";
+import type { Systemd } from "../host/systemd.ts";
+import type { AgentStatus } from "../model/status.ts";
+import type { Configuration } from "./live-settings.ts";
+
+const RETRY_INTERVAL_MS = 2000;
+
+export interface StartUp {
+  readonly systemd: Systemd;
+  readonly configuration: Configuration;
+  readonly log: Log;
+  readonly setStatus: (status: AgentStatus) => void;
+  /** Aborting it has the supervisor start a new process, unless it was the supervisor that asked. */
+  readonly stop: AbortController;
+}
+
+/** "lost-folders": only a new container sees the folders that have replaced them. */
+type WaitEnd = "claimed" | "stopped" | "lost-folders";
+
+/** A unit that cannot have the node fails, and a pod waits. */
+export async function waitForNode({ systemd, configuration, log, setStatus, stop }: StartUp): Promise<WaitEnd> {
+  if (!ownPod()) return (refuseIfSecond(configuration, log), "claimed");
+  while (!stop.signal.aborted) {
+    if (hasLostFolders()) return "lost-folders";
+    try {
+      await takeNodeForPod(systemd);
+      return "claimed";
+    } catch (error) {
+      setStatus({ kind: "unarmed", problem: describeError(error) });
+      await clock.sleep(RETRY_INTERVAL_MS, stop.signal);
+    }
+  }
+  return "stopped";
+}
+
+/** Being unable to tell is no reason to leave the node unprotected. */
+function refuseIfSecond({ fault }: Configuration, log: Log): void {
+  try {
+    if (claimNode(CLAIM_FILE)) return;
+  } catch (error) {
+    return warnOf(log, "Cannot make sure that no other agent runs on this node")(error);
+  }
+  // The settings on file were a living agent's, then, and no crashed one's.
+  if (fault) throw fault;
+  throw new Error(
+    `another agent, or its restore command, is running on this node and holds ${CLAIM_FILE}; ` +
+      "stop that one first (systemctl status kubelet-shutdown-agent). An agent in a pod makes way for the unit by itself",
+  );
+}
+
+/** The unit reports ready while it waits, because the kubelet has to start for a node to join. */
+export async function waitForHost(startUp: StartUp): Promise<HostFacts | undefined> {
+  const { systemd, configuration, setStatus, stop } = startUp;
+  let problem = "";
+  let closeSocket: (() => void) | undefined;
+  try {
+    for (let isLastTry = false; !isLastTry;) {
+      try {
+        return await detectHost(systemd, configuration.settings, clock);
+      } catch (error) {
+        if (error instanceof ConfigError) {
+          configuration.fallBack(error);
+          continue;
+        }
+        problem = describeError(error);
+      }
+      closeSocket ??= await answerMeanwhile(startUp, () => problem);
+      setStatus({ kind: "unarmed", problem });
+      await clock.sleep(RETRY_INTERVAL_MS, stop.signal);
+      isLastTry = stop.signal.aborted;
+    }
+    return undefined;
+  } finally {
+    closeSocket?.();
+  }
+}
+
+/** A reload may well be what the agent is waiting for. Returns the way to stop answering. */
+async function answerMeanwhile(
+  { systemd, configuration, log, stop }: StartUp,
+  problem: () => string,
+): Promise<() => void> {
+  const refuse = (): Promise<never> => Promise.reject(new Error(`the agent is not armed: ${problem()}`));
+  const server = await serveCommands(CONTROL_SOCKET, {
+    restore: refuse,
+    drill: refuse,
+    "under-way": () => Promise.resolve({}),
+    reload: () =>
+      configuration.reload({
+        vet: (settings) => vetForHost(systemd, settings),
+        apply: () => Promise.resolve(),
+        restart: () => stopSoon(stop),
+      }),
+  }).catch(warnOf(log, "Waiting without the control socket"));
+  return () => void server?.close();
+}
+
+/** Throws only what would keep an agent with these settings from starting. */
+export async function vetForHost(systemd: Systemd, settings: Configuration["settings"]): Promise<void> {
+  await detectHost(systemd, settings, clock).catch((error: unknown) => {
+    if (error instanceof ConfigError) throw error;
+  });
+}
+
+/** Leaves time for the answer to the command that asked for it. */
+export function stopSoon(stop: AbortController): void {
+  void clock.sleep(100).then(() => stop.abort());
+}

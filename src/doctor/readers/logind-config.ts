@@ -1,0 +1,90 @@
+/** What logind would take as its limit if it read its files now. */
+import { type HostFiles, SYSTEMD_FOLDERS } from "../../host/files.ts";
+
+export const DEFAULT_LIMIT_MS = 5000;
+/** From this version on, logind.conf itself may also be in /run or /usr. */
+const MAIN_FILE_ANYWHERE = 256;
+
+const DAY_MS = 86_400_000;
+const UNITS: readonly (readonly [RegExp, number])[] = [
+  [/^(usec|[u\u00b5\u03bc]s)$/, 0.001],
+  [/^(msec|ms)$/, 1],
+  [/^(seconds?|sec|s|)$/, 1000],
+  [/^(minutes?|min|m)$/, 60_000],
+  [/^(hours?|hr|h)$/, 3_600_000],
+  [/^(days?|d)$/, DAY_MS],
+  [/^(weeks?|w)$/, 7 * DAY_MS],
+  [/^(months?|M)$/, 30.4375 * DAY_MS],
+  [/^(years?|y)$/, 365.25 * DAY_MS],
+];
+
+export interface LimitSetting {
+  readonly file: string;
+  readonly line: number;
+  readonly ms: number;
+}
+
+export interface LogindConfig {
+  /** In the order in which they apply, without those that a file of the same name masks. */
+  readonly dropIns: readonly string[];
+  /** The assignment that wins. Undefined if logind's default applies. */
+  readonly limit: LimitSetting | undefined;
+}
+
+/** systemd's grammar, as in "90", "1min 30s" or "infinity". Undefined if the text is not one. */
+export function parseTimeSpanMs(text: string): number | undefined {
+  if (text === "infinity") return Infinity;
+  const term = /(\+?\d+(?:\.\d+)?|\.\d+)(?![.+\d])\s*(\p{L}*)\s*/uy;
+  let totalMs = 0;
+  do {
+    const [, amount, unit] = term.exec(text) ?? [];
+    const unitMs = unit === undefined ? undefined : UNITS.find(([names]) => names.test(unit))?.[1];
+    if (unitMs === undefined) return undefined;
+    totalMs += Number(amount) * unitMs;
+  } while (term.lastIndex < text.length);
+  return Math.floor(totalMs + 1e-6);
+}
+
+/** The last valid assignment in the [Login] section. logind passes over one that it cannot read. */
+export function limitIn(text: string): Omit<LimitSetting, "file"> | undefined {
+  let section = "";
+  let begun = "";
+  let found: Omit<LimitSetting, "file"> | undefined;
+  for (const [index, physical] of `${text}\n`.split(/\r?\n/).entries()) {
+    if (/^\s*[#;]/.test(physical)) continue;
+    if (physical.endsWith("\\")) {
+      begun += `${physical.slice(0, -1)} `;
+      continue;
+    }
+    const line = (begun + physical).trim();
+    begun = "";
+    if (line.startsWith("[")) section = line;
+    const ms = parseTimeSpanMs(/^InhibitDelayMaxSec\s*=\s*(.*)$/.exec(line)?.[1] ?? "");
+    if (section === "[Login]" && ms !== undefined) found = { line: index + 1, ms };
+  }
+  return found;
+}
+
+export async function readLogindConfig(files: HostFiles, systemdVersion: number): Promise<LogindConfig> {
+  const byName = new Map<string, string>();
+  for (const folder of SYSTEMD_FOLDERS.map((top) => `${top}/logind.conf.d`)) {
+    for (const name of await files.list(folder)) {
+      if (/^[^.].*\.conf$/.test(name) && !byName.has(name)) byName.set(name, `${folder}/${name}`);
+    }
+  }
+  const dropIns = [...byName].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, path]) => path);
+
+  // A link to /dev/null reads as empty, and has taken its name by now.
+  for (const file of dropIns.toReversed()) {
+    const limit = limitIn((await files.read(file)) ?? "");
+    if (limit) return { dropIns, limit: { file, ...limit } };
+  }
+  for (const folder of SYSTEMD_FOLDERS.slice(0, systemdVersion >= MAIN_FILE_ANYWHERE ? undefined : 1)) {
+    const file = `${folder}/logind.conf`;
+    const text = await files.read(file);
+    if (text === undefined) continue;
+    const limit = limitIn(text);
+    return { dropIns, limit: limit && { file, ...limit } };
+  }
+  return { dropIns, limit: undefined };
+}

@@ -1,0 +1,198 @@
+/** The stored formats. A change that older files would not pass needs a new version, and a migration from each older one. */
+import * as z from "zod";
+import { GUARD_IDS } from "../plan/drill.ts";
+import type { Pod } from "../plan/pod.ts";
+import { TIERS } from "../plan/policy.ts";
+import type { PodEnd } from "./pod-end.ts";
+import {
+  API_RESULTS,
+  PRE_STOP_RESULTS,
+  OUTCOMES,
+  POD_RESULTS,
+  type PodReport,
+  type Problem,
+  type Report,
+  type StageReport,
+  TRIGGERS,
+  type VolumeReport,
+} from "./report.ts";
+
+export const FORMAT_VERSION = 1;
+
+const podRef = { namespace: z.string(), name: z.string(), uid: z.string() };
+const identity = { ...podRef, runtimeUid: z.string() };
+
+const pod: z.ZodType<Pod> = z.object({
+  ...identity,
+  source: z.enum(["api", "mirror", "unmirrored"]),
+  labels: z.record(z.string(), z.string()),
+  owner: z.object({ kind: z.string(), uid: z.string() }).optional(),
+  priority: z.number(),
+  graceMs: z.number().optional(),
+  hostNetwork: z.boolean(),
+  hostPaths: z.array(z.string()),
+  externalStorage: z.boolean(),
+  containers: z.array(
+    z.object({
+      name: z.string(),
+      role: z.enum(["init", "sidecar", "main"]),
+      restartPolicy: z.enum(["Always", "OnFailure", "Never"]),
+    }),
+  ),
+  tierAnnotation: z.string().optional(),
+  keep: z.boolean(),
+  notReadyToleranceMs: z.number().optional(),
+  ip: z.string().optional(),
+  started: z.boolean(),
+  ready: z.boolean(),
+  terminal: z.boolean(),
+  deleting: z.boolean(),
+  mark: z.enum(["stopped", "deleted", "rejected"]).optional(),
+});
+
+export const podsFile = z.object({ node: z.string(), pods: z.array(pod) });
+
+export const bootFile = z.object({
+  bootId: z.string(),
+  /** The `startedAt` of each shutdown of this boot that the node has returned from. */
+  settled: z.array(z.string()),
+});
+
+const containerEnds = z.array(
+  z.object({
+    id: z.string(),
+    name: z.string(),
+    attempt: z.number(),
+    stoppedByAgent: z.boolean(),
+    code: z.number(),
+    reason: z.string(),
+    startedAt: z.string().optional(),
+    finishedAt: z.string().optional(),
+  }),
+);
+
+const podEnd: z.ZodType<PodEnd> = z.union([
+  z.object({ kind: z.literal("rejected"), message: z.string() }),
+  z.object({ kind: z.literal("terminated"), message: z.string(), containers: containerEnds }),
+  z.object({ kind: z.literal("finished"), phase: z.enum(["Succeeded", "Failed"]), containers: containerEnds }),
+]);
+
+const missedStatus = z.object({ pod: z.object(identity), end: podEnd });
+
+export const drillOrder = z.object({
+  through: z.enum(TIERS),
+  selector: z.string().optional(),
+  noApi: z.boolean(),
+  holdMs: z.number(),
+  reason: z.string().optional(),
+  ignoredGuards: z.array(z.enum(GUARD_IDS)).readonly(),
+});
+
+export const shutdownFile = z.object({
+  bootId: z.string(),
+  trigger: z.enum(TRIGGERS),
+  startedAt: z.string(),
+  /** On the monotonic clock of that boot. */
+  startMs: z.number(),
+  deadlineMs: z.number(),
+  stoppedKubelet: z.boolean(),
+  released: z.boolean(),
+  /** The return from it has begun, so it is not to be resumed. */
+  over: z.boolean().optional(),
+  /** When logind announced the next one, if that has no record of its own yet. */
+  announcedAgainMs: z.number().optional(),
+  /** Final statuses that the API has not acknowledged. */
+  missed: z.array(missedStatus),
+  drill: drillOrder.optional(),
+});
+
+const times = { startMs: z.number().optional(), endMs: z.number().optional() };
+
+const podReport: z.ZodType<PodReport> = z.object({
+  ...podRef,
+  ...times,
+  result: z.enum(POD_RESULTS),
+  tier: z.enum(TIERS).optional(),
+  reason: z.string().optional(),
+  wantedGraceMs: z.number().optional(),
+  graceMs: z.number().optional(),
+  containers: z
+    .array(
+      z.object({
+        name: z.string(),
+        exitCode: z.number(),
+        killed: z.boolean(),
+        hook: z.enum(PRE_STOP_RESULTS).optional(),
+      }),
+    )
+    .optional(),
+  api: z.enum(API_RESULTS).optional(),
+  sandboxStopped: z.boolean().optional(),
+});
+
+const volumeReport: z.ZodType<VolumeReport> = z.object({
+  id: z.string(),
+  name: z.string(),
+  pods: z.array(z.string()),
+  result: z.enum(["released", "kept"]),
+  reason: z.string().optional(),
+  endMs: z.number().optional(),
+  api: z.enum(API_RESULTS).optional(),
+});
+
+const stageReport: z.ZodType<StageReport> = z.object({
+  ...times,
+  tier: z.enum(TIERS),
+  priority: z.number().optional(),
+  periodMs: z.number(),
+  pods: z.number(),
+});
+
+const problem: z.ZodType<Problem> = z.object({ step: z.string(), pod: z.string().optional(), message: z.string() });
+
+export const reportFile: z.ZodType<Report> = z.object({
+  agentVersion: z.string(),
+  node: z.string(),
+  bootId: z.string(),
+  trigger: z.enum(TRIGGERS),
+  observeOnly: z.boolean(),
+  outcome: z.enum(OUTCOMES),
+  startedAt: z.iso.datetime(),
+  durationMs: z.number(),
+  budgetMs: z.number(),
+  windowMs: z.number(),
+  stages: z.array(stageReport),
+  pods: z.array(podReport),
+  volumes: z.array(volumeReport).optional(),
+  problems: z.array(problem),
+  drill: drillOrder.extend({ returnMs: z.number().optional() }).optional(),
+});
+
+/** One line of the journal. Of two about the same thing, the later holds. */
+export const journalEntry = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("record"), record: shutdownFile }),
+  z.object({
+    kind: z.literal("turn"),
+    pod,
+    graceEndMs: z.number(),
+    /** Those that still ran when the turn began. */
+    containerIds: z.array(z.string()),
+    /** The pod may have noticed the shutdown, so however it ends, it was interrupted. */
+    signalled: z.boolean(),
+  }),
+  z.object({ kind: z.literal("hook"), containerId: z.string(), startMs: z.number(), result: z.enum(PRE_STOP_RESULTS) }),
+  z.object({
+    kind: z.literal("sources"),
+    volumeId: z.string(),
+    sources: z.array(z.object({ fileSystem: z.string(), root: z.string() })).readonly(),
+  }),
+  z.object({ kind: z.literal("pod"), report: podReport }),
+  z.object({ kind: z.literal("volume"), report: volumeReport }),
+  z.object({ kind: z.literal("stage"), report: stageReport }),
+  z.object({ kind: z.literal("problem"), problem }),
+]);
+
+export type BootNote = Readonly<z.output<typeof bootFile>>;
+export type JournalEntry = Readonly<z.output<typeof journalEntry>>;
+export type MissedStatus = Readonly<z.output<typeof missedStatus>>;
+export type ShutdownRecord = Readonly<z.output<typeof shutdownFile>>;

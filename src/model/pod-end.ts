@@ -1,0 +1,73 @@
+import type { Settings } from "../config/settings.ts";
+import type { Pod } from "../plan/pod.ts";
+
+export interface Exit {
+  readonly code: number;
+  readonly reason: string;
+  readonly startedAt?: string | undefined;
+  readonly finishedAt?: string | undefined;
+}
+
+export interface ContainerEnd extends Exit {
+  readonly id: string;
+  readonly name: string;
+  readonly attempt: number;
+  /** It still ran when its pod's turn came. */
+  readonly stoppedByAgent: boolean;
+}
+
+/** How a pod ended: all that its final status is made from. */
+export type PodEnd =
+  | { readonly kind: "rejected"; readonly message: string }
+  | { readonly kind: "terminated"; readonly message: string; readonly containers: readonly ContainerEnd[] }
+  | { readonly kind: "finished"; readonly phase: NaturalPhase; readonly containers: readonly ContainerEnd[] };
+
+export type NaturalPhase = "Succeeded" | "Failed";
+
+export const REASONS = { terminated: "Terminated", rejected: "NodeShutdown" } as const;
+
+interface Wording {
+  readonly terminated: string;
+  readonly rejected: string;
+  readonly rejectedEvent: string;
+}
+
+export const MESSAGES: Readonly<Record<Settings["messages"], Wording>> = {
+  original: {
+    terminated: "Pod was terminated in response to node shutdown.",
+    rejected: "Pod was rejected as node is shutting down.",
+    rejectedEvent: "Pod was rejected as node is shutting down.",
+  },
+  kubelet: {
+    terminated: "Pod was terminated in response to imminent node shutdown.",
+    rejected: "Pod was rejected: Pod was rejected as the node is shutting down.",
+    rejectedEvent: "Pod was rejected as the node is shutting down.",
+  },
+};
+
+/** The runtime also keeps a container's earlier attempts; only the last one speaks for it. */
+export function lastAttempts<T extends Pick<ContainerEnd, "name" | "attempt">>(containers: readonly T[]): T[] {
+  const ascending = containers.toSorted((a, b) => a.attempt - b.attempt);
+  return [...new Map(ascending.map((container) => [container.name, container])).values()];
+}
+
+export function runsToCompletion(pod: Pod): boolean {
+  const mains = pod.containers.filter(({ role }) => role === "main");
+  return mains.length > 0 && mains.every(({ restartPolicy }) => restartPolicy !== "Always");
+}
+
+/** The phase that the kubelet would give the pod for these exits, or undefined if it would go on running it. */
+export function naturalPhase(pod: Pod, exitCodes: ReadonlyMap<string, number>): NaturalPhase | undefined {
+  if (!runsToCompletion(pod)) return undefined;
+  const outcomes = (role: "init" | "main"): (NaturalPhase | undefined)[] =>
+    pod.containers
+      .filter((container) => container.role === role)
+      .map(({ name, restartPolicy }) => {
+        const code = exitCodes.get(name);
+        if (code === 0) return "Succeeded";
+        return code !== undefined && restartPolicy === "Never" ? "Failed" : undefined;
+      });
+  const mains = outcomes("main");
+  if (!mains.includes(undefined)) return mains.includes("Failed") ? "Failed" : "Succeeded";
+  return outcomes("init").includes("Failed") ? "Failed" : undefined;
+}

@@ -1,0 +1,252 @@
+/** The outside world as the shutdown logic sees it. A call ends by itself, unless it says otherwise. */
+import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
+import type { Site } from "../plan/policy.ts";
+import type { Selector } from "../plan/selector.ts";
+import type { Taint, TaintChange } from "../plan/taints.ts";
+import type { JournalEntry, ShutdownRecord } from "./formats.ts";
+import type { Exit, PodEnd } from "./pod-end.ts";
+import type { Report } from "./report.ts";
+
+export interface Logind {
+  /** Calls back with whether a shutdown is under way: on logind's signal, and on every `refresh`. */
+  onPreparing(listener: (preparing: boolean) => void): void;
+  /** Subscribes if need be, and asks logind directly, in case a signal was missed. Also keeps the lock from expiring. */
+  refresh(): Promise<void>;
+  /** Whether systemd is taking the system down, with or without logind's doing. Nothing cancels that. */
+  isSystemStopping(): Promise<boolean>;
+  limitMs(): Promise<number>;
+  /** Never lowers the limit. Returns the one in force afterwards. */
+  raiseLimit(wantedMs: number): Promise<number>;
+  /** Idempotent. The lock outlives this process, until `unlock` or for a minute or two. */
+  lock(): Promise<void>;
+  unlock(): Promise<void>;
+}
+
+export interface KubeletState {
+  /** It does not run, and is not about to. A start that waits for the agent's own unit is no exception. */
+  readonly stopped: boolean;
+  readonly startQueued: boolean;
+  /** On the monotonic clock. Undefined if it has not started in this boot. */
+  readonly lastStartMs: number | undefined;
+}
+
+export interface Kubelet {
+  state(): Promise<KubeletState>;
+  /**
+   * Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. After `ended` it rejects and does
+   * nothing more, since the return may have started the kubelet again.
+   */
+  stop(ended: AbortSignal): Promise<void>;
+  /** Queues the start without waiting for it. */
+  start(): Promise<void>;
+  /**
+   * Has systemd start the kubelet from then on, once no shutdown is under way, should the agent be dead. Once this has
+   * resolved, a timer that was set earlier does nothing before then either.
+   */
+  scheduleRecovery(afterMs: number): Promise<void>;
+  isRecoveryScheduled(): Promise<boolean>;
+  cancelRecovery(): Promise<void>;
+}
+
+export type PreStop =
+  | { readonly kind: "exec"; readonly command: readonly string[] }
+  | { readonly kind: "sleep"; readonly ms: number }
+  | { readonly kind: "invalid"; readonly problem: string }
+  | HttpPreStop;
+
+export interface HttpPreStop {
+  readonly kind: "http";
+  readonly secure: boolean;
+  readonly host: string | undefined;
+  readonly port: number;
+  readonly path: string;
+  readonly headers: readonly (readonly [string, string])[];
+}
+
+export interface Container {
+  readonly id: string;
+  readonly sandboxId: string;
+  readonly podUid: string;
+  readonly name: string;
+  readonly attempt: number;
+  /** A container in an unknown state counts as running. */
+  readonly state: "created" | "running" | "exited";
+  readonly graceMs: number | undefined;
+  readonly preStop: PreStop | undefined;
+}
+
+export interface Sandbox {
+  readonly id: string;
+  readonly pod: PodRef;
+  readonly ready: boolean;
+  readonly isStatic: boolean;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly tierAnnotation: string | undefined;
+}
+
+export interface Runtime {
+  /** Of one pod, or of all. Exited ones are listed too. */
+  containers(runtimeUid?: string): Promise<Container[]>;
+  sandboxes(runtimeUid?: string): Promise<Sandbox[]>;
+  usesHostNetwork(sandboxId: string): Promise<boolean>;
+  hostPathsOf(container: Container): Promise<string[]>;
+  exitOf(container: Container): Promise<Exit>;
+  /** Throws if the hook fails. `fallbackIp` serves for a pod whose sandbox has no address of its own. */
+  runPreStop(
+    container: Container,
+    preStop: PreStop & { kind: "exec" | "http" },
+    fallbackIp: string | undefined,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /**
+   * The stop signal, then SIGKILL. `graceMs` counts from the signal, which a busy runtime sends seconds late, and
+   * `limitMs` from this call; whichever ends first kills. Resolves when the container has exited.
+   */
+  stopContainer(container: Container, graceMs: number, limitMs: number): Promise<void>;
+  stopSandbox(sandboxId: string): Promise<void>;
+}
+
+/** The node's pods as last seen, from the API or, until that answers, from disk. */
+export interface PodSource {
+  all(): Pod[];
+  get(uid: string): Pod | undefined;
+  /** Returns the way to unsubscribe. */
+  onChange(listener: (pod: Pod) => void): () => void;
+}
+
+/** What keeps the PodSource up to date. */
+export interface PodWatch {
+  /** Lists the pods and watches anew, at once, whatever state it was in. Resolves after the list, which may be never. */
+  restart(): Promise<void>;
+  /** Closes its connection until the next `restart`. */
+  pause(): void;
+}
+
+export interface ClusterEvent {
+  /** Undefined for an event of the node. */
+  readonly pod?: PodRef;
+  readonly type: "Normal" | "Warning";
+  readonly reason: string;
+  readonly message: string;
+  readonly drill?: boolean;
+}
+
+/** One attempt each, and idempotent. They throw PodGone, a Refusal, or anything else for a fault that may pass. */
+export interface PodApi {
+  list(signal: AbortSignal): Promise<Pod[]>;
+  /** Adds DisruptionTarget and the mark. Unless the mark is "deleted", also sets Ready=False. */
+  markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void>;
+  unmark(pod: PodRef, signal: AbortSignal): Promise<void>;
+  /** The only call that writes a terminal phase. One that the pod already has stays. Returns the pod as stored. */
+  recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod>;
+  /** Never removes the object of a pod that is not terminal. */
+  deleteGracefully(pod: PodRef, graceMs: number, signal: AbortSignal): Promise<void>;
+  /** Only for a pod that is terminal. */
+  deleteNow(pod: PodRef, signal: AbortSignal): Promise<void>;
+}
+
+/** As PodApi, but a conflict is retried at once. The calls that undo something leave alone what others put there. */
+export interface NodeApi {
+  cordon(signal: AbortSignal): Promise<void>;
+  uncordon(signal: AbortSignal): Promise<void>;
+  setShutdownCondition(signal: AbortSignal): Promise<void>;
+  clearShutdownCondition(signal: AbortSignal): Promise<void>;
+  setNotReady(signal: AbortSignal): Promise<void>;
+  /** Takes them out of status.volumesInUse, after which the cluster may detach them. */
+  delistVolumes(ids: readonly string[], signal: AbortSignal): Promise<void>;
+  /** Changes nothing; throws a Refusal if these credentials may not taint. */
+  probeTainting(signal: AbortSignal): Promise<void>;
+  addTaints(taints: readonly Taint[], signal: AbortSignal): Promise<void>;
+  /** Removes the taints that the agent added, and applies `then` in the same write. */
+  removeOwnTaints(then: readonly TaintChange[], signal: AbortSignal): Promise<void>;
+  renewLease(signal: AbortSignal): Promise<void>;
+  emit(event: ClusterEvent, signal: AbortSignal): Promise<void>;
+}
+
+export interface DisruptionBudget {
+  readonly name: string;
+  readonly selector: Selector;
+  readonly disruptionsAllowed: number;
+}
+
+/** Neither call changes anything. */
+export interface Disruptions {
+  /** Whether the pod's budget would let it go, were it the only one. */
+  mayEvict(pod: PodRef, signal: AbortSignal): Promise<boolean>;
+  /** Undefined if these credentials may not read them. A kubelet's may not. */
+  budgetsIn(namespace: string, signal: AbortSignal): Promise<DisruptionBudget[] | undefined>;
+}
+
+/** What a mount shows. */
+export interface Source {
+  /** The device number and the source: together they name a file system. */
+  readonly fileSystem: string;
+  /** The folder of that file system which is mounted. */
+  readonly root: string;
+}
+
+/** Storage on this node that other nodes can reach too. Each step is one try, is idempotent, and throws unless it is confirmed. */
+export interface Volume {
+  readonly id: string;
+  readonly name: string;
+  /** As the runtime knows them. */
+  readonly podUids: readonly string[];
+  /** `id` may stand in the node's status.volumesInUse. */
+  readonly mayBeListed: boolean;
+  /** Set if the agent has no way to release it. */
+  readonly obstacle: string | undefined;
+  /** By these `unstage` knows it wherever else the host has it mounted. */
+  readonly sources?: readonly Source[];
+  /** Unmounts it from one pod. */
+  unpublish(podUid: string, signal: AbortSignal): Promise<void>;
+  /** Unmounts it from the node. */
+  unstage(signal: AbortSignal): Promise<void>;
+  /** Removes the kubelet's records of it. `list` then no longer has it. */
+  forget(): Promise<void>;
+}
+
+export interface Volumes {
+  /** `knownSources` gives, by a volume's id, the `sources` of an earlier listing in this shutdown. */
+  list(knownSources?: (id: string) => readonly Source[]): Promise<Volume[]>;
+  /** Mount points of pod volumes whose storage other nodes can reach too. */
+  stillMounted(): Promise<string[]>;
+}
+
+export interface Store {
+  readShutdown(): Promise<ShutdownRecord | undefined>;
+  writeShutdown(record: ShutdownRecord): Promise<void>;
+  clearShutdown(): Promise<void>;
+  /** A report so far. It stands unless a later one with the same start replaces it. */
+  writeDraft(report: Report): Promise<void>;
+  writeReport(report: Report): Promise<void>;
+}
+
+/**
+ * What a successor must know if this process dies. It lasts for one boot and needs no disk. The calls neither wait nor
+ * throw, so an entry is in place before the step that it announces.
+ */
+export interface Journal {
+  read(): JournalEntry[];
+  append(entry: JournalEntry): void;
+  clear(): void;
+}
+
+export interface Ports {
+  readonly settings: Settings;
+  readonly site: Site & { readonly nodeName: string; readonly bootId: string; readonly agentVersion: string };
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly logind: Logind;
+  readonly kubelet: Kubelet;
+  readonly runtime: Runtime;
+  readonly pods: PodSource;
+  readonly podWatch: PodWatch;
+  readonly podApi: PodApi;
+  readonly nodeApi: NodeApi;
+  readonly volumes: Volumes;
+  readonly store: Store;
+  readonly journal: Journal;
+}

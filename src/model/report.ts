@@ -1,0 +1,96 @@
+import type { DrillOrder } from "../plan/drill.ts";
+import type { PodRef } from "../plan/pod.ts";
+import type { Tier } from "../plan/policy.ts";
+
+/** "none": no shutdown was seen. */
+export const TRIGGERS = ["logind", "already-preparing", "bypassed-logind", "drill", "none"] as const;
+export type Trigger = (typeof TRIGGERS)[number];
+
+/** "interrupted": it never reached its end, and the report is the last that was saved on the way. */
+export const OUTCOMES = ["clean", "degraded", "interrupted", "cancelled", "unclean"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+/** "interrupted": the agent died while the hook ran. */
+export const PRE_STOP_RESULTS = ["ok", "failed", "timeout", "interrupted"] as const;
+export type PreStopResult = (typeof PRE_STOP_RESULTS)[number];
+
+export const API_RESULTS = ["acknowledged", "gone", "refused", "unconfirmed"] as const;
+export type ApiResult = (typeof API_RESULTS)[number];
+
+export interface ContainerReport {
+  readonly name: string;
+  readonly exitCode: number;
+  readonly killed: boolean;
+  readonly hook?: PreStopResult | undefined;
+}
+
+/** "waiting" and "stopping" are where a pod stood when the shutdown ended without it. */
+export const POD_RESULTS = ["waiting", "stopping", "terminated", "finished", "rejected", "left"] as const;
+export type PodResult = (typeof POD_RESULTS)[number];
+
+export interface PodReport extends PodRef {
+  readonly result: PodResult;
+  readonly tier?: Tier | undefined;
+  readonly reason?: string | undefined;
+  readonly wantedGraceMs?: number | undefined;
+  readonly graceMs?: number | undefined;
+  readonly startMs?: number | undefined;
+  readonly endMs?: number | undefined;
+  readonly containers?: readonly ContainerReport[] | undefined;
+  /** What became of the final status. */
+  readonly api?: ApiResult | undefined;
+  readonly sandboxStopped?: boolean | undefined;
+}
+
+export interface VolumeReport {
+  /** For a CSI volume, its entry in the node's status.volumesInUse. */
+  readonly id: string;
+  readonly name: string;
+  readonly pods: readonly string[];
+  readonly result: "released" | "kept";
+  /** Why it was kept. */
+  readonly reason?: string | undefined;
+  readonly endMs?: number | undefined;
+  /** What became of its removal from status.volumesInUse. */
+  readonly api?: ApiResult | undefined;
+}
+
+export interface StageReport {
+  readonly tier: Tier;
+  readonly priority?: number | undefined;
+  readonly periodMs: number;
+  readonly pods: number;
+  readonly startMs?: number | undefined;
+  readonly endMs?: number | undefined;
+}
+
+export interface Problem {
+  readonly step: string;
+  readonly pod?: string | undefined;
+  readonly message: string;
+}
+
+export interface DrillReport extends DrillOrder {
+  /** How long the return took, until the node was Ready and armed. Absent if that was not seen. */
+  readonly returnMs?: number | undefined;
+}
+
+/** A stored format: later versions must open it whole. `startMs` and `endMs` count from `startedAt`. */
+export interface Report {
+  readonly agentVersion: string;
+  readonly node: string;
+  readonly bootId: string;
+  readonly trigger: Trigger;
+  readonly observeOnly: boolean;
+  readonly outcome: Outcome;
+  readonly startedAt: string;
+  readonly durationMs: number;
+  readonly budgetMs: number;
+  readonly windowMs: number;
+  readonly stages: readonly StageReport[];
+  readonly pods: readonly PodReport[];
+  /** Absent from the reports of versions that released no volumes. */
+  readonly volumes?: readonly VolumeReport[] | undefined;
+  readonly problems: readonly Problem[];
+  readonly drill?: DrillReport | undefined;
+}

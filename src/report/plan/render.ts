@@ -1,0 +1,95 @@
+import { podName } from "../../plan/pod.ts";
+import type { Style } from "../../text/style.ts";
+import type { Column } from "../../text/table.ts";
+import { counted, seconds, wrap } from "../../text/words.ts";
+import { type PodRow, podTable } from "./pod-table.ts";
+import type { IdlePodView, PlanView, PodView, StageView } from "./view.ts";
+
+const COLUMNS: readonly (Column | string)[] = [
+  "POD",
+  { title: "START", alignRight: true },
+  { title: "WANTS", alignRight: true },
+  "GETS",
+];
+const ACTIONS: Readonly<Record<IdlePodView["action"], string>> = {
+  reject: "rejected",
+  leave: "left",
+  delete: "deleted",
+};
+
+/** Tells only of the stages that the view holds, so it also suits the part of a plan that a drill runs. */
+export function renderPlan(view: PlanView, style: Style): string[] {
+  const prose = (sentences: readonly string[]): string[] => sentences.flatMap((text) => wrap(text, style.columns));
+  return [stageLines(view, style), idleLines(view, style), prose(legend(view)), prose(timing(view))]
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
+}
+
+function stageLines(view: PlanView, style: Style): string[] {
+  const rows = view.stages.flatMap((stage) => stage.pods.map((pod) => rowOf(stage, pod)));
+  const [titles = [], ...pods] = podTable(COLUMNS, rows, style);
+  return [
+    ...(rows.length > 0 ? titles : []),
+    ...view.stages.flatMap((stage) => [heading(stage, view, style), ...pods.splice(0, stage.pods.length).flat()]),
+  ];
+}
+
+function heading({ tier, priority, periodMs, latestEndMs, pods }: StageView, view: PlanView, style: Style): string {
+  const name = priority === null ? tier : `${tier}, priority ${priority}`;
+  const time = `${seconds(periodMs)} of its own, ends by ${seconds(latestEndMs)}`;
+  if (tier === "volumes" && view.podsWithVolumes > 0) {
+    return `${style.paint("accent", name)}: releases those of ${counted(view.podsWithVolumes, "pod")}; ${time}`;
+  }
+  if (pods.length === 0) return style.paint("dim", `${name}: ${tier === "volumes" ? "none to release" : "no pods"}`);
+  return `${style.paint("accent", name)}: ${time}`;
+}
+
+function rowOf({ latestStartMs }: StageView, pod: PodView): PodRow {
+  const [least, most] = [seconds(pod.graceMs), seconds(pod.bestGraceMs)];
+  const gets = least === most ? least : `${least.slice(0, -1)}-${most}`;
+  return {
+    name: podName(pod),
+    cells: [
+      seconds(latestStartMs),
+      pod.wantedGraceMs === null ? "?" : seconds(pod.wantedGraceMs),
+      pod.cut ? { text: `${gets}*`, tone: "warn" } : gets,
+    ],
+    reason: pod.reason,
+  };
+}
+
+function idleLines({ idlePods }: PlanView, style: Style): string[] {
+  if (idlePods.length === 0) return [];
+  const rows = idlePods.map(({ namespace, name, action, reason }) => ({
+    name: `${namespace}/${name}`,
+    cells: [ACTIONS[action]],
+    reason,
+  }));
+  return podTable(["POD WITH NOTHING TO STOP", "IS"], rows, style).flat();
+}
+
+function legend({ stages, cutPods }: PlanView): string[] {
+  const pods = stages.flatMap((stage) => stage.pods);
+  if (pods.length === 0) return [];
+  const mayInherit = pods.some(({ graceMs, bestGraceMs }) => bestGraceMs > graceMs);
+  const deleted = pods.filter(({ withdrawal }) => withdrawal === "delete").length;
+  return [
+    "START and GETS hold if every earlier pod uses all its grace." +
+      (mayInherit ? " The top of a range is what a pod inherits if they stop at once." : ""),
+    ...(cutPods > 0 ? [`* Cut: less is certain than the pod wants (${counted(cutPods, "pod")}).`] : []),
+    ...(deleted > 0 ? [`Deleted, and so replaced at once: ${counted(deleted, "stateless replica")}.`] : []),
+  ];
+}
+
+function timing({ worstCaseMs, reserveMs, budgetMs, limitMs, scale }: PlanView): string[] {
+  const worstCase = `Worst case: ${seconds(worstCaseMs)}, with ${seconds(reserveMs)} to stop the kubelet and write statuses.`;
+  const budget = `the ${seconds(budgetMs)} budget`;
+  if (limitMs === null) return [worstCase, `No logind limit is assumed; the agent asks logind for ${budget}.`];
+  const limit = `logind's limit of ${seconds(limitMs)}`;
+  if (limitMs >= budgetMs) return [worstCase, `${limit} covers ${budget}, so the plan is not scaled.`];
+  const fitting =
+    scale < 1
+      ? `so the plan is scaled: tiers with work get ${Math.floor(scale * 100)}% of their time, and the others none`
+      : "so tiers without work give up their time; the others keep theirs";
+  return [worstCase, `${limit} is below ${budget}, ${fitting}.`];
+}

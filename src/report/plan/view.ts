@@ -1,0 +1,107 @@
+/** A plan as plain data: what `plan -o json` prints, and all that the rendering needs. */
+import type { Plan, PlannedPod, Stage } from "../../plan/plan.ts";
+import { isDeletedByOthers, type Pod, podName } from "../../plan/pod.ts";
+import type { Tier } from "../../plan/policy.ts";
+
+export interface PodView {
+  readonly namespace: string;
+  readonly name: string;
+  /** Null if the pod's own grace is not known. */
+  readonly wantedGraceMs: number | null;
+  /** What it gets even if every earlier pod uses all of its own. */
+  readonly graceMs: number;
+  /** What it gets if every earlier pod stops at once. */
+  readonly bestGraceMs: number;
+  readonly cut: boolean;
+  readonly withdrawal: PlannedPod["withdrawal"];
+  readonly reason: string;
+}
+
+export interface StageView {
+  readonly tier: Tier;
+  readonly priority: number | null;
+  readonly periodMs: number;
+  readonly latestStartMs: number;
+  readonly latestEndMs: number;
+  readonly pods: readonly PodView[];
+}
+
+/** A pod that has nothing to stop. */
+export interface IdlePodView {
+  readonly namespace: string;
+  readonly name: string;
+  readonly action: "reject" | "leave" | "delete";
+  readonly reason: string;
+}
+
+export interface PlanView {
+  readonly budgetMs: number;
+  /** Null if no limit was assumed. */
+  readonly limitMs: number | null;
+  readonly windowMs: number;
+  readonly reserveMs: number;
+  readonly scale: number;
+  /** The whole shutdown, reserve included, if every pod uses all its grace and the volumes all their time. */
+  readonly worstCaseMs: number;
+  readonly cutPods: number;
+  readonly podsWithVolumes: number;
+  readonly stages: readonly StageView[];
+  readonly idlePods: readonly IdlePodView[];
+}
+
+/** `limitMs` is the one that the plan was made for. Pods are sorted by name, so the order of the input does not show. */
+export function viewOfPlan(plan: Plan, limitMs: number | undefined): PlanView {
+  const { budgetMs, windowMs, reserveMs, scale } = plan;
+  const stages = plan.stages.map(viewOfStage);
+  const podsWithVolumes = plan.stages.flatMap(({ pods }) => pods).filter(({ pod }) => pod.externalStorage).length;
+  const workEndsMs = stages.flatMap(({ tier, latestStartMs, latestEndMs, pods }) =>
+    tier === "volumes" && podsWithVolumes > 0 ? [latestEndMs] : pods.map(({ graceMs }) => latestStartMs + graceMs),
+  );
+  return {
+    budgetMs,
+    limitMs: limitMs !== undefined && Number.isFinite(limitMs) ? limitMs : null,
+    windowMs,
+    reserveMs,
+    scale,
+    worstCaseMs: workEndsMs.reduce((latest, endMs) => Math.max(latest, endMs), 0) + reserveMs,
+    cutPods: stages.flatMap(({ pods }) => pods).filter(({ cut }) => cut).length,
+    podsWithVolumes,
+    stages,
+    idlePods: [...plan.unstarted.toSorted(byName), ...plan.finished.toSorted(byName)].map((pod) => ({
+      namespace: pod.namespace,
+      name: pod.name,
+      ...fateOf(pod),
+    })),
+  };
+}
+
+function viewOfStage({ tier, priority, periodMs, latestStartMs, latestEndMs, pods }: Stage): StageView {
+  const viewOfPod = ({ pod, graceMs, withdrawal, reason }: PlannedPod): PodView => ({
+    namespace: pod.namespace,
+    name: pod.name,
+    wantedGraceMs: pod.graceMs ?? null,
+    graceMs,
+    bestGraceMs: Math.min(pod.graceMs ?? Infinity, latestEndMs),
+    cut: graceMs < (pod.graceMs ?? 0),
+    withdrawal,
+    reason,
+  });
+  const sorted = pods.toSorted((a, b) => byName(a.pod, b.pod));
+  return { tier, priority: priority ?? null, periodMs, latestStartMs, latestEndMs, pods: sorted.map(viewOfPod) };
+}
+
+function byName(a: Pod, b: Pod): number {
+  return Number(podName(a) > podName(b)) - Number(podName(a) < podName(b));
+}
+
+function fateOf(pod: Pod): Pick<IdlePodView, "action" | "reason"> {
+  if (pod.terminal) {
+    return isDeletedByOthers(pod)
+      ? { action: "delete", reason: "has finished, and its delete has begun" }
+      : { action: "leave", reason: "has finished" };
+  }
+  if (pod.source !== "api") return { action: "leave", reason: "is a static pod with no container yet" };
+  return pod.owner?.kind === "DaemonSet" && !isDeletedByOthers(pod)
+    ? { action: "leave", reason: "is a DaemonSet's pod with no container yet" }
+    : { action: "reject", reason: "has no container yet" };
+}

@@ -1,0 +1,203 @@
+import { formatDuration } from "../base/duration.ts";
+import type { JournalEntry, ShutdownRecord } from "../model/formats.ts";
+import type { Ports } from "../model/ports.ts";
+import type {
+  ContainerReport,
+  Outcome,
+  PodReport,
+  Problem,
+  Report,
+  StageReport,
+  VolumeReport,
+} from "../model/report.ts";
+import { wasKilled } from "../model/summary.ts";
+import { budgetMs } from "../plan/budget.ts";
+import { type Plan, type Stage, stageName } from "../plan/plan.ts";
+import { podName, type PodRef, podRef } from "../plan/pod.ts";
+
+const END_MESSAGES = {
+  terminated: "Pod stopped",
+  finished: "Pod had finished by itself",
+  rejected: "Pod rejected",
+} as const;
+
+type Outlets = Pick<Ports, "clock" | "log" | "settings" | "site" | "journal">;
+
+/**
+ * Logs a shutdown as it goes and builds its report, so that the two tell the same story. Each change also goes into
+ * the journal, so the report is whole even if several processes had a part in it.
+ */
+export class Recorder {
+  readonly #ports: Outlets;
+  readonly #record: ShutdownRecord;
+  readonly #stages = new Map<string, StageReport>();
+  readonly #pods = new Map<string, PodReport>();
+  readonly #volumes = new Map<string, VolumeReport>();
+  readonly #problems: Problem[] = [];
+  #finished = false;
+  #revision = 0;
+
+  /** `earlier`: the journal of the processes that worked on this shutdown before. */
+  constructor(ports: Outlets, record: ShutdownRecord, earlier: readonly JournalEntry[]) {
+    this.#ports = ports;
+    this.#record = record;
+    for (const entry of earlier) this.#apply(entry);
+  }
+
+  #apply(entry: JournalEntry): void {
+    if (entry.kind === "stage") this.#stages.set(stageName(entry.report), entry.report);
+    if (entry.kind === "pod") this.#pods.set(entry.report.uid, entry.report);
+    if (entry.kind === "volume") this.#volumes.set(entry.report.id, entry.report);
+    if (entry.kind === "problem") this.#problems.push(entry.problem);
+  }
+
+  #note(entry: JournalEntry): void {
+    this.#apply(entry);
+    this.#revision++;
+    // What a straggler has to say after the end must not get into the next shutdown's journal.
+    if (!this.#finished) this.#ports.journal.append(entry);
+  }
+
+  planned(plan: Plan): void {
+    const { log, settings } = this.#ports;
+    if (plan.scale < 1) {
+      const fields = { window: formatDuration(plan.windowMs), budget: formatDuration(plan.budgetMs) };
+      log.warn(fields, `logind's limit is short, so the plan is scaled to ${Math.round(plan.scale * 100)}%`);
+    }
+    for (const stage of plan.stages) {
+      this.#updateStage(stage, {});
+      for (const { pod, reason, graceMs } of stage.pods) {
+        this.updatePod(pod, { tier: stage.tier, reason, wantedGraceMs: pod.graceMs, graceMs, ...this.pod(pod) });
+        if (!settings.observeOnly) continue;
+        log.info(
+          { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason },
+          "Would stop pod",
+        );
+      }
+    }
+    for (const pod of plan.unstarted) this.updatePod(pod, { reason: "has no container yet" });
+  }
+
+  stageStarted(stage: Stage): void {
+    this.#updateStage(stage, { startMs: this.#elapsedMs() });
+    if (stage.pods.length > 0)
+      this.#ports.log.info({ tier: stageName(stage), pods: stage.pods.length }, "Stopping tier");
+  }
+
+  stageEnded(stage: Stage): void {
+    this.#updateStage(stage, { endMs: this.#elapsedMs() });
+  }
+
+  podStopping(pod: PodRef, graceMs: number): void {
+    if (this.pod(pod)?.startMs !== undefined) return;
+    this.updatePod(pod, { result: "stopping", graceMs: Math.round(graceMs), startMs: this.#elapsedMs() });
+  }
+
+  podEnded(pod: PodRef, result: keyof typeof END_MESSAGES, containers: readonly ContainerReport[]): void {
+    const endMs = this.pod(pod)?.endMs ?? this.#elapsedMs();
+    const { startMs } = this.updatePod(pod, { result, containers, endMs });
+    const killed = containers.filter((container) => container.killed).map(({ name }) => name);
+    const fields = {
+      pod: podName(pod),
+      took: startMs === undefined ? undefined : formatDuration(endMs - startMs),
+      exit: containers.map(({ name, exitCode }) => `${name}:${exitCode}`).join() || undefined,
+    };
+    if (killed.length > 0) this.#ports.log.warn({ ...fields, killed: killed.join() }, "Pod was killed");
+    else this.#ports.log.info(fields, END_MESSAGES[result]);
+  }
+
+  pod({ uid }: PodRef): PodReport | undefined {
+    return this.#pods.get(uid);
+  }
+
+  hasEnded(pod: PodRef): boolean {
+    return this.pod(pod)?.endMs !== undefined;
+  }
+
+  updatePod(pod: PodRef, changes: Partial<PodReport>): PodReport {
+    const updated = { ...podRef(pod), result: "waiting" as const, ...this.#pods.get(pod.uid), ...changes };
+    this.#note({ kind: "pod", report: updated });
+    return updated;
+  }
+
+  volumes(): VolumeReport[] {
+    return [...this.#volumes.values()];
+  }
+
+  volumeFound(id: string, name: string, users: readonly PodRef[]): void {
+    const pods = [...new Set([...(this.#volumes.get(id)?.pods ?? []), ...users.map(podName)])];
+    this.#note({ kind: "volume", report: { id, name, pods, result: "kept", reason: "a pod still uses it" } });
+  }
+
+  updateVolume(id: string, changes: Partial<VolumeReport>): void {
+    const current = this.#volumes.get(id);
+    if (current) this.#note({ kind: "volume", report: { ...current, ...changes } });
+  }
+
+  volumeReleased(id: string, api: VolumeReport["api"]): void {
+    this.updateVolume(id, { result: "released", reason: undefined, endMs: this.#elapsedMs(), api });
+    this.#ports.log.info({ volume: this.#volumes.get(id)?.name }, "Volume released");
+  }
+
+  volumeKept(id: string, reason: string): void {
+    this.updateVolume(id, { result: "kept", reason, endMs: undefined, api: undefined });
+    this.problem("volume", `${this.#volumes.get(id)?.name} stays in use: ${reason}`);
+  }
+
+  problem(step: string, message: string, pod?: PodRef): void {
+    const problem = { step, pod: pod && podName(pod), message };
+    this.#note({ kind: "problem", problem });
+    this.#ports.log.warn({ step, pod: problem.pod, error: message }, "A step failed");
+  }
+
+  /** Grows with every change. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  /** What the report is to say should nothing more be heard of this shutdown. */
+  draft(): Report {
+    return this.#report("interrupted");
+  }
+
+  finish(cancelled: boolean): Report {
+    this.#finished = true;
+    const wentWrong = (pod: PodReport): boolean =>
+      pod.result === "stopping" || (pod.api === "unconfirmed" && !this.#record.drill?.noApi) || wasKilled(pod);
+    const degraded = this.#problems.length > 0 || [...this.#pods.values()].some(wentWrong);
+    return this.#report(cancelled ? "cancelled" : degraded ? "degraded" : "clean");
+  }
+
+  #report(outcome: Outcome): Report {
+    const { site, settings } = this.#ports;
+    const { bootId, trigger, startedAt, startMs, deadlineMs, drill } = this.#record;
+    return {
+      agentVersion: site.agentVersion,
+      node: site.nodeName,
+      bootId,
+      trigger,
+      observeOnly: settings.observeOnly,
+      outcome,
+      startedAt,
+      durationMs: this.#elapsedMs(),
+      budgetMs: budgetMs(settings),
+      windowMs: deadlineMs - startMs,
+      stages: [...this.#stages.values()],
+      pods: [...this.#pods.values()],
+      volumes: this.volumes(),
+      problems: [...this.#problems],
+      ...(drill && { drill }),
+    };
+  }
+
+  #updateStage(stage: Stage, changes: Partial<StageReport>): void {
+    const { tier, priority, periodMs, pods } = stage;
+    // What is on record stands: a resumed shutdown passes through the finished stages once more.
+    const report = { tier, priority, periodMs, pods: pods.length, ...changes, ...this.#stages.get(stageName(stage)) };
+    this.#note({ kind: "stage", report });
+  }
+
+  #elapsedMs(): number {
+    return Math.round(this.#ports.clock.nowMs() - this.#record.startMs);
+  }
+}

@@ -1,0 +1,84 @@
+import { expect, test, vi } from "vitest";
+import { leaveNode } from "../../../src/agent/cleanup.ts";
+import { removeDaemonSet } from "../../../src/kube/daemon-set.ts";
+import { failing, refused } from "../doctor/fakes.ts";
+import { FakeClock, FakeNode, never } from "../support/fake-node.ts";
+import { makePod } from "../support/pods.ts";
+
+async function leave(node, changes = {}) {
+  const fixtures = {
+    isHostGoingDown: async () => false,
+    restoreLimit: vi.fn(async () => {}),
+    withdrawStatus: vi.fn(async () => {}),
+    ...changes,
+  };
+  const leaving = leaveNode(node.ports, fixtures).then(
+    () => "left",
+    ({ message }) => message,
+  );
+  await node.clock.advance(10_000);
+  return { result: await leaving, ...fixtures };
+}
+
+test("leaving starts the kubelet only if the agent had stopped it", async () => {
+  for (const timer of [true, false]) {
+    const node = Object.assign(new FakeNode([makePod("web")]), { kubeletRuns: false, locked: true, timer });
+    expect((await leave(node)).result).toBe("left");
+    expect([node.kubeletRuns, node.timer, node.locked, node.did(/uncordon|SIGTERM/)]).toEqual([
+      timer,
+      false,
+      false,
+      ["uncordon"],
+    ]);
+  }
+});
+
+test("leaving does nothing while the host is going down", async () => {
+  const node = Object.assign(new FakeNode([]), { kubeletRuns: false, timer: true });
+  const { result, restoreLimit } = await leave(node, { isHostGoingDown: async () => true });
+  expect([result, node.history, restoreLimit.mock.calls]).toEqual([expect.stringContaining("shutting down"), [], []]);
+});
+
+test("steps that hang or fail are named, and keep no other from its try", async () => {
+  const node = Object.assign(new FakeNode([]), { kubeletRuns: false, locked: true, timer: true, api: "hanging" });
+  const { result } = await leave(node, { restoreLimit: failing(), withdrawStatus: never });
+  expect(result).toMatch(/^not removed: logind's raised limit \(broken\); any cordon.*in time\); the node's status/);
+  expect([node.kubeletRuns, node.locked]).toEqual([true, false]);
+});
+
+test("a pod's agent runs no sequence when the system stops without logind, and a unit's does", async () => {
+  for (const agentPodUid of ["uid-agent", undefined]) {
+    const node = new FakeNode([makePod("web")]);
+    node.ports.site.agentPodUid = agentPodUid;
+    await node.startAgent();
+    node.systemStopping = true;
+    node.stop.abort();
+    await node.clock.advance(10_000);
+    await node.exited;
+    expect(node.did(/SIGTERM/)).toEqual(agentPodUid ? [] : ["SIGTERM web/main"]);
+  }
+});
+
+test.each([
+  ["its pods go", [{}, {}, new Error("reset"), refused(404)], true],
+  ["it is gone already", [refused(404)], true],
+  ["the hook's role is not in effect at first", [refused(403), {}, refused(404)], true],
+  ["a pod never goes", [{}], false],
+  ["it may not be deleted", [refused(403, "forbidden")], "forbidden"],
+])("the uninstall hook, when %s", async (_, answers, outcome) => {
+  const [clock, requests] = [new FakeClock(), []];
+  const request = async (sent) => {
+    const answer = answers[Math.min(requests.push(sent), answers.length) - 1];
+    if (answer instanceof Error) throw answer;
+  };
+  const removing = removeDaemonSet({ request }, clock, { namespace: "ns", name: "agent" }, 5000).catch(
+    ({ message }) => message,
+  );
+  await clock.advance(6000);
+  expect(await removing).toBe(outcome);
+  expect(requests[0]).toMatchObject({
+    method: "DELETE",
+    path: "/apis/apps/v1/namespaces/ns/daemonsets/agent",
+    body: { propagationPolicy: "Foreground" },
+  });
+});

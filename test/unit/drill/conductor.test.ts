@@ -1,0 +1,222 @@
+import { describe, expect, test } from "vitest";
+import { ConfigError } from "../../../src/config/errors.ts";
+import { DrillConductor } from "../../../src/drill/conductor.ts";
+import { orderOf, ownedPod } from "../support/drill-orders.ts";
+import { FakeNode, never } from "../support/fake-node.ts";
+import { makePod } from "../support/pods.ts";
+
+const LONG_MS = 400_000;
+const TOUCHES = /kubelet|cordon$|^mark|SIGTERM/;
+
+/** The real agent on a fake node, with a conductor. */
+async function venueOf(pods = [ownedPod("db")], file?) {
+  const node = await new FakeNode(pods, file).startAgent();
+  node.history = [];
+  const venue = {
+    node,
+    ports: node.ports,
+    agent: node.agent,
+    stop: node.stop.signal,
+    disruptions: { mayEvict: async () => true, budgetsIn: async () => [] },
+    isReadySince: async () => true,
+    reportsTold: 0,
+    onReport: () => venue.reportsTold++,
+    ask(fields = {}, confirm = "node") {
+      const call = { told: [], cancel: new AbortController() };
+      const request = { order: orderOf(fields), confirm: confirm ?? undefined };
+      call.answer = venue.conductor
+        .handle(request, (progress) => call.told.push(progress), call.cancel.signal)
+        .catch((error) => error);
+      return call;
+    },
+    async answerTo(...request) {
+      const { answer } = venue.ask(...request);
+      await node.clock.advance(LONG_MS);
+      return answer;
+    },
+  };
+  venue.conductor = new DrillConductor(venue);
+  return venue;
+}
+
+const slowGuards = (venue, ms) => (venue.disruptions.mayEvict = () => venue.node.clock.sleep(ms).then(() => true));
+
+test("a drill is told from its beginning to its return, stored once, and passes", async () => {
+  const venue = await venueOf([ownedPod("db", { behaviour: { stopMs: 2000 } })]);
+  const { node, conductor } = venue;
+  const { told, answer } = venue.ask({ holdMs: 5000 });
+  await node.clock.advance(1000);
+  const underWay = conductor.underWay;
+  await node.clock.advance(LONG_MS);
+
+  const { id, report, verdict } = await answer;
+  expect([...new Set(told.map(({ kind }) => kind))]).toEqual(["begun", "stage", "pod", "hold", "return"]);
+  expect([told[0].id, underWay, conductor.underWay]).toEqual([id, report.startedAt, undefined]);
+  expect([report.outcome, verdict.passed, node.reports, venue.reportsTold]).toEqual(["clean", true, [report], 1]);
+});
+
+describe("nothing is touched", () => {
+  test("without --confirm, which shows the plan", async () => {
+    const venue = await venueOf();
+    const { started, plan } = await venue.answerTo({}, null);
+    expect([started, plan.stages[0].pods[0].name, venue.node.did(TOUCHES)]).toEqual([false, "db", []]);
+  });
+
+  test.each(["other", "", "Node"])('with --confirm "%s"', async (confirm) => {
+    const venue = await venueOf();
+    const error = await venue.answerTo({}, confirm);
+    expect(error).toBeInstanceOf(ConfigError);
+    expect([error.message, venue.node.did(TOUCHES)]).toEqual([expect.stringContaining("this node is node"), []]);
+  });
+
+  test("if the selector matches no pod of the tiers that would run", async () => {
+    const venue = await venueOf([ownedPod("db"), ownedPod("csi", { tierAnnotation: "storage" })]);
+    const error = await venue.answerTo({ selector: "name=csi" });
+    expect([error.constructor, venue.node.did(TOUCHES)]).toEqual([ConfigError, []]);
+  });
+
+  test("if a guard refuses, until it is ignored", async () => {
+    const venue = await venueOf([makePod("bare")]);
+    expect([(await venue.answerTo()).started, venue.node.did(TOUCHES)]).toEqual([false, []]);
+    await venue.answerTo({ ignoredGuards: ["bare-pods"] });
+    expect(venue.node.did(/SIGTERM/)).toEqual(["SIGTERM bare/main"]);
+  });
+
+  test("if the API does not answer the guards", async () => {
+    const venue = await venueOf();
+    venue.disruptions.mayEvict = (_, signal) =>
+      venue.node.clock.sleep(Infinity, signal).then(() => signal.throwIfAborted());
+    const { started, guards } = await venue.answerTo();
+    expect([started, guards[1].result, venue.node.did(TOUCHES)]).toEqual([false, "refused", []]);
+  });
+
+  test("by an agent that only observes", async () => {
+    const venue = await venueOf(undefined, { observeOnly: true });
+    expect([(await venue.answerTo()).message, venue.node.did(TOUCHES)]).toEqual([
+      expect.stringMatching(/observes/),
+      [],
+    ]);
+  });
+
+  test("by an agent that has lost its lock", async () => {
+    const venue = await venueOf();
+    venue.ports.logind.lock = () => Promise.reject(new Error("no lock"));
+    await venue.node.clock.advance(20_000);
+    expect([(await venue.answerTo()).message, venue.node.did(TOUCHES)]).toEqual([expect.stringMatching(/armed/), []]);
+  });
+
+  test.each([
+    ["the drill is cancelled", (_, call) => call.cancel.abort(), /cancelled before the drill began/],
+    ["someone stops the kubelet", ({ node }) => (node.kubeletRuns = false), /the kubelet is stopped/],
+    ["the agent is stopped", ({ node }) => node.stop.abort(), /the agent is stopping/],
+  ])("if %s while the guards are checked", async (_, meddle, message) => {
+    const venue = await venueOf();
+    slowGuards(venue, 2000);
+    const call = venue.ask();
+    await venue.node.clock.advance(1000);
+    meddle(venue, call);
+    await venue.node.clock.advance(LONG_MS);
+    expect([(await call.answer).message, venue.node.did(TOUCHES)]).toEqual([expect.stringMatching(message), []]);
+  });
+});
+
+test("a drill is refused if a shutdown is announced while the guards are checked", async () => {
+  const venue = await venueOf([ownedPod("db", { behaviour: { stopMs: 5000 } })]);
+  slowGuards(venue, 2000);
+  const { answer, told } = venue.ask();
+  await venue.node.clock.advance(1000);
+  await venue.node.announce(true, LONG_MS);
+  expect([(await answer) instanceof Error, told]).toEqual([true, []]);
+  expect(venue.node.reports).toMatchObject([{ trigger: "logind", outcome: "clean" }]);
+});
+
+test.each([
+  ["at the same moment", 0],
+  ["in its hold", 2000],
+  ["while it waits for Ready", 10_000],
+])("a second drill, asked for %s, is refused, and its cancel does not reach the first", async (_, afterMs) => {
+  const venue = await venueOf();
+  venue.isReadySince = async () => venue.node.clock.nowMs() > 20_000;
+  const first = venue.ask({ holdMs: 5000 });
+  if (afterMs > 0) await venue.node.clock.advance(afterMs);
+  const second = venue.ask();
+  await venue.node.clock.advance(0);
+  second.cancel.abort();
+  await venue.node.clock.advance(LONG_MS);
+  expect([(await first.answer).report.outcome, (await second.answer).message]).toEqual([
+    "clean",
+    expect.stringMatching(/a drill is under way/),
+  ]);
+});
+
+test("a cancel ends the hold, and the node returns", async () => {
+  const venue = await venueOf();
+  const { answer, cancel } = venue.ask({ holdMs: 60_000 });
+  await venue.node.clock.advance(5000);
+  cancel.abort();
+  await venue.node.clock.advance(LONG_MS);
+  const { report, verdict } = await answer;
+  expect([report.outcome, verdict.passed, venue.node.at("kubelet start")]).toEqual(["cancelled", false, 5000]);
+});
+
+test("a real shutdown ends the drill with no return", async () => {
+  const venue = await venueOf();
+  const { answer, told } = venue.ask({ holdMs: 60_000 });
+  await venue.node.clock.advance(5000);
+  await venue.node.announce(true, 1000);
+  expect([(await answer).report.outcome, told.at(-1).kind]).toEqual(["interrupted", "hold"]);
+});
+
+describe("the return", () => {
+  test("lasts until the kubelet has reported Ready anew, through failed looks", async () => {
+    const venue = await venueOf();
+    const { clock } = venue.node;
+    const asked = new Set();
+    venue.isReadySince = async (since) => {
+      asked.add(since.getTime());
+      if (clock.nowMs() < 8000) throw new Error("the API is away");
+      return clock.nowMs() >= 12_000;
+    };
+    const { report } = await venue.answerTo({ holdMs: 5000 });
+    expect([report.outcome, report.drill.returnMs, [...asked]]).toEqual(["clean", 7000, [5000]]);
+  });
+
+  test.each([
+    ["the node stays not Ready", (venue) => (venue.isReadySince = async () => false), /not reported the node Ready/],
+    ["the kubelet does not start", ({ ports }) => (ports.kubelet.start = never), /is not confirmed after 180s/],
+    ["the cordon stays", ({ ports }) => (ports.nodeApi.uncordon = never), /is not confirmed after 180s/],
+  ])("is given up, and the drill degraded, if %s", async (_, spoil, message) => {
+    const venue = await venueOf();
+    spoil(venue);
+    const { report, verdict } = await venue.answerTo();
+    expect([report.outcome, report.drill.returnMs, verdict.passed]).toEqual(["degraded", undefined, false]);
+    expect(report.problems).toEqual([{ step: "return", message: expect.stringMatching(message) }]);
+  });
+
+  test("that is unfinished bars the next drill", async () => {
+    const venue = await venueOf();
+    venue.ports.nodeApi.uncordon = never;
+    await venue.answerTo();
+    expect((await venue.answerTo()).message).toMatch(/has not returned/);
+  });
+
+  test.each([
+    ["a stop of the agent", (node) => node.stop.abort(), /the agent was stopped/],
+    ["a real shutdown", (node) => node.announce(true, 0), /a real shutdown began/],
+  ])("is interrupted by %s", async (_, interrupt, message) => {
+    const venue = await venueOf([ownedPod("db"), ownedPod("web", { behaviour: { stopMs: 5000 } })]);
+    venue.isReadySince = async () => false;
+    const { answer } = venue.ask({ selector: "name=db" });
+    await venue.node.clock.advance(5100);
+    await interrupt(venue.node);
+    await venue.node.clock.advance(LONG_MS);
+    const { outcome, problems } = (await answer).report;
+    expect([outcome, problems.at(-1).message]).toEqual(["interrupted", expect.stringMatching(message)]);
+  });
+});
+
+test("a disk that hangs does not keep the verdict back", async () => {
+  const venue = await venueOf();
+  venue.ports.store.writeReport = never;
+  expect((await venue.answerTo()).verdict.passed).toBe(true);
+});

@@ -1,0 +1,65 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../support/temporary.ts";
+
+const SCRIPT = fileURLToPath(new URL("../../../packaging/deb/unmount-leftovers", import.meta.url));
+const VOLUMES = "/var/lib/kubelet/pods/0a-1b/volumes/kubernetes.io";
+const TASKS = "/run/containerd/io.containerd.runtime.v2.task";
+
+const LEFTOVERS = [
+  `overlay ${TASKS}/k8s.io/0f/rootfs`,
+  "tmpfs /run/containerd/io.containerd.grpc.v1.cri/sandboxes/0f/shm",
+  "nsfs /run/netns/cni-0a-1b",
+  `tmpfs ${VOLUMES}~projected/kube-api-access-x7`,
+  "tmpfs /data/k8s/pods/0a/volumes/kubernetes.io~secret/tls",
+];
+const OTHERS = [
+  "ext4 /",
+  "tmpfs /run",
+  "nsfs /run/netns/vpn",
+  `overlay ${TASKS}/moby/0f/rootfs`,
+  `ext4 ${TASKS}/k8s.io/0f/rootfs/data`,
+  `ext4 ${VOLUMES}~csi/pv/mount`,
+  `tmpfs ${VOLUMES}~csi/pv/mount`,
+  `nfs4 ${VOLUMES}~nfs/share`,
+  `tmpfs ${VOLUMES}~empty-dir/cache`,
+  `ext4 ${VOLUMES}~secret/tls`,
+  String.raw`tmpfs /run\x20/pods/0a/volumes/kubernetes.io~secret/tls`,
+];
+
+/** Runs the script among stand-ins for the three programs that it calls, and returns what it gave to umount. */
+function argumentsOfUmount(job, mounts) {
+  const folder = scratchFolder();
+  const programs = {
+    systemctl: `echo '${job}'`,
+    findmnt: `cat <<'END'\n${mounts.join("\n")}\nEND`,
+    umount: `printf '%s\\n' "$@" >${folder}/call.$$`,
+  };
+  for (const [name, text] of Object.entries(programs))
+    writeFileSync(join(folder, name), `#!/bin/sh\n${text}\n`, { mode: 0o755 });
+  const env = { PATH: `${folder}:/usr/bin:/bin` };
+  execFileSync("sh", [SCRIPT], { env });
+  const calls = readdirSync(folder).filter((name) => name.startsWith("call."));
+  return calls.flatMap((name) => readFileSync(join(folder, name), "utf8").trim().split("\n"));
+}
+
+const STOPPING = "7 shutdown.target start waiting";
+
+const MANY = Array.from({ length: 30 }, (_, index) => LEFTOVERS.map((line) => line.replace("0", `${index}`))).flat();
+
+test("it takes what pods leave behind, no volume with data, and neither lazily nor by force", () => {
+  const paths = MANY.map((line) => line.split(" ")[1]);
+  expect(new Set(argumentsOfUmount(STOPPING, [...OTHERS, ...MANY]))).toEqual(
+    new Set(["--no-canonicalize", "--no-mtab", "--internal-only", ...paths]),
+  );
+});
+
+test.each([
+  ["the system is not stopping", "", MANY],
+  ["systemd is as quick", STOPPING, [...OTHERS, ...MANY.slice(1)]],
+])("it unmounts nothing if %s", (_, job, mounts) => {
+  expect(argumentsOfUmount(job, mounts)).toEqual([]);
+});

@@ -1,0 +1,136 @@
+import { readFileSync } from "node:fs";
+import { stripVTControlCharacters } from "node:util";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { narrowPlan } from "../../../src/plan/drill.ts";
+import { planShutdown } from "../../../src/plan/plan.ts";
+import { POD_TIERS } from "../../../src/plan/policy.ts";
+import { examplePods } from "../../../src/preview/example.ts";
+import { findRemedy, renderRemedy } from "../../../src/report/plan/remedy.ts";
+import { renderPlan } from "../../../src/report/plan/render.ts";
+import { viewOfPlan } from "../../../src/report/plan/view.ts";
+import { createStyle } from "../../../src/text/style.ts";
+import { makePod, ownedBy, settingsOf, SITE } from "../support/pods.ts";
+
+const viewOf = (pods, limitMs?, file = {}) =>
+  viewOfPlan(planShutdown(pods, settingsOf(file), SITE, limitMs ?? Infinity), limitMs);
+const linesOf = (view, columns = 80) => renderPlan(view, createStyle(false, columns));
+const textOf = (view) => linesOf(view, 200).join("\n");
+
+test("a pod's certain grace is told apart from what it may inherit", () => {
+  const view = viewOf([
+    makePod("first", { graceMs: 35_000 }),
+    makePod("critical", { graceMs: 90_000, priority: 2e9 }),
+    makePod("unknown", { tierAnnotation: "etcd" }),
+  ]);
+  expect(view.stages.flatMap(({ pods }) => pods)).toMatchObject([
+    { graceMs: 35_000, bestGraceMs: 35_000, cut: false },
+    { graceMs: 25_000, bestGraceMs: 60_000, cut: true },
+    { wantedGraceMs: null, graceMs: 35_000, cut: false },
+  ]);
+  expect(textOf(view)).toMatch(/default\/critical +35s +90s +25-60s\* +priority 2000000000/);
+});
+
+test("the worst case counts the volumes' time only if a pod has one", () => {
+  const worstCase = (externalStorage) => viewOf([makePod("a", { graceMs: 10_000, externalStorage })]).worstCaseMs;
+  expect([worstCase(false), worstCase(true)]).toEqual([15_000, 75_000]);
+});
+
+test.each([
+  [undefined, "No logind limit is assumed"],
+  [100_000, "not scaled"],
+  [60_000, "the others keep theirs"],
+  [30_000, "is scaled: tiers with work get 66%"],
+])("under a limit of %j it says %j", (limitMs, sentence) => {
+  expect(textOf(viewOf([makePod("a")], limitMs))).toContain(sentence);
+});
+
+test("pods with nothing to stop are rejected, left or deleted, as in a shutdown", () => {
+  const idle = (name, fields) => makePod(name, { started: false, ...fields });
+  const { idlePods } = viewOf([
+    idle("a-new"),
+    idle("b-daemon", ownedBy("DaemonSet")),
+    idle("c-deleted-daemon", { ...ownedBy("DaemonSet"), deleting: true }),
+    idle("d-static", { source: "mirror" }),
+    idle("e-done", { terminal: true }),
+    idle("f-done-and-deleted", { terminal: true, deleting: true }),
+  ]);
+  expect(idlePods.map(({ action }) => action)).toEqual(["reject", "leave", "reject", "leave", "leave", "delete"]);
+});
+
+test("a drill's part of a plan tells nothing of the later tiers", () => {
+  const plan = planShutdown(examplePods(SITE), settingsOf(), SITE, Infinity);
+  const view = viewOfPlan(
+    narrowPlan(plan, "volumes", ({ name }) => name.startsWith("web")),
+    100_000,
+  );
+  expect(view).toMatchObject({ worstCaseMs: 35_000, cutPods: 0, idlePods: [] });
+  expect(textOf(view)).not.toMatch(/storage|etcd|db-0|\*/);
+});
+
+test.each([72, 80, 120])("a plan with a long name fits %i columns, and colour moves nothing", (columns) => {
+  const view = viewOf([...examplePods(SITE), makePod("long".repeat(12))], 30_000);
+  const lines = linesOf(view, columns);
+  expect(lines.filter((line) => line.length > columns)).toEqual([]);
+  expect(lines.join("\n")).toContain("/var/lib/kubelet/plugins");
+  expect(renderPlan(view, createStyle(true, columns)).map(stripVTControlCharacters)).toEqual(lines);
+});
+
+test("a pod's text cannot reach the terminal as an escape or a line of its own", () => {
+  const lines = linesOf(viewOf([makePod("a\x1b[2J\nb", { hostPaths: ["/etc/cni/\x1b[31m\n"] })]));
+  expect(lines.filter((line) => /\p{Cc}/u.test(line))).toEqual([]);
+});
+
+test("the remedy is a valid file under which nothing is cut", () => {
+  const somePods = fc.array(
+    fc.record({
+      graceMs: fc.nat(200).map((seconds) => seconds * 1000),
+      priority: fc.constantFrom(0, 500, 2e9),
+      tierAnnotation: fc.constantFrom("workloads", ...POD_TIERS),
+      externalStorage: fc.boolean(),
+    }),
+    { maxLength: 8 },
+  );
+  const files = fc.constantFrom(
+    {},
+    {
+      shutdownGracePeriod: "9s",
+      shutdownGracePeriodCriticalPods: "0s",
+      tierGracePeriods: { static: "1500ms", etcd: "0s" },
+    },
+    {
+      shutdownGracePeriodByPodPriority: [0, 100, 1000].map((priority) => ({ priority, shutdownGracePeriodSeconds: 7 })),
+    },
+  );
+  fc.assert(
+    fc.property(somePods, files, (rows, file) => {
+      const pods = rows.map((fields, index) => makePod(`p${index}`, fields));
+      const { settings, budgetMs } = findRemedy(pods, settingsOf(file), SITE);
+      const tierGracePeriods = { ...file.tierGracePeriods, ...settings.tierGracePeriods };
+      expect(viewOf(pods, budgetMs, { ...file, ...settings, tierGracePeriods })).toMatchObject({
+        cutPods: 0,
+        budgetMs,
+      });
+      expect(Object.keys(settings).length > 0).toBe(viewOf(pods, undefined, file).cutPods > 0);
+    }),
+    { seed: 4, numRuns: 300 },
+  );
+});
+
+test.each([
+  [30_000, "or raise logind's limit to 100s"],
+  [50_000, "for a budget of 110s:   shutdownGracePeriod: 70s   shutdownGracePeriodCriticalPods: 20s Then raise"],
+  [1e9, "no period may be longer than 24h"],
+])("under a low limit, a pod that wants %i ms is advised %j", (graceMs, advice) => {
+  const remedy = findRemedy([makePod("a", { graceMs })], settingsOf(), SITE);
+  expect(renderRemedy(remedy, 10_000, createStyle(false)).join(" ")).toContain(advice);
+});
+
+test("the manual shows the view's fields, and lines of the example", () => {
+  const page = readFileSync("docs/plan.md", "utf8");
+  const shown = JSON.parse(/```json\n([^]*?)```/.exec(page)[1]);
+  const view = viewOf(examplePods(SITE));
+  const keys = (plan) => [plan, plan.stages[0], plan.stages[0].pods[0], plan.idlePods[0]].map(Object.keys);
+  expect(keys(shown)).toEqual(keys({ source: "", node: "", notes: [], ...view, remedy: null }));
+  expect(linesOf(view)).toEqual(expect.arrayContaining(/```\n( {2}POD[^]*?)\n```/.exec(page)[1].split("\n")));
+});

@@ -1,0 +1,262 @@
+import { vi } from "vitest";
+import { Agent } from "../../../src/agent/agent.ts";
+import { PodGone } from "../../../src/base/errors.ts";
+import { PodCache } from "../../../src/state/pod-cache.ts";
+import { settingsOf, SITE } from "./pods.ts";
+
+export const never = () => new Promise(() => {});
+
+/** Makes the next `times` calls of `port[name]` fail. */
+export function failNext(port, name, error, times = 1) {
+  const real = port[name];
+  port[name] = (...args) => (times-- > 0 ? Promise.reject(error) : real(...args));
+}
+
+/** Time that moves only through `advance`. */
+export class FakeClock {
+  #nowMs = 0;
+  #sleepers = new Set();
+  nowMs = () => this.#nowMs;
+  wallTime = () => new Date(this.#nowMs);
+
+  sleep(ms, signal?) {
+    return new Promise((resolve) => {
+      const sleeper = {
+        atMs: this.#nowMs + Math.max(0, ms),
+        wake: () => (this.#sleepers.delete(sleeper), signal?.removeEventListener("abort", sleeper.wake), resolve()),
+      };
+      this.#sleepers.add(sleeper);
+      if (signal?.aborted) sleeper.wake();
+      else signal?.addEventListener("abort", sleeper.wake);
+    });
+  }
+
+  async advance(ms) {
+    const endMs = this.#nowMs + ms;
+    for (;;) {
+      await new Promise(setImmediate);
+      const [next] = [...this.#sleepers].filter(({ atMs }) => atMs <= endMs).sort((a, b) => a.atMs - b.atMs);
+      this.#nowMs = next?.atMs ?? endMs;
+      if (!next) return;
+      next.wake();
+    }
+  }
+}
+
+/**
+ * A node behind the agent's ports. `history` lists what was done to it. A pod's `behaviour` says how its containers
+ * act: `stopMs` after SIGTERM (Infinity ignores it), `signalDelayMs`, `state`, `code`, `preStop`, or `absent` from the runtime.
+ */
+export class FakeNode {
+  clock = new FakeClock();
+  history = [];
+  reports = [];
+  statuses = [];
+  journal = [];
+  containers = [];
+  stored = new Map();
+  api = "up";
+  kubeletRuns = true;
+  kubeletStartMs = 0;
+  preparing = false;
+  systemStopping = false;
+  locked = false;
+  limitMs = Infinity;
+  record;
+  #listener;
+
+  constructor(pods, file = {}) {
+    this.cache = new PodCache([], this.clock, () => {});
+    for (const pod of pods) this.bind(pod);
+    this.ports = {
+      settings: settingsOf(file),
+      site: { ...SITE, nodeName: "node", bootId: "boot-1", agentVersion: "0" },
+      clock: this.clock,
+      log: { info() {}, warn() {}, error() {} },
+      pods: this.cache,
+      logind: this.#logind(),
+      kubelet: this.#kubelet(),
+      runtime: this.#runtime(),
+      podApi: this.#podApi(),
+      nodeApi: this.#nodeApi(),
+      podWatch: { restart: async () => {}, pause: () => this.#note("pause watch") },
+      volumes: { list: async () => [], stillMounted: async () => [] },
+      journal: {
+        read: () => [...this.journal],
+        append: (entry) => this.journal.push(entry),
+        clear: () => (this.journal = []),
+      },
+      store: {
+        readShutdown: async () => this.record,
+        writeShutdown: async (record) => void (this.record = record),
+        clearShutdown: async () => void (this.record = undefined),
+        writeDraft: async (report) => void (this.draft = report),
+        writeReport: async (report) => void this.reports.push(report),
+      },
+    };
+  }
+
+  bind({ behaviour = {}, ...pod }) {
+    this.stored.set(pod.uid, pod);
+    if (!behaviour.unwatched) this.cache.put(pod);
+    if (!pod.started || behaviour.absent) return;
+    for (const { name } of pod.containers) {
+      this.containers.push({
+        id: `${pod.name}/${name}`,
+        sandboxId: pod.runtimeUid,
+        podUid: pod.runtimeUid,
+        pod,
+        name,
+        attempt: 0,
+        state: "running",
+        stopMs: 0,
+        code: 0,
+        ...behaviour,
+      });
+    }
+  }
+
+  async startAgent() {
+    this.stop = new AbortController();
+    this.agent = new Agent(this.ports, (status) => this.statuses.push(status));
+    this.exited = this.agent.run(this.stop.signal);
+    await this.clock.advance(0);
+    return this;
+  }
+
+  /** Announces a shutdown or, with false, its cancellation; then lets time pass. */
+  async announce(preparing, ms) {
+    this.#listener((this.preparing = preparing));
+    await this.clock.advance(ms);
+  }
+
+  #note(what) {
+    this.history.push({ atMs: this.clock.nowMs(), what });
+  }
+
+  did = (pattern) => this.history.map(({ what }) => what).filter((what) => pattern.test(what));
+  at = (what) => this.history.find((entry) => entry.what === what)?.atMs;
+
+  #logind() {
+    return {
+      onPreparing: (listener) => (this.#listener = listener),
+      refresh: async () => this.#listener(this.preparing),
+      isSystemStopping: async () => this.systemStopping,
+      limitMs: async () => this.limitMs,
+      raiseLimit: async () => this.limitMs,
+      lock: async () => void (this.locked = true),
+      unlock: async () => ((this.locked = false), this.#note("unlock")),
+    };
+  }
+
+  #kubelet() {
+    return {
+      state: async () => ({ stopped: !this.kubeletRuns, startQueued: false, lastStartMs: this.kubeletStartMs }),
+      stop: async () => ((this.kubeletRuns = false), this.#note("kubelet stop")),
+      start: async () => (
+        (this.kubeletRuns = true),
+        (this.kubeletStartMs = this.clock.nowMs()),
+        this.#note("kubelet start")
+      ),
+      scheduleRecovery: async () => void (this.timer = true),
+      isRecoveryScheduled: async () => this.timer === true,
+      cancelRecovery: async () => void (this.timer = false),
+    };
+  }
+
+  #runtime() {
+    const find = (id) => this.containers.find((container) => container.id === id);
+    const of = (uid) =>
+      this.containers
+        .filter(({ podUid }) => uid === undefined || podUid === uid)
+        .map((container) => ({ ...container }));
+    return {
+      containers: async (uid) => of(uid),
+      sandboxes: async (uid) =>
+        of(uid).map(({ sandboxId, pod }) => ({
+          id: sandboxId,
+          pod: { ...pod, uid: pod.runtimeUid },
+          ready: true,
+          isStatic: pod.source !== "api",
+          labels: pod.labels,
+        })),
+      usesHostNetwork: async (id) => of(id)[0].pod.hostNetwork,
+      hostPathsOf: async ({ id }) => find(id).pod.hostPaths,
+      exitOf: async ({ id }) => ({ code: find(id).code, reason: "" }),
+      runPreStop: async ({ id }) => this.#note(`hook ${id}`),
+      stopSandbox: async (id) => this.#note(`teardown ${id}`),
+      stopContainer: async ({ id }, wantedMs, limitMs) => {
+        const container = find(id);
+        if (container.state !== "running") return;
+        const { signalDelayMs = 0 } = container;
+        if (signalDelayMs > 0) await this.clock.sleep(signalDelayMs);
+        const graceMs = Math.min(wantedMs, limitMs - signalDelayMs);
+        this.#note(`SIGTERM ${id}`);
+        if (container.stopFails) throw new Error("the runtime gave up");
+        await this.clock.sleep(Math.min(container.stopMs, graceMs));
+        Object.assign(container, { state: "exited" }, container.stopMs > graceMs && { code: 137 });
+        this.#note(`exit ${id}`);
+      },
+    };
+  }
+
+  async #request(what, signal) {
+    if (this.api === "hanging") await this.clock.sleep(5000, signal);
+    if (this.api !== "up" || signal.aborted) throw new Error(`the API is ${this.api}`);
+    this.#note(what);
+  }
+
+  #podApi() {
+    const change = async (what, { uid, name }, signal, fields) => {
+      await this.#request(`${what} ${name}`, signal);
+      if (!this.stored.has(uid)) throw new PodGone();
+      this.stored.set(uid, { ...this.stored.get(uid), ...fields });
+      this.cache.put(this.stored.get(uid));
+      return this.stored.get(uid);
+    };
+    return {
+      list: async (signal) => (await this.#request("list", signal), [...this.stored.values()]),
+      markDisrupted: (pod, mark, _, signal) => change("mark", pod, signal, { mark }),
+      unmark: (pod, signal) => change("unmark", pod, signal, { mark: undefined }),
+      recordEnd: (pod, end, signal) => change(end.phase ?? end.kind, pod, signal, { terminal: true }),
+      deleteGracefully: (pod, _, signal) => change("delete", pod, signal, { deleting: true }),
+      deleteNow: async (pod, signal) => (
+        await change("remove", pod, signal),
+        this.stored.delete(pod.uid),
+        this.cache.remove(pod.uid)
+      ),
+    };
+  }
+
+  #nodeApi() {
+    const calls = [
+      "cordon",
+      "uncordon",
+      "setShutdownCondition",
+      "clearShutdownCondition",
+      "setNotReady",
+      "delistVolumes",
+      "probeTainting",
+      "addTaints",
+      "removeOwnTaints",
+      "renewLease",
+      "emit",
+    ];
+    return Object.fromEntries(calls.map((name) => [name, (...args) => this.#request(name, args.at(-1))]));
+  }
+}
+
+/** Gives a pod one volume, whose steps are mocks that succeed. */
+export function giveVolume(node, podUid) {
+  const volume = {
+    id: "id",
+    name: "pv",
+    podUids: [podUid],
+    mayBeListed: true,
+    unpublish: vi.fn(),
+    unstage: vi.fn(),
+    forget: vi.fn(),
+  };
+  node.ports.volumes.list = async () => [volume];
+  return volume;
+}
