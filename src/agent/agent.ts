@@ -3,19 +3,20 @@ import { childAbort } from "../base/abort.ts";
 import { endsWithin } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { describeError, warnOf } from "../base/errors.ts";
+import { keepTrying } from "../base/retry.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Report, Trigger } from "../model/report.ts";
 import type { AgentStatus } from "../model/status.ts";
-import { budgetMs } from "../plan/budget.ts";
+import { modeOf } from "../shutdown/mode.ts";
 import { inheritedRecord, newRecord } from "../shutdown/present-record.ts";
 import { RecordKeeper } from "../shutdown/record.ts";
-import { runShutdown, type CarryOver } from "../shutdown/sequence.ts";
+import { type CarryOver, runShutdown } from "../shutdown/run-shutdown.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
-import type { Drill } from "./drill.ts";
-import { DrillSlot, type Rehearsed } from "./drill-slot.ts";
+import type { Drill, Rehearsed } from "./drill.ts";
 import { awaitReturn, refuseIfStopping, type Restored } from "./restore.ts";
 import { Returns } from "./returns.ts";
 import { ShutdownSignal } from "./shutdown-signal.ts";
+import { type AgentState, statusOf } from "./state.ts";
 
 const CHECK_INTERVAL_MS = 15_000;
 const RETRY_INTERVAL_MS = 1000;
@@ -31,14 +32,7 @@ export class Agent {
   readonly #carryOver: CarryOver;
   readonly #host: ShutdownSignal;
   readonly #returns: Returns;
-  readonly #slot: DrillSlot;
-  /** This process has seen no time without a shutdown, so the record that it found may be that of the present one. */
-  #joinedLate = true;
-  /** The present shutdown has had its sequence. */
-  #done = false;
-  #limitMs: number | undefined;
-  #armed = false;
-  #underWay: string | undefined;
+  #state: AgentState = { kind: "starting" };
 
   /** The first call of `onStatus` also means that the kubelet may start. */
   constructor(ports: Ports, onStatus: (status: AgentStatus) => void) {
@@ -49,12 +43,11 @@ export class Agent {
     this.#carryOver = { keeper: this.#keeper, preStops: new Map() };
     this.#host = new ShutdownSignal(ports);
     this.#returns = new Returns(ports, this.#carryOver);
-    this.#slot = new DrillSlot(ports, this.#carryOver, this.#host, this.#returns);
   }
 
   /** The lock is held, and neither a shutdown nor a drill has the node. */
   get isArmed(): boolean {
-    return this.#armed && this.#host.preparing === false;
+    return this.#state.kind === "armed" && this.#host.preparing === false;
   }
 
   /** Nothing is left to undo of the last shutdown or drill. */
@@ -64,7 +57,7 @@ export class Agent {
 
   /** The start of the real shutdown whose sequence is running. */
   get underWay(): string | undefined {
-    return this.#underWay;
+    return this.#state.kind === "stopping" ? this.#state.record.startedAt : undefined;
   }
 
   /** Returns after `stop`. That cuts no shutdown short, and begins one only if the system is stopping, or in a drill's place. */
@@ -83,10 +76,7 @@ export class Agent {
       else if (wasPreparing) await this.#shutDown(phase.signal);
       else await this.#serve(phase.signal);
       phase.abort();
-      if (this.#slot.drill) {
-        this.#onStatus({ kind: "drilling" });
-        await this.#slot.execute(stop, this.#limitMs);
-      }
+      if (this.#state.kind === "drilling") await this.#rehearse(this.#state, stop);
       // logind also takes a shutdown back when another, which bypassed it, has got there first.
       systemStops = wasPreparing === true && !this.#host.preparing && (await this.#host.isSystemStopping());
     }
@@ -97,7 +87,7 @@ export class Agent {
       if (await this.#isBypassed()) return this.#shutDownUnannounced();
     }
     // In mid-shutdown the lock is the sequence's to release: it cannot be taken again, and a successor may need it.
-    if (this.#host.announced === false) await logind.unlock().catch(this.#warn("The lock was not released"));
+    if (this.#host.announced === false) await logind.unlock().catch(this.#warnOfLock);
   }
 
   /** Acts as on a cancel, whatever logind says, and starts the kubelet whoever stopped it. */
@@ -108,7 +98,7 @@ export class Agent {
       throw new Error("a shutdown has just begun; run restore again if the host is to stay up");
     this.#ports.log.info({}, "Asked to return the node to service");
     const next = this.#returns.askForNext();
-    this.#slot.drill?.cancel();
+    if (this.#state.kind === "drilling") this.#state.drill.cancel();
     this.#host.overrule();
     const { returned } = await next;
     await awaitReturn(this.#ports, returned);
@@ -117,7 +107,7 @@ export class Agent {
 
   /** Neither a shutdown nor a drill has the node, or is still letting go of it. */
   get isIdle(): boolean {
-    return !this.#host.announced && !this.#slot.drill && this.#underWay === undefined;
+    return !this.#host.announced && this.#state.kind !== "drilling" && this.#state.kind !== "stopping";
   }
 
   /** Call after the settings have changed, which they may only while `isIdle`. A new status follows. */
@@ -132,7 +122,8 @@ export class Agent {
     if (this.#ports.settings.observeOnly)
       throw new Error("the agent only observes, and a drill stops pods; remove observeOnly, and restart the agent");
     if (this.#host.announced) throw new Error("the host is shutting down");
-    if (this.#slot.drill) throw new Error("a drill is under way; wait for it, or end it with the restore command");
+    if (this.#state.kind === "drilling")
+      throw new Error("a drill is under way; wait for it, or end it with the restore command");
     if (!this.isArmed) throw new Error("the agent is not armed; the doctor command says why");
     if (!this.isReturned)
       throw new Error("the node has not returned from the last shutdown or drill; the restore command says why");
@@ -141,14 +132,15 @@ export class Agent {
   /** Resolves when the drill has let go of the node. Throws only as `refuseDrill`. */
   async drill(drill: Drill): Promise<Rehearsed> {
     this.refuseDrill();
-    const rehearsed = this.#slot.accept(drill);
-    this.#host.interrupt();
-    return rehearsed;
+    return new Promise((onEnd) => {
+      this.#state = { kind: "drilling", drill, onEnd };
+      this.#host.interrupt();
+    });
   }
 
   /** systemd stops a pod together with the other pods and the runtime. A sequence there would only hold the host up. */
   get #coversBypass(): boolean {
-    return !this.#done && this.#ports.site.agentPodUid === undefined;
+    return this.#state.kind !== "done" && this.#ports.site.agentPodUid === undefined;
   }
 
   async #isBypassed(): Promise<boolean> {
@@ -156,9 +148,9 @@ export class Agent {
   }
 
   #hear(announced: boolean): void {
-    if (announced) this.#slot.drill?.displace();
-    if (!this.#joinedLate) this.#noteAnnouncement(announced ? this.#host.announcedAtMs : undefined);
-    this.#joinedLate &&= announced;
+    if (announced && this.#state.kind === "drilling") this.#state.drill.displace();
+    if (this.#state.kind !== "starting") this.#noteAnnouncement(announced ? this.#host.announcedAtMs : undefined);
+    else if (!announced) this.#state = { kind: "between" };
   }
 
   /** A shutdown announced while a cancelled one winds down has no record yet, but logind's timer is running. */
@@ -169,22 +161,24 @@ export class Agent {
   }
 
   async #reachLogind(until: AbortSignal): Promise<void> {
-    await this.#ports.logind
-      .refresh()
-      .catch((error: unknown) => this.#onStatus({ kind: "unarmed", problem: describeError(error) }));
+    await this.#ports.logind.refresh().catch((error: unknown) => {
+      if (this.#state.kind !== "starting") return;
+      this.#state = { kind: "starting", problem: describeError(error) };
+      this.#tellStatus();
+    });
     await this.#ports.clock.sleep(RETRY_INTERVAL_MS, until);
   }
 
   /** Returns the node to service, and keeps it armed. */
   async #serve(until: AbortSignal): Promise<void> {
-    this.#done = this.#joinedLate = false;
+    this.#state = { kind: "between" };
     this.#noteAnnouncement(undefined);
     const { returned } = await this.#returns.begin(until);
     while (!until.aborted) {
       await this.#arm(until);
-      await this.#ports.clock.sleep(this.#armed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
+      await this.#ports.clock.sleep(this.isArmed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
     }
-    this.#armed = false;
+    this.#enterUnlessDrilling({ kind: "between" });
     await returned;
   }
 
@@ -198,7 +192,7 @@ export class Agent {
   }
 
   async #returnBriefly(until: AbortSignal): Promise<void> {
-    this.#done = false;
+    this.#state = { kind: "between" };
     const patience = childAbort(until);
     const returning = this.#returns.begin(patience.signal).then(({ returned }) => returned);
     await endsWithin(this.#ports.clock, LAST_RETURN_CAP_MS, returning);
@@ -206,80 +200,90 @@ export class Agent {
   }
 
   async #arm(until: AbortSignal): Promise<void> {
-    const { logind, settings } = this.#ports;
     try {
-      await logind.refresh();
+      await this.#ports.logind.refresh();
       if (until.aborted) return;
-      this.#limitMs = await this.#arming.arm();
-      this.#armed = true;
-      this.#onStatus({
-        kind: "armed",
-        budgetMs: budgetMs(settings),
-        limitMs: this.#limitMs,
-        observeOnly: settings.observeOnly,
-      });
+      if (this.#enterUnlessDrilling({ kind: "armed", limitMs: await this.#arming.arm() })) this.#tellStatus();
     } catch (error) {
-      this.#armed = false;
-      if (!until.aborted) this.#onStatus({ kind: "unarmed", problem: describeError(error) });
+      this.#enterUnlessDrilling({ kind: "unarmed", problem: describeError(error) });
+      if (!until.aborted) this.#tellStatus();
     }
   }
 
-  /** Runs the sequence, then waits for the host to go down or for a cancel. */
+  /** `stop` cancels the drill, or displaces it if the whole system is stopping. */
+  async #rehearse({ drill, onEnd }: AgentState & { kind: "drilling" }, stop: AbortSignal): Promise<void> {
+    this.#tellStatus();
+    const endEarly = (): void =>
+      void this.#host.isSystemStopping().then((stopping) => (stopping ? drill.displace() : drill.cancel()));
+    if (stop.aborted) drill.cancel();
+    stop.addEventListener("abort", endEarly);
+    const report = await this.#host.followDuring(() =>
+      drill.execute(this.#ports, this.#carryOver, this.#arming.lastLimitMs),
+    );
+    stop.removeEventListener("abort", endEarly);
+    this.#state = { kind: "between" };
+
+    // Also after a displacement: that shutdown may have been called off before its sequence could begin.
+    void this.#ports.podWatch.restart();
+    const returned = drill.wasDisplaced ? Promise.resolve() : this.#returns.askForNext().then((next) => next.returned);
+    onEnd({ report, returned });
+  }
+
+  /** Takes the shutdown's steps, then waits for the host to go down or for a cancel. */
   async #shutDown(until: AbortSignal): Promise<void> {
+    const { clock, logind, podWatch } = this.#ports;
     const cancelled = this.#host.change;
     await this.#host.followDuring(async () => {
-      const trigger = this.#joinedLate ? "already-preparing" : "logind";
-      const report = await this.#runSequence(trigger, this.#host.announcedAtMs, cancelled);
+      const trigger = this.#state.kind === "starting" ? "already-preparing" : "logind";
+      const report = await this.#stopNode(trigger, this.#host.announcedAtMs, cancelled);
       // After a cancel the lock is kept: the next shutdown may have been announced already, and it gets no new one.
       if (cancelled.aborted) return;
       // The unit is ready only at its first status, and the release may take many tries.
-      if (!report) this.#onStatus({ kind: "released", outcome: undefined });
-      await this.#release(until);
-      if (report) this.#onStatus({ kind: "released", outcome: report.outcome });
+      if (!report) this.#tellStatus();
+      await keepTrying(clock, RELEASE_RETRY_MS, until, () => logind.unlock(), this.#warnOfLock);
+      if (report) this.#tellStatus();
       if (!until.aborted) await once(until, "abort");
     });
-    if (cancelled.aborted) void this.#ports.podWatch.restart();
+    if (cancelled.aborted) void podWatch.restart();
   }
 
   /** systemd stops neither the containers nor what the agent needs until the agent has exited. No lock is involved. */
   async #shutDownUnannounced(): Promise<void> {
-    await this.#runSequence("bypassed-logind", Math.floor(this.#ports.clock.nowMs()), childAbort().signal);
+    await this.#stopNode("bypassed-logind", Math.floor(this.#ports.clock.nowMs()), childAbort().signal);
   }
 
   /** Returns no report if an earlier process has done it all. */
-  async #runSequence(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
+  async #stopNode(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
     const { log, settings } = this.#ports;
-    const inherited = this.#joinedLate ? await inheritedRecord(this.#ports, this.#keeper.ofThisBoot) : undefined;
-    this.#joinedLate = false;
-    this.#done = inherited?.released === true;
-    if (this.#done) return undefined;
+    const inherited =
+      this.#state.kind === "starting" ? await inheritedRecord(this.#ports, this.#keeper.ofThisBoot) : undefined;
+    this.#state = inherited?.released ? { kind: "done", report: undefined } : { kind: "between" };
+    if (inherited?.released) return undefined;
 
-    const record = inherited ?? (await newRecord(this.#ports, trigger, startMs, this.#limitMs));
-    const windowMs = record.deadlineMs - record.startMs;
-    log.info({ trigger: record.trigger, window: formatDuration(windowMs) }, "The host is shutting down");
-    if (!settings.observeOnly) this.#onStatus({ kind: "stopping", windowMs });
-    this.#underWay = record.startedAt;
-    const report = await runShutdown(this.#ports, this.#carryOver, record, cancelled);
-    this.#underWay = undefined;
-    this.#done = !cancelled.aborted;
-    const fields = {
-      outcome: report.outcome,
-      took: formatDuration(report.durationMs),
-      problems: report.problems.length,
-    };
-    if (this.#done) log.info(fields, "Done; releasing the lock");
+    const record = inherited ?? (await newRecord(this.#ports, trigger, startMs, this.#arming.lastLimitMs));
+    const mode = modeOf(record, settings);
+    const window = formatDuration(record.deadlineMs - record.startMs);
+    log.info({ trigger: record.trigger, window }, "The host is shutting down");
+    this.#state = { kind: "stopping", record, mode };
+    this.#tellStatus();
+    const report = await runShutdown(this.#ports, this.#carryOver, { record, mode, cancelled });
+    this.#state = cancelled.aborted ? { kind: "between" } : { kind: "done", report };
+    const { outcome, durationMs, problems } = report;
+    const fields = { outcome, took: formatDuration(durationMs), problems: problems.length };
+    if (!cancelled.aborted) log.info(fields, "Done; releasing the lock");
     return report;
   }
 
-  async #release(until: AbortSignal): Promise<void> {
-    const { clock, logind } = this.#ports;
-    while (!(await logind.unlock().then(() => true, this.#warn("The lock was not released")))) {
-      await clock.sleep(RELEASE_RETRY_MS, until);
-      if (until.aborted) return;
-    }
+  /** A drill may be accepted while the lock is being checked. Says whether the state was entered. */
+  #enterUnlessDrilling(state: AgentState): boolean {
+    if (this.#state.kind !== "drilling") this.#state = state;
+    return this.#state === state;
   }
 
-  #warn(message: string): (error: unknown) => undefined {
-    return warnOf(this.#ports.log, message);
+  #tellStatus(): void {
+    const status = statusOf(this.#state, this.#ports.settings);
+    if (status) this.#onStatus(status);
   }
+
+  readonly #warnOfLock = (error: unknown): void => warnOf(this.#ports.log, "The lock was not released")(error);
 }

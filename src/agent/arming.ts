@@ -9,9 +9,15 @@ export class Arming {
   readonly #ports: Ports;
   /** The limit as it stood after the last try to raise it. Until it moves, another try is pointless. */
   #settledLimitMs: number | undefined;
+  #lastLimitMs: number | undefined;
 
   constructor(ports: Ports) {
     this.#ports = ports;
+  }
+
+  /** What `arm` last returned, however long ago. */
+  get lastLimitMs(): number | undefined {
+    return this.#lastLimitMs;
   }
 
   /** The budget may have changed. */
@@ -21,8 +27,12 @@ export class Arming {
 
   /** Returns the limit in force. Throws if the lock is not held. */
   async arm(): Promise<number> {
+    await this.#ports.logind.lock();
+    return (this.#lastLimitMs = await this.#mendLimit());
+  }
+
+  async #mendLimit(): Promise<number> {
     const { logind, log } = this.#ports;
-    await logind.lock();
     const limitMs = await logind.limitMs();
     if (limitMs === this.#settledLimitMs) return limitMs;
     try {

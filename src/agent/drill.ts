@@ -4,15 +4,22 @@ import type { JournalEntry, ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import type { DrillOrder } from "../plan/drill.ts";
-import { keepLease } from "../shutdown/fence.ts";
+import { keepLease } from "../shutdown/lease.ts";
+import { modeOf } from "../shutdown/mode.ts";
 import { newRecord } from "../shutdown/present-record.ts";
-import { runShutdown, type CarryOver } from "../shutdown/sequence.ts";
+import { type CarryOver, runShutdown } from "../shutdown/run-shutdown.ts";
 import { withDeadApi } from "./dead-api.ts";
 
 /** kubectl exec runs through the kubelet, so the command's answer has to get out before that stops. */
 const EXEC_LEAD_MS = 2000;
 
 export type DrillStep = JournalEntry | { readonly kind: "hold"; readonly holdMs: number };
+
+export interface Rehearsed {
+  readonly report: Report;
+  /** Settles when the return that follows has got through or been cut short. It may never. */
+  readonly returned: Promise<unknown>;
+}
 
 /** The part of a drill during which the kubelet is stopped: the sequence, then the hold. */
 export class Drill {
@@ -50,7 +57,8 @@ export class Drill {
     log.info({ ...order, window: formatDuration(record.deadlineMs - record.startMs) }, "A drill begins");
     this.#onStep({ kind: "record", record });
     const begun = ports.site.agentPodUid === undefined ? record : await this.#afterLead(ports, record);
-    const report = await runShutdown(this.#rehearsing(ports), carryOver, begun, cancelled, displaced);
+    const mode = modeOf(begun, ports.settings);
+    const report = await runShutdown(this.#rehearsing(ports), carryOver, { record: begun, mode, cancelled, displaced });
     // There is nothing to look at if the kubelet never stopped.
     if (order.holdMs > 0 && !cancelled.aborted && report.stages.length > 0) await this.#hold(ports);
 

@@ -1,5 +1,5 @@
 import type { Ports } from "../model/ports.ts";
-import type { CarryOver } from "../shutdown/sequence.ts";
+import type { CarryOver } from "../shutdown/run-shutdown.ts";
 import { beginReturn, completeReturn } from "./return.ts";
 
 export interface BegunReturn {

@@ -1,6 +1,6 @@
 import { childAbort } from "../base/abort.ts";
-import { retryUntil } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
+import { retryUntil } from "../base/retry.ts";
 import type { Ports } from "../model/ports.ts";
 
 /** A logind that restarts forgets its shutdown and tells nobody, so while the kubelet is stopped it is asked often. */

@@ -49,31 +49,9 @@ export function endsWithin(clock: Clock, ms: number, work: Promise<unknown>, orU
   return endsBy(clock, clock.nowMs() + ms, work, orUntil);
 }
 
-/** Doubles from `firstMs` up to `maxMs`, with jitter so that a cluster's agents do not retry in step. */
-export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
-  return Math.min(maxMs, firstMs * 2 ** failures) * (0.75 + Math.random() / 4);
-}
-
 /** What `work` gives, or undefined if that takes longer than `ms`. */
 export async function resultWithin<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
   return (await endsWithin(clock, ms, work)) ? work : undefined;
-}
-
-/** Tries until `attempt` works. Throws its last error once `untilMs` has passed or `signal` has fired. */
-export async function retryUntil<T>(
-  clock: Clock,
-  untilMs: number,
-  signal: AbortSignal,
-  attempt: () => Promise<T>,
-): Promise<T> {
-  for (let failures = 0; ; failures++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      await clock.sleep(Math.min(backoffMs(failures, 100, 1000), untilMs - clock.nowMs()), signal);
-      if (signal.aborted || clock.nowMs() >= untilMs) throw error;
-    }
-  }
 }
 
 /** Asks often at first, as systemd usually takes milliseconds. Says whether `holds` came true in time. */

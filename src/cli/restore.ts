@@ -2,6 +2,7 @@ import { RESTORE_PATIENCE_MS, restoreAlone, type Restored } from "../agent/resto
 import { systemClock as clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
+import { retry } from "../base/retry.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import { assemblePorts } from "../daemon/assemble.ts";
@@ -20,6 +21,8 @@ import { exitWith } from "./terminal.ts";
 /** How often an agent that is starting, or dies under the request, is asked again. */
 const ASK_TRIES = 40;
 const ASK_INTERVAL_MS = 250;
+
+class NoAnswer extends Error {}
 
 export async function restore(options: CommonOptions): Promise<never> {
   const { settings } = loadSettings(options);
@@ -40,18 +43,18 @@ export async function restore(options: CommonOptions): Promise<never> {
 async function restoreNode(settings: Settings, options: CommonOptions): Promise<Restored> {
   // Pods that are already stopping get to finish first.
   const patience = AbortSignal.timeout(budgetMs(settings) + 2 * RESTORE_PATIENCE_MS);
-  let cause: unknown;
-  for (let tries = 0; tries < ASK_TRIES && !patience.aborted; tries++) {
-    if (claimNode(CLAIM_FILE)) return restoreWithoutAgent(settings, options);
-    try {
-      return (await sendCommand(CONTROL_SOCKET, "restore", patience)) as Restored;
-    } catch (error) {
-      if (error instanceof Refusal) throw error;
-      cause = error;
-    }
-    await clock.sleep(ASK_INTERVAL_MS);
-  }
-  throw new Error("an agent runs but does not answer; stop it, then run restore again", { cause });
+  /** Undefined once this process has the node. */
+  const ask = async (): Promise<unknown> => {
+    if (claimNode(CLAIM_FILE)) return undefined;
+    return sendCommand(CONTROL_SOCKET, "restore", patience).catch((cause: unknown) => {
+      if (cause instanceof Refusal) throw cause;
+      throw new NoAnswer("an agent runs but does not answer; stop it, then run restore again", { cause });
+    });
+  };
+  const isFinal = (error: unknown, retries: number): boolean =>
+    !(error instanceof NoAnswer) || retries + 1 >= ASK_TRIES;
+  const answer = await retry(clock, { signal: patience, isFinal, pauseMs: () => ASK_INTERVAL_MS }, ask);
+  return (answer as Restored | undefined) ?? restoreWithoutAgent(settings, options);
 }
 
 async function restoreWithoutAgent(settings: Settings, options: CommonOptions): Promise<Restored> {

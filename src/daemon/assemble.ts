@@ -7,9 +7,11 @@ import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
 import type { SystemBus } from "../host/bus.ts";
 import type { HostFacts } from "../host/detect.ts";
+import { HostKubelet } from "../host/host-kubelet.ts";
 import { HostScripts } from "../host/host-scripts.ts";
 import { KubeletUnit } from "../host/kubelet-unit.ts";
 import { HostLogind } from "../host/logind.ts";
+import { RecoveryTimer } from "../host/recovery-timer.ts";
 import { Systemd } from "../host/systemd.ts";
 import { unmount } from "../host/unmount.ts";
 import { type Api, ApiClient } from "../kube/client.ts";
@@ -79,7 +81,10 @@ export async function assemblePorts(
     clock,
     log,
     logind: new HostLogind(bus, access, clock, log, (wrong) => metrics.signalIgnored(wrong)),
-    kubelet: new KubeletUnit(systemd, host.kubeletUnit, clock, RECOVERY_TIME_FILE),
+    kubelet: new HostKubelet(
+      new KubeletUnit(systemd, host.kubeletUnit, clock),
+      new RecoveryTimer(systemd, host.kubeletUnit, clock, RECOVERY_TIME_FILE),
+    ),
     runtime,
     api,
     pods,

@@ -3,6 +3,7 @@ import { systemClock as clock } from "../base/clock.ts";
 import { describeError, warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
+import { keepTrying, retry } from "../base/retry.ts";
 import { ConfigError } from "../config/errors.ts";
 import { serveCommands } from "../host/control.ts";
 import { detectHost, type HostFacts } from "../host/detect.ts";
@@ -29,17 +30,15 @@ type WaitEnd = "claimed" | "stopped" | "lost-folders";
 /** A unit that cannot have the node fails, and a pod waits. */
 export async function waitForNode({ systemd, configuration, log, setStatus, stop }: StartUp): Promise<WaitEnd> {
   if (!ownPod()) return (refuseIfSecond(configuration, log), "claimed");
-  while (!stop.signal.aborted) {
-    if (hasLostFolders()) return "lost-folders";
-    try {
-      await takeNodeForPod(systemd);
-      return "claimed";
-    } catch (error) {
-      setStatus({ kind: "unarmed", problem: describeError(error) });
-      await clock.sleep(RETRY_INTERVAL_MS, stop.signal);
-    }
-  }
-  return "stopped";
+  let end: WaitEnd = "stopped";
+  const claim = async (): Promise<void> => {
+    if (hasLostFolders()) return void (end = "lost-folders");
+    await takeNodeForPod(systemd);
+    end = "claimed";
+  };
+  const tell = (error: unknown): void => setStatus({ kind: "unarmed", problem: describeError(error) });
+  if (!stop.signal.aborted) await keepTrying(clock, RETRY_INTERVAL_MS, stop.signal, claim, tell);
+  return end;
 }
 
 /** Being unable to tell is no reason to leave the node unprotected. */
@@ -62,26 +61,21 @@ export async function waitForHost(startUp: StartUp): Promise<HostFacts | undefin
   const { systemd, configuration, setStatus, stop } = startUp;
   let problem = "";
   let closeSocket: (() => void) | undefined;
-  try {
-    for (let isLastTry = false; !isLastTry;) {
-      try {
-        return await detectHost(systemd, configuration.settings, clock);
-      } catch (error) {
-        if (error instanceof ConfigError) {
-          configuration.fallBack(error);
-          continue;
-        }
-        problem = describeError(error);
-      }
+  const detect = async (): Promise<HostFacts> => {
+    try {
+      return await detectHost(systemd, configuration.settings, clock);
+    } catch (error) {
+      if (error instanceof ConfigError) return (configuration.fallBack(error), detect());
+      problem = describeError(error);
       closeSocket ??= await answerMeanwhile(startUp, () => problem);
       setStatus({ kind: "unarmed", problem });
-      await clock.sleep(RETRY_INTERVAL_MS, stop.signal);
-      isLastTry = stop.signal.aborted;
+      throw error;
     }
-    return undefined;
-  } finally {
-    closeSocket?.();
-  }
+  };
+  const isFinal = (error: unknown): boolean => error instanceof ConfigError;
+  return retry(clock, { signal: stop.signal, isFinal, pauseMs: () => RETRY_INTERVAL_MS }, detect)
+    .catch((error: Error) => (isFinal(error) ? Promise.reject(error) : undefined))
+    .finally(() => closeSocket?.());
 }
 
 /** A reload may well be what the agent is waiting for. Returns the way to stop answering. */

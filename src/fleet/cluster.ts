@@ -1,7 +1,8 @@
 import { childAbort } from "../base/abort.ts";
-import { backoffMs, type Clock } from "../base/clock.ts";
+import type { Clock } from "../base/clock.ts";
+import { backoffMs, retry } from "../base/retry.ts";
 import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
-import { type Api, type ApiError, type ApiRequest, statusCodeOf } from "../kube/client.ts";
+import { againAfter, type Api, type ApiError, type ApiRequest } from "../kube/client.ts";
 import type { NodePatch } from "../kube/node-patches.ts";
 import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 
@@ -23,14 +24,8 @@ export class ClusterNodes {
   }
 
   /** One consistent list, with one page in memory at a time. It starts over if the server drops that list's version. */
-  async list(): Promise<NodeFacts[]> {
-    for (let restarts = 0; ; restarts++) {
-      try {
-        return await this.#listPages();
-      } catch (error) {
-        if (statusCodeOf(error) !== 410 || restarts >= LIST_RESTARTS) throw error;
-      }
-    }
+  list(): Promise<NodeFacts[]> {
+    return retry(this.#clock, againAfter([410], LIST_RESTARTS), () => this.#listPages());
   }
 
   async #listPages(): Promise<NodeFacts[]> {
@@ -60,16 +55,12 @@ export class ClusterNodes {
     return this.#request({ method: "PATCH", path: pathOf(name), body: { ...patch, metadata: { resourceVersion } } });
   }
 
-  async #request(request: Omit<ApiRequest, "signal">): Promise<unknown> {
-    for (let retries = 0; ; retries++) {
-      try {
-        return await this.#api.request({ ...request, signal: childAbort().signal, timeoutMs: SILENCE_MS });
-      } catch (error) {
-        if (!BUSY_CODES.includes(statusCodeOf(error) ?? 0) || retries >= BUSY_RETRIES) throw error;
-        const pauseMs = (error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS);
-        await this.#clock.sleep(Math.min(pauseMs, LONGEST_PAUSE_MS));
-      }
-    }
+  #request(request: Omit<ApiRequest, "signal">): Promise<unknown> {
+    const pauseMs = (retries: number, error: unknown): number =>
+      Math.min((error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS), LONGEST_PAUSE_MS);
+    return retry(this.#clock, { ...againAfter(BUSY_CODES, BUSY_RETRIES), pauseMs }, () =>
+      this.#api.request({ ...request, signal: childAbort().signal, timeoutMs: SILENCE_MS }),
+    );
   }
 }
 

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { childAbort } from "../base/abort.ts";
-import { backoffMs, type Clock, endsWithin } from "../base/clock.ts";
+import { type Clock, endsWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import { backoffMs } from "../base/retry.ts";
 import { type Api, statusCodeOf } from "../kube/client.ts";
 import { apiTime } from "../kube/conditions.ts";
 import type { Report } from "../model/report.ts";

@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 import type { Clock } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
-import { statusCodeOf } from "../kube/client.ts";
+import { retry } from "../base/retry.ts";
+import { againAfter, statusCodeOf } from "../kube/client.ts";
 import { swapTaintPatch } from "../kube/node-patches.ts";
 import { formatTaint } from "../plan/taints.ts";
 import type { ClusterNodes } from "./cluster.ts";
@@ -61,8 +62,8 @@ export async function repairTaints(
 /** Judges the node afresh before each write, and the write fails if the node has changed since. */
 async function repairNode(cluster: ClusterNodes, listed: NodeFacts, clock: Clock): Promise<Attempt> {
   if (listed.ready === undefined) return { result: "skipped", detail: NO_READY_CONDITION, after: listed };
-  for (let conflicts = 0; ; conflicts++) {
-    try {
+  try {
+    return await retry(clock, againAfter([409], CONFLICT_RETRIES), async (): Promise<Attempt> => {
       const stored = await cluster.get(listed.name);
       const [node, now] = [readNodeFacts(stored), clock.wallTime()];
       const taint = overdueTaint(node, now.getTime());
@@ -70,13 +71,12 @@ async function repairNode(cluster: ClusterNodes, listed: NodeFacts, clock: Clock
       const opposite = taint === NOT_READY_TAINT ? UNREACHABLE_TAINT : NOT_READY_TAINT;
       const written = await cluster.patch(listed.name, stored, swapTaintPatch(stored, taint, opposite, now));
       return { result: "tainted", detail: formatTaint(taint), after: readNodeFacts(written) };
-    } catch (error) {
-      const code = statusCodeOf(error);
-      if (code === 404) return { result: "skipped", detail: "it has been deleted", after: undefined };
-      if (code === 409 && conflicts < CONFLICT_RETRIES) continue;
-      const advice = code === 403 ? "; --repair needs the rights to get and patch nodes" : "";
-      return { result: "failed", detail: describeError(error) + advice, after: listed };
-    }
+    });
+  } catch (error) {
+    const code = statusCodeOf(error);
+    if (code === 404) return { result: "skipped", detail: "it has been deleted", after: undefined };
+    const advice = code === 403 ? "; --repair needs the rights to get and patch nodes" : "";
+    return { result: "failed", detail: describeError(error) + advice, after: listed };
   }
 }
 

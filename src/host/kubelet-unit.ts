@@ -1,23 +1,23 @@
 import { type Clock, poll } from "../base/clock.ts";
-import type { Kubelet, KubeletState } from "../model/ports.ts";
-import { RecoveryTimer } from "./recovery-timer.ts";
+import { retry } from "../base/retry.ts";
+import type { KubeletState } from "../model/ports.ts";
+import type { KubeletControl } from "./host-kubelet.ts";
 import { AGENT_UNIT, SIGKILL, type Systemd } from "./systemd.ts";
 
 const STOP_PATIENCE_MS = 2000;
 const STOP_ROUNDS = 4;
 
-export class KubeletUnit implements Kubelet {
+/** A kubelet that has a systemd unit of its own. */
+export class KubeletUnit implements KubeletControl {
   readonly #systemd: Systemd;
   readonly #unit: string;
   readonly #clock: Clock;
-  readonly #recovery: RecoveryTimer;
   #reading: Promise<KubeletState> | undefined;
 
-  constructor(systemd: Systemd, unit: string, clock: Clock, recoveryTimeFile: string) {
+  constructor(systemd: Systemd, unit: string, clock: Clock) {
     this.#systemd = systemd;
     this.#unit = unit;
     this.#clock = clock;
-    this.#recovery = new RecoveryTimer(systemd, unit, clock, recoveryTimeFile);
   }
 
   /** Callers share a reading that is under way: a full node asks a hundred times at once, and the bus limits open calls. */
@@ -49,29 +49,18 @@ export class KubeletUnit implements Kubelet {
     let cause: unknown;
     const failed = (error: unknown): false => ((cause = error), false);
     const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
-    for (let round = 0; round < STOP_ROUNDS && !ended.aborted; round++) {
+    const unconfirmed = (): Error => new Error(`${this.#unit} is not confirmed stopped`, { cause });
+    if (ended.aborted) throw unconfirmed();
+    await retry(this.#clock, { signal: ended, isOver: (retries) => retries + 1 >= STOP_ROUNDS }, async (retries) => {
       const queued = await this.#systemd.stop(this.#unit).then(() => true, failed);
       // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
       // stop job, though, systemd would only start it again.
-      if (round > 0 && queued && !ended.aborted) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
-      if (await poll(this.#clock, STOP_PATIENCE_MS, isStopped)) return;
-    }
-    throw new Error(`${this.#unit} is not confirmed stopped`, { cause });
+      if (retries > 0 && queued && !ended.aborted) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
+      if (!(await poll(this.#clock, STOP_PATIENCE_MS, isStopped))) throw unconfirmed();
+    });
   }
 
   start(): Promise<void> {
     return this.#systemd.start(this.#unit);
-  }
-
-  scheduleRecovery(afterMs: number): Promise<void> {
-    return this.#recovery.schedule(afterMs);
-  }
-
-  isRecoveryScheduled(): Promise<boolean> {
-    return this.#recovery.isScheduled();
-  }
-
-  cancelRecovery(): Promise<void> {
-    return this.#recovery.cancel();
   }
 }

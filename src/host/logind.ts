@@ -5,6 +5,7 @@ import { type Clock, poll } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { SIGN_OF_LIFE_FILE } from "../base/paths.ts";
+import { keepTrying } from "../base/retry.ts";
 import type { Logind } from "../model/ports.ts";
 import type { HostAccess } from "./access.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
@@ -135,13 +136,8 @@ export class HostLogind implements Logind {
     if (this.#reconnecting) return;
     this.#reconnecting = true;
     this.#log.warn({}, "Lost the system bus; connecting again");
-    do await this.#clock.sleep(RECONNECT_INTERVAL_MS);
-    while (
-      !(await this.refresh().then(
-        () => true,
-        () => false,
-      ))
-    );
+    await this.#clock.sleep(RECONNECT_INTERVAL_MS);
+    await keepTrying(this.#clock, RECONNECT_INTERVAL_MS, undefined, () => this.refresh());
     this.#reconnecting = false;
     this.#log.info({}, "The system bus is back");
   }

@@ -30,6 +30,7 @@ export class RecoveryTimer {
     this.#timeFile = timeFile;
   }
 
+  /** Once this has resolved, a timer that was set earlier does nothing before `afterMs` either. */
   async schedule(afterMs: number): Promise<void> {
     // Both are always tried: a timer that may come early is better than none.
     await Promise.all([this.#holdBack(afterMs), this.#startTimer(afterMs)]);

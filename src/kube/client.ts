@@ -6,7 +6,9 @@ import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
+import type { Patience } from "../base/retry.ts";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
+import { API_CONNECTIONS } from "../model/ports.ts";
 import { type Credentials, readCredentials } from "./credentials.ts";
 
 export const FIELD_MANAGER = "kubelet-shutdown-agent";
@@ -14,7 +16,6 @@ export const FIELD_MANAGER = "kubelet-shutdown-agent";
 const REQUEST_TIMEOUT_MS = 5000;
 const CREDENTIALS_MAX_AGE_MS = 60_000;
 const CREDENTIALS_MIN_AGE_MS = 1000;
-const MAX_CONNECTIONS = 16;
 const FINAL_CODES = [400, 403, 404, 405, 413, 415, 422];
 
 export interface ApiRequest {
@@ -32,6 +33,11 @@ export type ApiError = Error & { readonly statusCode: number; readonly retryAfte
 
 export function statusCodeOf(error: unknown): number | undefined {
   return (error as Partial<ApiError> | undefined)?.statusCode;
+}
+
+/** For `retry`: tries again, `times` at most, only after one of these statuses. */
+export function againAfter(statusCodes: readonly number[], times: number): Patience {
+  return { isFinal: (error, retries) => !statusCodes.includes(statusCodeOf(error) ?? 0) || retries >= times };
 }
 
 export interface Api {
@@ -152,7 +158,7 @@ export class ApiClient implements Api {
 
 /** Given the PEM texts, Node would parse them for every connection and copy them for every request. */
 function agentFor({ server, tls: { ca, cert, key, ...checks } }: Credentials): http.Agent {
-  const pool = { keepAlive: true, maxSockets: MAX_CONNECTIONS };
+  const pool = { keepAlive: true, maxSockets: API_CONNECTIONS };
   if (server.startsWith("http:")) return new http.Agent(pool);
   return new https.Agent({ ...pool, ...checks, secureContext: createSecureContext({ ca, cert, key }) });
 }

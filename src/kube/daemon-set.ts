@@ -1,6 +1,7 @@
 import { childAbort } from "../base/abort.ts";
-import { type Clock, retryUntil } from "../base/clock.ts";
+import type { Clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
+import { retryUntil } from "../base/retry.ts";
 import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
 

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Clock } from "../base/clock.ts";
+import { retry } from "../base/retry.ts";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import type { ClusterEvent, NodeApi } from "../model/ports.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
-import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
+import { againAfter, type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
 import { apiTime, conditionOf } from "./conditions.ts";
 import {
   addTaintsPatch,
@@ -117,7 +118,7 @@ export class KubeNodeApi implements NodeApi {
     query: Record<string, string> = {},
   ): Promise<void> {
     const path = `/api/v1/nodes/${this.#name}`;
-    for (let conflicts = 0; ; conflicts++) {
+    await retry(this.#clock, againAfter([409], QUICK_CONFLICT_RETRIES), async () => {
       const node = await this.#api.request({ method: "GET", path, signal }).catch((cause: unknown) => {
         // Not a refusal for good: on a first boot the kubelet registers the node only after the agent has started.
         throw statusCodeOf(cause) === 404 ? new Error(`node ${this.#name} is not registered`, { cause }) : cause;
@@ -127,12 +128,7 @@ export class KubeNodeApi implements NodeApi {
       const resourceVersion = textOf(fieldsOf(node, "metadata")["resourceVersion"]);
       if (resourceVersion === undefined) throw new Error("the API answered with a node that has no resourceVersion");
       const body = { ...patch, metadata: { ...patch.metadata, resourceVersion } };
-      try {
-        await this.#api.request({ method: "PATCH", path: patch.status ? `${path}/status` : path, query, body, signal });
-        return;
-      } catch (error) {
-        if (statusCodeOf(error) !== 409 || conflicts >= QUICK_CONFLICT_RETRIES) throw error;
-      }
-    }
+      await this.#api.request({ method: "PATCH", path: patch.status ? `${path}/status` : path, query, body, signal });
+    });
   }
 }

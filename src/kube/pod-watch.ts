@@ -1,7 +1,8 @@
 import { childAbort } from "../base/abort.ts";
-import { backoffMs, type Clock } from "../base/clock.ts";
+import type { Clock } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import { backoffMs } from "../base/retry.ts";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import type { PodWatch } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";

@@ -26,29 +26,37 @@ export interface Logind {
 }
 
 export interface KubeletState {
-  /** It does not run, and is not about to. A start that waits for the agent's own unit is no exception. */
+  /** It does not run, and is not about to. A start that waits for the agent itself is no exception. */
   readonly stopped: boolean;
   readonly startQueued: boolean;
   /** On the monotonic clock. Undefined if it has not started in this boot. */
   readonly lastStartMs: number | undefined;
 }
 
+/** The host starts a stopped kubelet again by itself, should the agent die and the host stay up. */
+export interface Comeback {
+  /** For how long the agent needs the kubelet stopped. */
+  readonly afterMs: number;
+  /** Hears why there will be none, and the stop goes ahead. Without it, the kubelet is not stopped then. */
+  onProblem?(step: string, message: string): void;
+}
+
+/** All that the agent does to the kubelet, however the host runs it. */
 export interface Kubelet {
   state(): Promise<KubeletState>;
   /**
-   * Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. After `ended` it rejects and does
-   * nothing more, since the return may have started the kubelet again.
+   * Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. After `ended` it does nothing
+   * more, since the return may have started the kubelet again.
    */
-  stop(ended: AbortSignal): Promise<void>;
-  /** Queues the start without waiting for it. */
+  stop(ended: AbortSignal, comeback?: Comeback): Promise<void>;
+  /** Throws a Refusal unless the kubelet is stopped and, if `sinceMs` is given, has not been started since then. */
+  confirmStopped(sinceMs?: number): Promise<void>;
+  /** Once this has resolved, no comeback happens within `forMs`, not even one that was overdue. */
+  keepStopped(forMs: number): Promise<void>;
+  /** Whether a comeback is pending. That shows that an agent stopped the kubelet, even when no record does. */
+  awaitsComeback(): Promise<boolean>;
+  /** Begins the start without waiting for it, and calls the comeback off. */
   start(): Promise<void>;
-  /**
-   * Has systemd start the kubelet from then on, once no shutdown is under way, should the agent be dead. Once this has
-   * resolved, a timer that was set earlier does nothing before then either.
-   */
-  scheduleRecovery(afterMs: number): Promise<void>;
-  isRecoveryScheduled(): Promise<boolean>;
-  cancelRecovery(): Promise<void>;
 }
 
 export type PreStop =
@@ -133,6 +141,9 @@ export interface ClusterEvent {
   readonly message: string;
   readonly drill?: boolean;
 }
+
+/** How many requests PodApi and NodeApi have under way at once, between them. Any more wait for a connection. */
+export const API_CONNECTIONS = 16;
 
 /** One attempt each, and idempotent. They throw PodGone, a Refusal, or anything else for a fault that may pass. */
 export interface PodApi {

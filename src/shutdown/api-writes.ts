@@ -1,6 +1,7 @@
 import { childAbort } from "../base/abort.ts";
-import { backoffMs, type Clock, endsBy, endsWithin } from "../base/clock.ts";
+import { type Clock, endsBy, endsWithin } from "../base/clock.ts";
 import { describeError, PodGone, Refusal } from "../base/errors.ts";
+import { backoffMs, retry } from "../base/retry.ts";
 
 /** The longest that stopping a pod waits for the API. */
 export const SHORT_CAP_MS = 1000;
@@ -41,7 +42,9 @@ export class ApiWrites {
   async #deliver(attempt: (signal: AbortSignal) => Promise<unknown>, superseded?: AbortSignal): Promise<Delivery> {
     const { signal } = this.#scope;
     let problem = "the API did not answer in time";
-    for (let failures = 0; !signal.aborted && !superseded?.aborted; failures++) {
+    const isOver = (): boolean => signal.aborted || superseded?.aborted === true;
+    const pauseMs = (retries: number): number => backoffMs(retries, 100, retries < 20 ? 2000 : 30_000);
+    const answer = async (): Promise<Delivery> => {
       try {
         await attempt(signal);
         return this.#answered({ result: "acknowledged" });
@@ -49,10 +52,11 @@ export class ApiWrites {
         if (error instanceof PodGone) return this.#answered({ result: "gone" });
         if (error instanceof Refusal) return this.#answered({ result: "refused", problem: describeError(error) });
         if (!signal.aborted) problem = describeError(error);
+        throw error;
       }
-      await this.#clock.sleep(backoffMs(failures, 100, failures < 20 ? 2000 : 30_000), signal);
-    }
-    return { result: "unconfirmed", problem };
+    };
+    const unconfirmed = (): Delivery => ({ result: "unconfirmed", problem });
+    return isOver() ? unconfirmed() : retry(this.#clock, { signal, pauseMs, isOver }, answer).catch(unconfirmed);
   }
 
   #answered(delivery: Delivery): Delivery {
@@ -63,8 +67,8 @@ export class ApiWrites {
   }
 
   /** Waits for `work` under the short cap. Once the API has let a whole cap pass in silence, does not wait at all. */
-  async briefly(work: Promise<unknown>): Promise<void> {
-    if (this.#silentSinceMs === undefined) await this.#hearsBy(this.#clock.nowMs() + SHORT_CAP_MS, work);
+  async briefly(work: Promise<unknown>, untilMs = this.#clock.nowMs() + SHORT_CAP_MS): Promise<void> {
+    if (this.#silentSinceMs === undefined) await this.#hearsBy(untilMs, work);
   }
 
   /** Waits until nothing is pending, for as long as the API keeps answering and at most until `untilMs`. */

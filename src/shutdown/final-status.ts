@@ -3,13 +3,6 @@ import type { PodEnd } from "../model/pod-end.ts";
 import type { Ports } from "../model/ports.ts";
 import { isDeletedByOthers, type Pod } from "../plan/pod.ts";
 
-/** Throws a Refusal unless the kubelet is stopped and, if `sinceMs` is given, has not been started since then. */
-export async function confirmKubeletStopped({ kubelet }: Ports, sinceMs = Infinity): Promise<void> {
-  const { stopped, lastStartMs = -Infinity } = await kubelet.state();
-  if (!stopped) throw new Refusal("the kubelet runs again, so this is left to it");
-  if (lastStartMs > sinceMs) throw new Refusal("the kubelet has run in between, so this is left to it");
-}
-
 /** Throws a Refusal if a container of the pod runs. Only a stopped kubelet keeps the answer true, so confirm that first. */
 export async function confirmPodStopped({ runtime }: Ports, runtimeUid: string): Promise<void> {
   const running = (await runtime.containers(runtimeUid)).find(({ state }) => state === "running");
@@ -28,7 +21,7 @@ export async function recordEnd(
   end: PodEnd,
   signal: AbortSignal,
 ): Promise<void> {
-  await confirmKubeletStopped(ports);
+  await ports.kubelet.confirmStopped();
   await confirmPodStopped(ports, pod.runtimeUid);
   const stored = await ports.podApi.recordEnd(pod, end, signal);
   if (isDeletedByOthers(stored)) await ports.podApi.deleteNow(pod, signal);

@@ -14,6 +14,7 @@ import { wasKilled } from "../model/summary.ts";
 import { budgetMs } from "../plan/budget.ts";
 import { type Plan, type Stage, stageName } from "../plan/plan.ts";
 import { podName, type PodRef, podRef } from "../plan/pod.ts";
+import type { Mode } from "./mode.ts";
 
 const END_MESSAGES = {
   terminated: "Pod stopped",
@@ -30,6 +31,7 @@ type Outlets = Pick<Ports, "clock" | "log" | "settings" | "site" | "journal">;
 export class Recorder {
   readonly #ports: Outlets;
   readonly #record: ShutdownRecord;
+  readonly #mode: Mode;
   readonly #stages = new Map<string, StageReport>();
   readonly #pods = new Map<string, PodReport>();
   readonly #volumes = new Map<string, VolumeReport>();
@@ -38,9 +40,10 @@ export class Recorder {
   #revision = 0;
 
   /** `earlier`: the journal of the processes that worked on this shutdown before. */
-  constructor(ports: Outlets, record: ShutdownRecord, earlier: readonly JournalEntry[]) {
+  constructor(ports: Outlets, record: ShutdownRecord, mode: Mode, earlier: readonly JournalEntry[]) {
     this.#ports = ports;
     this.#record = record;
+    this.#mode = mode;
     for (const entry of earlier) this.#apply(entry);
   }
 
@@ -59,7 +62,7 @@ export class Recorder {
   }
 
   planned(plan: Plan): void {
-    const { log, settings } = this.#ports;
+    const { log } = this.#ports;
     if (plan.scale < 1) {
       const fields = { window: formatDuration(plan.windowMs), budget: formatDuration(plan.budgetMs) };
       log.warn(fields, `logind's limit is short, so the plan is scaled to ${Math.round(plan.scale * 100)}%`);
@@ -68,11 +71,6 @@ export class Recorder {
       this.#updateStage(stage, {});
       for (const { pod, reason, graceMs } of stage.pods) {
         this.updatePod(pod, { tier: stage.tier, reason, wantedGraceMs: pod.graceMs, graceMs, ...this.pod(pod) });
-        if (!settings.observeOnly) continue;
-        log.info(
-          { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason },
-          "Would stop pod",
-        );
       }
     }
     for (const pod of plan.unstarted) this.updatePod(pod, { reason: "has no container yet" });
@@ -163,7 +161,7 @@ export class Recorder {
   finish(cancelled: boolean): Report {
     this.#finished = true;
     const wentWrong = (pod: PodReport): boolean =>
-      pod.result === "stopping" || (pod.api === "unconfirmed" && !this.#record.drill?.noApi) || wasKilled(pod);
+      pod.result === "stopping" || (pod.api === "unconfirmed" && this.#mode.expectsApi) || wasKilled(pod);
     const degraded = this.#problems.length > 0 || [...this.#pods.values()].some(wentWrong);
     return this.#report(cancelled ? "cancelled" : degraded ? "degraded" : "clean");
   }
@@ -176,7 +174,7 @@ export class Recorder {
       node: site.nodeName,
       bootId,
       trigger,
-      observeOnly: settings.observeOnly,
+      observeOnly: !this.#mode.touchesNode,
       outcome,
       startedAt,
       durationMs: this.#elapsedMs(),

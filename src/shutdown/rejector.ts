@@ -1,17 +1,17 @@
 import { childAbort } from "../base/abort.ts";
 import { MESSAGES, REASONS } from "../model/pod-end.ts";
 import { isDeletedByOthers, type Pod } from "../plan/pod.ts";
-import type { Run } from "./context.ts";
+import type { ShutdownContext } from "./context.ts";
 
 const FIRST_PAUSE_MS = 1000;
 
-export async function rejectPod(run: Run, pod: Pod, earlier?: Promise<unknown>): Promise<void> {
-  const wording = MESSAGES[run.ports.settings.messages];
-  run.recorder.podEnded(pod, "rejected", []);
-  const recorded = run.recordEnd(pod, { kind: "rejected", message: wording.rejected }, earlier);
-  run.tearDown(pod, run.writes.briefly(recorded));
+export async function rejectPod(context: ShutdownContext, pod: Pod, earlier?: Promise<unknown>): Promise<void> {
+  const wording = MESSAGES[context.ports.settings.messages];
+  context.recorder.podEnded(pod, "rejected", []);
+  const recorded = context.statuses.write(pod, { kind: "rejected", message: wording.rejected }, earlier);
+  context.teardowns.add(pod, context.writes.briefly(recorded));
   if ((await recorded).result !== "acknowledged") return;
-  run.emit({ pod, type: "Warning", reason: REASONS.rejected, message: wording.rejectedEvent });
+  context.writes.emit({ pod, type: "Warning", reason: REASONS.rejected, message: wording.rejectedEvent });
 }
 
 interface Owner {
@@ -25,21 +25,21 @@ interface Owner {
  * pinned to this node comes straight back, so each owner's rounds are 1, 2, 4, 8... seconds apart.
  */
 export class Rejector {
-  readonly #run: Run;
+  readonly #context: ShutdownContext;
   readonly #seen: Set<string>;
   readonly #owners = new Map<string, Owner>();
   readonly #scope: AbortController;
 
   /** `handledElsewhere`: the UIDs of pods that are not this one's business. */
-  constructor(run: Run, handledElsewhere: Iterable<string>) {
-    this.#run = run;
+  constructor(context: ShutdownContext, handledElsewhere: Iterable<string>) {
+    this.#context = context;
     this.#seen = new Set(handledElsewhere);
-    this.#scope = childAbort(run.ended);
+    this.#scope = childAbort(context.ended, context.cancelled);
   }
 
-  /** Takes the pods that are bound already, and every one that arrives until `close`. */
+  /** Takes the pods that are bound already, and every one that arrives until `close` or a cancel. */
   start(unstarted: readonly Pod[]): void {
-    const { pods } = this.#run.ports;
+    const { pods } = this.#context.ports;
     const unsubscribe = pods.onChange((pod) => this.#consider(pod));
     this.#scope.signal.addEventListener("abort", unsubscribe);
     for (const pod of [...unstarted, ...pods.all()]) this.#consider(pod);
@@ -48,10 +48,10 @@ export class Rejector {
   #consider(pod: Pod): void {
     if (this.#scope.signal.aborted || this.#seen.has(pod.uid) || pod.source !== "api" || pod.terminal || pod.started)
       return;
-    if (!this.#run.takes(pod)) return;
+    if (!this.#context.mode.takes(pod)) return;
     // Each failure doubles the DaemonSet controller's back-off, which would keep the pod away after the boot.
     if (pod.owner?.kind === "DaemonSet" && !isDeletedByOthers(pod))
-      return void this.#run.recorder.updatePod(pod, { result: "left" });
+      return void this.#context.recorder.updatePod(pod, { result: "left" });
     this.#seen.add(pod.uid);
 
     const key = pod.owner?.uid ?? pod.uid;
@@ -67,13 +67,13 @@ export class Rejector {
     await Promise.resolve();
     while (owner.waiting.length > 0 && !this.#scope.signal.aborted) {
       this.#rejectWaiting(owner);
-      await this.#run.ports.clock.sleep(FIRST_PAUSE_MS * 2 ** owner.rounds++, this.#scope.signal);
+      await this.#context.ports.clock.sleep(FIRST_PAUSE_MS * 2 ** owner.rounds++, this.#scope.signal);
     }
     owner.pausing = false;
   }
 
   #rejectWaiting(owner: Owner): void {
-    for (const pod of owner.waiting.splice(0)) void rejectPod(this.#run, pod);
+    for (const pod of owner.waiting.splice(0)) void rejectPod(this.#context, pod);
   }
 
   /** Rejects the pods that are waiting for their round. */

@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
-import { backoffMs } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { describeError, Refusal } from "../base/errors.ts";
+import { pausesUntil, retry } from "../base/retry.ts";
 import type { Volume } from "../model/ports.ts";
 import type { VolumeReport } from "../model/report.ts";
 import { type Pod, podName } from "../plan/pod.ts";
-import type { Run } from "./context.ts";
-import { confirmKubeletStopped, confirmPodStopped } from "./final-status.ts";
+import type { ShutdownContext } from "./context.ts";
+import { confirmPodStopped } from "./final-status.ts";
 
 interface Release {
   readonly volume: Volume;
@@ -32,37 +32,42 @@ export function freeButListed(reports: readonly VolumeReport[], withFolders: rea
  * lets the cluster detach it. One that cannot be freed keeps its folders, so that the returning kubelet finds it.
  */
 export class VolumeRelease {
-  readonly #run: Run;
-  readonly #toStop: ReadonlySet<string>;
+  readonly #context: ShutdownContext;
+  readonly #toStop: ReadonlyMap<string, Pod>;
   readonly #idle: ReadonlySet<string>;
-  readonly #listed: Promise<void>;
   readonly #oneWrite = pLimit(1);
   readonly #freeButListed = new Set<string>();
   readonly #releases: Release[] = [];
+  #listed = Promise.resolve();
   #listedAtMs = 0;
 
-  /** Needs a stopped kubelet. `toStop` will each be passed to `turnEnded`, unless their turn never comes. `idle` need no turn. */
-  constructor(run: Run, toStop: readonly Pod[], idle: readonly Pod[]) {
-    this.#run = run;
-    this.#toStop = new Set(toStop.map(({ runtimeUid }) => runtimeUid));
+  /** `toStop` will each be passed to `turnEnded`, unless their turn never comes. `idle` need no turn. */
+  constructor(context: ShutdownContext, toStop: readonly Pod[], idle: readonly Pod[]) {
+    this.#context = context;
+    this.#toStop = new Map(toStop.map((pod) => [pod.runtimeUid, pod]));
     this.#idle = new Set(idle.map(({ runtimeUid }) => runtimeUid));
-    this.#listed = this.#begin(toStop).catch((error: unknown) =>
-      run.recorder.problem("volume", `the volumes cannot be listed, so none is released: ${describeError(error)}`),
-    );
-    run.ended.addEventListener("abort", () => this.#reportUnfinished());
   }
 
-  async #begin(toStop: readonly Pod[]): Promise<void> {
-    const { ports, recorder, progress } = this.#run;
+  /** Needs a stopped kubelet. */
+  start(): void {
+    const { recorder, ended } = this.#context;
+    this.#listed = this.#begin().catch((error: unknown) =>
+      recorder.problem("volume", `the volumes cannot be listed, so none is released: ${describeError(error)}`),
+    );
+    ended.addEventListener("abort", () => this.#reportUnfinished());
+  }
+
+  async #begin(): Promise<void> {
+    const { ports, recorder, progress } = this.#context;
     this.#listedAtMs = ports.clock.nowMs();
     const volumes = await ports.volumes.list((id) => progress.sourcesOf(id));
-    if (this.#run.ended.aborted) return;
+    if (this.#context.ended.aborted) return;
 
     for (const id of freeButListed(recorder.volumes(), volumes)) this.#delist(id);
-    const pods = new Map([...ports.pods.all(), ...toStop].map((pod) => [pod.runtimeUid, pod]));
+    const pods = new Map([...ports.pods.all(), ...this.#toStop.values()].map((pod) => [pod.runtimeUid, pod]));
     for (const volume of volumes) {
       const { id, name, podUids, sources } = volume;
-      if (this.#run.drill && !podUids.some((uid) => this.#takes(uid))) continue;
+      if (!this.#context.mode.takesUnknownPods && !podUids.some((uid) => this.#takes(uid))) continue;
       if (sources) progress.note({ kind: "sources", volumeId: id, sources });
       const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
       recorder.volumeFound(id, name, users);
@@ -81,9 +86,8 @@ export class VolumeRelease {
     }
   }
 
-  /** A pod that is in no plan may be one that a drill was to spare. */
   #takes(podUid: string): boolean {
-    return !this.#run.drill || this.#toStop.has(podUid) || this.#idle.has(podUid);
+    return this.#context.mode.takesUnknownPods || this.#toStop.has(podUid) || this.#idle.has(podUid);
   }
 
   turnEnded(pod: Pod, confirmedStopped: boolean): void {
@@ -110,7 +114,7 @@ export class VolumeRelease {
 
   async #free(release: Release, unpublishing: readonly Promise<unknown>[]): Promise<void> {
     const { volume } = release;
-    const { recorder, ended } = this.#run;
+    const { recorder, ended } = this.#context;
     await Promise.all(unpublishing);
     if (!release.failed) await this.#persist(release, "unstage", volume.podUids, (signal) => volume.unstage(signal));
     if (release.failed || ended.aborted) return;
@@ -129,33 +133,35 @@ export class VolumeRelease {
     podUids: readonly string[],
     attempt: (signal: AbortSignal) => Promise<void>,
   ): Promise<void> {
-    const { ports, ended } = this.#run;
+    const { ports, ended } = this.#context;
     const { clock, settings } = ports;
-    const giveUpMs = clock.nowMs() + settings.tierPeriodsMs.volumes;
+    const startMs = clock.nowMs();
+    const giveUpMs = startMs + settings.tierPeriodsMs.volumes;
     const progress = { obstacle: `${step} did not end in time` };
     release.steps.add(progress);
-    for (let failures = 0; !ended.aborted; failures++) {
-      const startMs = clock.nowMs();
-      try {
+    const isFinal = (error: unknown, retries: number): boolean => {
+      // The first failure is the cause. A later one may only say that the driver has been stopped since.
+      if (retries === 0)
+        progress.obstacle = `${step} failed after ${formatDuration(clock.nowMs() - startMs)}: ${describeError(error)}`;
+      return error instanceof Refusal || clock.nowMs() >= giveUpMs;
+    };
+    if (ended.aborted) return;
+    try {
+      await retry(clock, { signal: ended, isFinal, pauseMs: pausesUntil(clock, giveUpMs) }, async () => {
         await this.#confirmUnused(podUids);
         ended.throwIfAborted();
         await attempt(ended);
-        return void release.steps.delete(progress);
-      } catch (error) {
-        if (ended.aborted) return;
-        // The first failure is the cause. A later one may only say that the driver has been stopped since.
-        if (failures === 0)
-          progress.obstacle = `${step} failed after ${formatDuration(clock.nowMs() - startMs)}: ${describeError(error)}`;
-        if (error instanceof Refusal || clock.nowMs() >= giveUpMs) return this.#fail(release, progress.obstacle);
-      }
-      await clock.sleep(Math.min(backoffMs(failures, 100, 1000), giveUpMs - clock.nowMs()), ended);
+      });
+      release.steps.delete(progress);
+    } catch {
+      if (!ended.aborted) this.#fail(release, progress.obstacle);
     }
   }
 
   /** A container's mounts are not in the host's table, so only the runtime can tell that a pod has let go. */
   async #confirmUnused(podUids: readonly string[]): Promise<void> {
-    const { ports } = this.#run;
-    await confirmKubeletStopped(ports, this.#listedAtMs);
+    const { ports } = this.#context;
+    await ports.kubelet.confirmStopped(this.#listedAtMs);
     await Promise.all(podUids.map((uid) => confirmPodStopped(ports, uid)));
     if (podUids.every((uid) => this.#toStop.has(uid))) return;
     // These had no turn, and a runtime that is not the kubelet's would say of any pod that nothing of it runs.
@@ -165,14 +171,14 @@ export class VolumeRelease {
 
   /** One write takes every volume that is free by then, since each would void the next one's resourceVersion. */
   #delist(id: string): void {
-    const { ports, recorder, writes } = this.#run;
+    const { ports, recorder, writes } = this.#context;
     this.#freeButListed.add(id);
     const write = async (): Promise<void> => {
       const ids = [...this.#freeButListed];
       this.#freeButListed.clear();
       if (ids.length === 0) return;
-      const { result } = await this.#run.write("volumesInUse", async (signal) => {
-        await confirmKubeletStopped(ports, this.#listedAtMs);
+      const { result } = await this.#context.writes.write("volumesInUse", async (signal) => {
+        await ports.kubelet.confirmStopped(this.#listedAtMs);
         await ports.nodeApi.delistVolumes(ids, signal);
       });
       for (const id of ids) recorder.updateVolume(id, { api: result });
@@ -183,14 +189,15 @@ export class VolumeRelease {
   #fail(release: Release, why: string): void {
     if (release.failed) return;
     release.failed = true;
-    this.#run.recorder.volumeKept(release.volume.id, why);
+    this.#context.recorder.volumeKept(release.volume.id, why);
   }
 
   #reportUnfinished(): void {
     for (const release of this.#releases.filter(({ failed }) => !failed)) {
       for (const { obstacle } of release.steps) {
         // Its folders may yet go, and then only its entry as released tells the next run to delist it.
-        if (release.unmounted) this.#run.recorder.problem("volume", `${release.volume.name} stays in use: ${obstacle}`);
+        if (release.unmounted)
+          this.#context.recorder.problem("volume", `${release.volume.name} stays in use: ${obstacle}`);
         else this.#fail(release, obstacle);
       }
     }

@@ -1,8 +1,9 @@
-import { endsBy, retryUntil } from "../base/clock.ts";
+import { endsBy } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
-import type { Container, PreStop, Ports } from "../model/ports.ts";
+import { retryUntil } from "../base/retry.ts";
+import type { Container, Ports, PreStop } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { Run } from "./context.ts";
+import type { ShutdownContext } from "./context.ts";
 import type { PreStopOutcome } from "./progress.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
@@ -37,35 +38,36 @@ export interface ContainerStop {
  * Stops one pod's containers as the kubelet would. All hooks start at once. A sidecar's stop signal then waits for the
  * other containers and for the sidecars declared after it, for as long as the grace lasts. Never rejects.
  */
-export function stopContainers(run: Run, order: StopOrder): Promise<ContainerStop[]> {
+export function stopContainers(context: ShutdownContext, order: StopOrder): Promise<ContainerStop[]> {
   const sidecarNames = order.pod.containers.filter(({ role }) => role === "sidecar").map(({ name }) => name);
   const stops = order.running
     .filter(({ name }) => !sidecarNames.includes(name))
-    .map((container) => stopOne(run, order, container, []));
+    .map((container) => stopOne(context, order, container, []));
   for (const name of sidecarNames.toReversed()) {
     const earlier = [...stops];
     const containers = order.running.filter((container) => container.name === name);
-    stops.push(...containers.map((container) => stopOne(run, order, container, earlier)));
+    stops.push(...containers.map((container) => stopOne(context, order, container, earlier)));
   }
   return Promise.all(stops);
 }
 
 async function stopOne(
-  run: Run,
+  context: ShutdownContext,
   order: StopOrder,
   container: Container,
   after: readonly Promise<unknown>[],
 ): Promise<ContainerStop> {
-  const { clock, runtime } = run.ports;
-  const preStopProblem = container.preStop && (await runPreStopOnce(run, order, container, container.preStop));
+  const { clock, runtime } = context.ports;
+  const preStopProblem = container.preStop && (await runPreStopOnce(context, order, container, container.preStop));
   await endsBy(clock, order.graceEndMs, Promise.all([order.outOfTraffic, ...after]));
   await order.beforeSignal();
-  if (run.ended.aborted) return { container, preStopProblem, stopProblem: "the shutdown had ended before its turn" };
+  if (context.ended.aborted)
+    return { container, preStopProblem, stopProblem: "the shutdown had ended before its turn" };
 
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
   const limitMs = Math.min(Math.max(order.stageEndMs - nowMs, MIN_STOP_MS), Math.max(0, order.lastKillMs - nowMs));
-  const stopped = retryUntil(clock, nowMs + Math.min(RUNTIME_LAG_MS, limitMs), run.ended, () => {
+  const stopped = retryUntil(clock, nowMs + Math.min(RUNTIME_LAG_MS, limitMs), context.ended, () => {
     const lostMs = clock.nowMs() - nowMs;
     return runtime.stopContainer(container, graceMs - lostMs, limitMs - lostMs);
   });
@@ -77,22 +79,22 @@ async function stopOne(
  * begun again, however far it got. Only a sleep is taken up where it stood. One that a drill began is waited for.
  */
 async function runPreStopOnce(
-  { ports, progress, ended }: Run,
+  { ports, progress, ended }: ShutdownContext,
   order: StopOrder,
   container: Container,
-  hook: PreStop,
+  preStop: PreStop,
 ): Promise<string | undefined> {
   const earlier = progress.preStopOf(container.id);
   if (earlier && earlier.result !== "interrupted") return undefined;
   const underWay = earlier && progress.preStopsUnderWay.get(container.id);
-  if (earlier && !underWay && hook.kind !== "sleep") return "the agent died while it ran, and it is not run twice";
-  if (hook.kind === "exec" || hook.kind === "http") await order.beforeSignal();
+  if (earlier && !underWay && preStop.kind !== "sleep") return "the agent died while it ran, and it is not run twice";
+  if (preStop.kind === "exec" || preStop.kind === "http") await order.beforeSignal();
   if (ended.aborted) return undefined;
 
   const startMs = earlier?.startMs ?? ports.clock.nowMs();
   const entry = { kind: "hook", containerId: container.id, startMs } as const;
   progress.note({ ...entry, result: "interrupted" });
-  const outcome = underWay ?? runPreStop(ports, order, container, hook, startMs);
+  const outcome = underWay ?? runPreStop(ports, order, container, preStop, startMs);
   progress.preStopsUnderWay.set(container.id, outcome);
   const { result, problem } = await outcome;
   progress.note({ ...entry, result });
@@ -103,19 +105,19 @@ async function runPreStop(
   { clock, runtime }: Ports,
   order: StopOrder,
   container: Container,
-  hook: PreStop,
+  preStop: PreStop,
   startMs: number,
 ): Promise<PreStopOutcome> {
-  if (hook.kind === "invalid") return { result: "failed", problem: hook.problem };
+  if (preStop.kind === "invalid") return { result: "failed", problem: preStop.problem };
   // However long the hook takes, the stop signal must still come some time before SIGKILL.
   const roomMs = Math.min(MIN_STOP_MS, (order.lastKillMs - clock.nowMs()) / 2);
   const untilMs = Math.min(Math.max(order.graceEndMs, clock.nowMs() + MIN_PRE_STOP_MS), order.lastKillMs - roomMs);
   const cutOff = new AbortController();
   try {
     const work =
-      hook.kind === "sleep"
-        ? clock.sleep(startMs + hook.ms - clock.nowMs(), cutOff.signal)
-        : runtime.runPreStop(container, hook, order.pod.ip, cutOff.signal);
+      preStop.kind === "sleep"
+        ? clock.sleep(startMs + preStop.ms - clock.nowMs(), cutOff.signal)
+        : runtime.runPreStop(container, preStop, order.pod.ip, cutOff.signal);
     return (await endsBy(clock, untilMs, work))
       ? { result: "ok" }
       : { result: "timeout", problem: "it outlasted the grace" };

@@ -1,5 +1,5 @@
-import { retryUntil } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
+import { retryUntil } from "../base/retry.ts";
 import {
   type ContainerEnd,
   lastAttempts,
@@ -13,7 +13,7 @@ import {
 import type { Container, Ports } from "../model/ports.ts";
 import type { PlannedPod } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
-import type { Run } from "./context.ts";
+import type { ShutdownContext } from "./context.ts";
 import { recordEnd } from "./final-status.ts";
 import { NO_GRACE_YET } from "./progress.ts";
 import { rejectPod } from "./rejector.ts";
@@ -35,21 +35,21 @@ export interface Turn {
  * One pod's turn. Resolves with whether its containers are confirmed to have exited; its status and teardown go on in the background.
  * Never rejects: a failure is recorded, and the pod then gets no terminal phase.
  */
-export async function stopPod(run: Run, planned: PlannedPod, turn: Turn): Promise<boolean> {
-  const pod = run.ports.pods.get(planned.pod.uid) ?? planned.pod;
+export async function stopPod(context: ShutdownContext, planned: PlannedPod, turn: Turn): Promise<boolean> {
+  const pod = context.ports.pods.get(planned.pod.uid) ?? planned.pod;
   try {
-    await takeTurn(run, { ...planned, pod }, turn);
+    await takeTurn(context, { ...planned, pod }, turn);
   } catch (error) {
-    run.recorder.problem("stop", describeError(error), pod);
+    context.recorder.problem("stop", describeError(error), pod);
   }
-  return run.recorder.hasEnded(pod);
+  return context.recorder.hasEnded(pod);
 }
 
-async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void> {
-  const { ports, recorder, progress } = run;
+async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Turn): Promise<void> {
+  const { ports, recorder, progress } = context;
   const { clock, runtime } = ports;
   const { pod } = planned;
-  if (isSettled(run, pod)) return run.tearDown(pod, Promise.resolve());
+  if (isSettled(context, pod)) return context.teardowns.add(pod, Promise.resolve());
   const begun = progress.turnOf(pod);
   // A runtime that hangs or restarts for a while must not cost the pod its turn.
   const insist = <T>(ask: () => Promise<T>): Promise<T> => retryUntil(clock, turn.stageEndMs, turn.calledOff, ask);
@@ -66,9 +66,9 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     signalled ? Promise.resolve(undefined) : phaseReached(ports, pod, containers);
   let phase = await insist(() => endedByItself(found));
   const hasStatus = pod.source !== "unmirrored" && !pod.terminal;
-  const withdrawal = hasStatus && !phase ? withdraw(run, planned, turn) : undefined;
-  if (withdrawal) await run.writes.briefly(withdrawal.sent);
-  if (run.ended.aborted) return;
+  const withdrawal = hasStatus && !phase ? withdraw(context, planned, turn) : undefined;
+  if (withdrawal) await context.writes.briefly(withdrawal.sent);
+  if (context.ended.aborted) return;
 
   // What counts is whether the pod had ended before the first thing that it could notice. In doubt, it had not.
   let lastLook: Promise<unknown> | undefined;
@@ -85,7 +85,7 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   const noteSignal = (): void => progress.note({ ...entry, signalled: phase === undefined });
   progress.note(entry);
   recorder.podStopping(pod, graceMs);
-  const stops = await stopContainers(run, {
+  const stops = await stopContainers(context, {
     pod,
     running,
     graceEndMs,
@@ -94,13 +94,13 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
     outOfTraffic: clock.sleep(leadMs),
     beforeSignal: () => (lastLook ??= lookAgain().then(noteSignal, noteSignal)),
   });
-  reportPreStops(run, pod, stops);
+  reportPreStops(context, pod, stops);
 
-  const containers = await retryUntil(clock, clock.nowMs() + RUNTIME_LAG_MS, run.ended, () =>
-    confirmExits(run, pod, stops, containerIds),
+  const containers = await retryUntil(clock, clock.nowMs() + RUNTIME_LAG_MS, context.ended, () =>
+    confirmExits(context, pod, stops, containerIds),
   );
   withdrawal?.supersede();
-  if (containers.length === 0 && !pod.started && hasStatus) return void rejectPod(run, pod, withdrawal?.sent);
+  if (containers.length === 0 && !pod.started && hasStatus) return void rejectPod(context, pod, withdrawal?.sent);
 
   const message = MESSAGES[ports.settings.messages].terminated;
   const end: PodEnd = phase ? { kind: "finished", phase, containers } : { kind: "terminated", message, containers };
@@ -116,15 +116,16 @@ async function takeTurn(run: Run, planned: PlannedPod, turn: Turn): Promise<void
   );
 
   const recorded =
-    pod.source === "unmirrored" ? Promise.resolve(false) : writeStatus(run, pod, end, turn, withdrawal?.sent);
+    pod.source === "unmirrored" ? Promise.resolve(false) : writeStatus(context, pod, end, turn, withdrawal?.sent);
   void recorded.then((acknowledged) => {
-    if (acknowledged && hasStatus && !phase) run.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
+    if (acknowledged && hasStatus && !phase)
+      context.writes.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
   });
-  run.tearDown(pod, run.writes.briefly(recorded));
+  context.teardowns.add(pod, context.writes.briefly(recorded));
 }
 
 /** An earlier process has stopped the pod and recorded its end. */
-function isSettled({ recorder }: Run, pod: Pod): boolean {
+function isSettled({ recorder }: ShutdownContext, pod: Pod): boolean {
   const api = recorder.pod(pod)?.api;
   return api === "acknowledged" || api === "gone";
 }
@@ -137,22 +138,28 @@ function takesApiAlong(pod: Pod, turn: Turn): boolean {
   return pod.source === "mirror" && turn.mayCarryApi;
 }
 
-async function writeStatus(run: Run, pod: Pod, end: PodEnd, turn: Turn, earlier?: Promise<unknown>): Promise<boolean> {
-  if (!takesApiAlong(pod, turn)) return (await run.recordEnd(pod, end, earlier)).result === "acknowledged";
-  return run.tryOnce(async (signal) => {
+async function writeStatus(
+  context: ShutdownContext,
+  pod: Pod,
+  end: PodEnd,
+  turn: Turn,
+  earlier?: Promise<unknown>,
+): Promise<boolean> {
+  if (!takesApiAlong(pod, turn)) return (await context.statuses.write(pod, end, earlier)).result === "acknowledged";
+  return context.writes.tryOnce(async (signal) => {
     await earlier;
-    await recordEnd(run.ports, pod, end, signal);
-    run.recorder.updatePod(pod, { api: "acknowledged" });
+    await recordEnd(context.ports, pod, end, signal);
+    context.recorder.updatePod(pod, { api: "acknowledged" });
   });
 }
 
 /** Marks the pod and takes it out of traffic. Retries stop at `supersede`, as the final status then says it all. */
 function withdraw(
-  run: Run,
+  context: ShutdownContext,
   { pod, withdrawal }: PlannedPod,
   turn: Turn,
 ): { sent: Promise<unknown>; supersede(): void } {
-  const { podApi, settings, clock } = run.ports;
+  const { podApi, settings, clock } = context.ports;
   const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
   const message = MESSAGES[settings.messages].terminated;
   const markAndDelete = async (signal: AbortSignal): Promise<void> => {
@@ -160,11 +167,13 @@ function withdraw(
     await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
   };
   const attempt = (signal: AbortSignal): Promise<void> =>
-    deletes ? run.withdrawalSlots(markAndDelete, signal) : podApi.markDisrupted(pod, "stopped", message, signal);
-  if (takesApiAlong(pod, turn)) return { sent: run.tryOnce(attempt), supersede: () => undefined };
+    deletes
+      ? context.writes.withdrawalSlots(markAndDelete, signal)
+      : podApi.markDisrupted(pod, "stopped", message, signal);
+  if (takesApiAlong(pod, turn)) return { sent: context.writes.tryOnce(attempt), supersede: () => undefined };
 
   const retries = new AbortController();
-  return { sent: run.write("withdraw", attempt, pod, retries.signal), supersede: () => retries.abort() };
+  return { sent: context.writes.write("withdraw", attempt, pod, retries.signal), supersede: () => retries.abort() };
 }
 
 async function phaseReached(
@@ -180,28 +189,28 @@ async function phaseReached(
   return naturalPhase(pod, new Map(codes));
 }
 
-function reportPreStops(run: Run, pod: Pod, stops: readonly ContainerStop[]): void {
+function reportPreStops(context: ShutdownContext, pod: Pod, stops: readonly ContainerStop[]): void {
   for (const { container, preStopProblem } of stops) {
     if (preStopProblem === undefined) continue;
-    run.recorder.problem("preStop", `container ${container.name}: ${preStopProblem}`, pod);
+    context.recorder.problem("preStop", `container ${container.name}: ${preStopProblem}`, pod);
     if (pod.source !== "unmirrored")
-      run.emit({ pod, type: "Warning", reason: "FailedPreStopHook", message: "PreStopHook failed" });
+      context.writes.emit({ pod, type: "Warning", reason: "FailedPreStopHook", message: "PreStopHook failed" });
   }
 }
 
 /** Throws unless the runtime confirms that nothing of the pod runs or is about to. */
 async function confirmExits(
-  run: Run,
+  context: ShutdownContext,
   pod: Pod,
   stops: readonly ContainerStop[],
   signalledIds: readonly string[],
 ): Promise<ContainerEnd[]> {
-  const { runtime } = run.ports;
+  const { runtime } = context.ports;
   let containers = await runtime.containers(pod.runtimeUid);
 
   // The runtime may still be carrying out the kubelet's last start. A stopped sandbox puts an end to that.
   const unsettled = new Set(containers.filter(({ state }) => state !== "exited").map(({ sandboxId }) => sandboxId));
-  if (unsettled.size > 0 && !run.ended.aborted && stops.every(({ stopProblem }) => stopProblem === undefined)) {
+  if (unsettled.size > 0 && !context.ended.aborted && stops.every(({ stopProblem }) => stopProblem === undefined)) {
     await Promise.all([...unsettled].map((id) => runtime.stopSandbox(id)));
     containers = await runtime.containers(pod.runtimeUid);
   }

@@ -1,7 +1,9 @@
 /** A drill inside the agent: cases that the simulation cannot see, or produces too seldom to hold in place. */
 import { describe, expect, test, vi } from "vitest";
 import { Drill } from "../../../src/agent/drill.ts";
+import { HostKubelet } from "../../../src/host/host-kubelet.ts";
 import { KubeletUnit } from "../../../src/host/kubelet-unit.ts";
+import { RecoveryTimer } from "../../../src/host/recovery-timer.ts";
 import { CRITICAL_PRIORITY } from "../../../src/plan/policy.ts";
 import { orderOf, ownedPod } from "../support/drill-orders.ts";
 import { FakeNode, giveVolume, never } from "../support/fake-node.ts";
@@ -204,7 +206,10 @@ describe("a kubelet that dies only after the run has ended is started again, and
       kill: async () => settled() === "active" && (state = "dying"),
       startTransient: async () => {},
     };
-    node.ports.kubelet = new KubeletUnit(systemd, "kubelet.service", node.clock, `${scratchFolder()}/recover-after`);
+    node.ports.kubelet = new HostKubelet(
+      new KubeletUnit(systemd, "kubelet.service", node.clock),
+      new RecoveryTimer(systemd, "kubelet.service", node.clock, `${scratchFolder()}/recover-after`),
+    );
     return () => settled() === "active";
   }
 

@@ -40,11 +40,8 @@ describe("setting the timer", () => {
 });
 
 describe("a timer from earlier does not start the kubelet", () => {
-  const neverHeldBack = ({ kubelet }) => ({
-    kubelet: {
-      ...kubelet,
-      scheduleRecovery: async (afterMs) => (await kubelet.isRecoveryScheduled()) || kubelet.scheduleRecovery(afterMs),
-    },
+  const neverHeldBack = ({ timer }) => ({
+    timer: { ...timer, schedule: async (afterMs) => (await timer.isScheduled()) || timer.schedule(afterMs) },
   });
 
   test.for([

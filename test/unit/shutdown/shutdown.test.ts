@@ -146,6 +146,24 @@ describe("no terminal phase without confirmation", () => {
   });
 });
 
+describe("no NoExecute taint after a cancel", () => {
+  test.each([
+    ["the last writes are awaited", "podApi", "recordEnd"],
+    ["the mounts are checked", "volumes", "stillMounted"],
+  ])("that comes while %s", async (_, port, call) => {
+    const shutDownSlowly = async (cancels) => {
+      const pods = [makePod("a"), makePod("etcd", { source: "mirror", tierAnnotation: "etcd" })];
+      const node = await armed(pods, { taints: ["k:NoExecute"] });
+      const real = node.ports[port][call];
+      node.ports[port][call] = (...args) => node.clock.sleep(900).then(() => real(...args));
+      await node.announce(true, 600);
+      await node.announce(!cancels, BUDGET_MS);
+      return node.did(/addTaints/);
+    };
+    expect([await shutDownSlowly(false), await shutDownSlowly(true)]).toEqual([["addTaints"], []]);
+  });
+});
+
 describe("one bad answer from the runtime does not cost a pod its status", () => {
   const closed = new Error("ttrpc: closed");
   const expectClean = (node) => {

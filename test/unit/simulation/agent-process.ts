@@ -1,4 +1,5 @@
 import { Agent } from "../../../src/agent/agent.ts";
+import { HostKubelet } from "../../../src/host/host-kubelet.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
 import { never } from "../support/fake-node.ts";
 import { SITE } from "../support/pods.ts";
@@ -35,9 +36,11 @@ export class AgentProcess {
     const savePods = (pods) => this.#onDisk(() => (node.disk.pods = pods)).catch(() => {});
     this.cache = new PodCache(node.disk.pods, this.clock, savePods);
     this.watch = new SimWatch(node, this);
-    const ports = this.#ports();
+    const sound = this.#ports();
+    const { kubelet, timer, ...others } = { ...sound, ...sabotage?.(sound) };
+    const ports = { ...others, kubelet: new HostKubelet(kubelet, timer) };
     // At boot the kubelet's start waits for the agent's first status.
-    this.agent = new Agent({ ...ports, ...sabotage?.(ports) }, () => node.kubelet.startQueued && node.kubelet.start());
+    this.agent = new Agent(ports, () => node.kubelet.startQueued && node.kubelet.start());
     this.exited = this.agent.run(this.#sigterm.signal);
   }
 
@@ -75,7 +78,8 @@ export class AgentProcess {
       log: { info: log, warn: log, error: log },
       pods: this.cache,
       podWatch: this.watch,
-      kubelet: node.kubelet.port(this),
+      kubelet: node.kubelet.control(this),
+      timer: node.kubelet.timer(this),
       runtime: runtimePort(node, this),
       volumes: volumesPort(node, this),
       ...apiPorts(node, this),

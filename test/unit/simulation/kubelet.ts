@@ -99,7 +99,8 @@ export class SimKubelet {
     }));
   }
 
-  port(process) {
+  /** The unit, which the real HostKubelet joins with the timer. */
+  control(process) {
     const { scenario, referee, pace } = this.#node;
     const { overBus, clock } = process;
     return {
@@ -120,13 +121,19 @@ export class SimKubelet {
           throw new Error("the bus is away");
         });
       },
-      scheduleRecovery: (afterMs) =>
+    };
+  }
+
+  timer({ overBus }) {
+    const { scenario } = this.#node;
+    return {
+      schedule: (afterMs) =>
         overBus(() => {
           if (scenario.timerFault) throw new Error("systemd refuses the timer");
           void this.#runTimer(afterMs);
         }),
-      isRecoveryScheduled: () => overBus(() => this.recoveryScheduled),
-      cancelRecovery: () => overBus(() => void (this.#timer = undefined)),
+      isScheduled: () => overBus(() => this.recoveryScheduled),
+      cancel: () => overBus(() => void (this.#timer = undefined)),
     };
   }
 }

@@ -134,12 +134,12 @@ export const DRILL_SABOTAGES = {
   },
   "the recovery timer is only said to be set": {
     violation: /^invariant of the drill: .* with no recovery timer/,
-    sabotage: ({ kubelet }) => ({ kubelet: { ...kubelet, scheduleRecovery: async () => {} } }),
+    sabotage: ({ timer }) => ({ timer: { ...timer, schedule: async () => {} } }),
   },
   "the recovery timer allows for no hold": {
     violation: /^invariant of the drill: the recovery timer fires in its hold/,
-    sabotage: ({ kubelet }) => ({
-      kubelet: { ...kubelet, scheduleRecovery: (afterMs) => kubelet.scheduleRecovery(Math.min(afterMs, 60_000)) },
+    sabotage: ({ timer }) => ({
+      timer: { ...timer, schedule: (afterMs) => timer.schedule(Math.min(afterMs, 60_000)) },
     }),
   },
   "the lock goes with the kubelet": {

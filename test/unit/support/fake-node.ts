@@ -1,6 +1,7 @@
 import { vi } from "vitest";
 import { Agent } from "../../../src/agent/agent.ts";
 import { PodGone } from "../../../src/base/errors.ts";
+import { HostKubelet } from "../../../src/host/host-kubelet.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
 import { settingsOf, SITE } from "./pods.ts";
 
@@ -150,7 +151,7 @@ export class FakeNode {
   }
 
   #kubelet() {
-    return {
+    const unit = {
       state: async () => ({ stopped: !this.kubeletRuns, startQueued: false, lastStartMs: this.kubeletStartMs }),
       stop: async () => ((this.kubeletRuns = false), this.#note("kubelet stop")),
       start: async () => (
@@ -158,10 +159,12 @@ export class FakeNode {
         (this.kubeletStartMs = this.clock.nowMs()),
         this.#note("kubelet start")
       ),
-      scheduleRecovery: async () => void (this.timer = true),
-      isRecoveryScheduled: async () => this.timer === true,
-      cancelRecovery: async () => void (this.timer = false),
     };
+    return new HostKubelet(unit, {
+      schedule: async () => void (this.timer = true),
+      isScheduled: async () => this.timer === true,
+      cancel: async () => void (this.timer = false),
+    });
   }
 
   #runtime() {

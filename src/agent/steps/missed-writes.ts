@@ -1,0 +1,64 @@
+import { endsBy } from "../../base/clock.ts";
+import { warnOf } from "../../base/errors.ts";
+import { ApiWrites } from "../../shutdown/api-writes.ts";
+import { recordEnd } from "../../shutdown/final-status.ts";
+import { freeButListed } from "../../shutdown/release-volumes.ts";
+import type { BeforeKubeletContext, ReturnContext } from "../return-context.ts";
+
+/**
+ * Delivers the final statuses that the API missed, but only if the kubelet has not run since, and drops the rest:
+ * once it has, a pod may be healthy again, and a late Failed would kill it.
+ */
+export async function deliverMissedStatuses(context: BeforeKubeletContext, untilMs: number): Promise<void> {
+  const { ports, keeper, record, cutShort } = context;
+  const { kubelet, log, site } = ports;
+  if (record.missed.length === 0) return;
+  let delivered = 0;
+  await whileKubeletIsKeptStopped(context, untilMs, "Handling missed statuses failed", async (writes) => {
+    const { lastStartMs } = await kubelet.state();
+    if (lastStartMs !== undefined && (record.bootId !== site.bootId || lastStartMs > record.startMs)) return;
+    await Promise.all(
+      record.missed.map(async ({ pod, end }) => {
+        const delivery = await writes.send((signal) => recordEnd(ports, pod, end, signal));
+        if (!("problem" in delivery)) delivered++;
+      }),
+    );
+  });
+  if (cutShort.aborted) return;
+  log.info({ delivered, dropped: record.missed.length - delivered }, "Handled the statuses that the API had missed");
+  keeper.amend({ missed: [] });
+}
+
+/**
+ * Tells the API of the released volumes that it has not heard of, if the kubelet has not run since. The kubelet would
+ * do so some seconds after its start, but a shutdown before then would find no trace of them.
+ */
+export async function deliverMissedDelistings(context: BeforeKubeletContext, untilMs: number): Promise<void> {
+  const { journal, kubelet, nodeApi, volumes } = context.ports;
+  const entries = journal.read().filter((entry) => entry.kind === "volume");
+  const reports = [...new Map(entries.map(({ report }) => [report.id, report])).values()];
+  if (freeButListed(reports, []).length === 0) return;
+
+  await whileKubeletIsKeptStopped(context, untilMs, "Released volumes were not delisted", async (writes) => {
+    const ids = freeButListed(reports, await volumes.list());
+    if (ids.length === 0) return;
+    await writes.send(async (signal) => {
+      await kubelet.confirmStopped(context.record.startMs);
+      await nodeApi.delistVolumes(ids, signal);
+    });
+  });
+}
+
+/** Cuts the writes off at the end, since the kubelet starts next. Never rejects: it warns with `failure`. */
+async function whileKubeletIsKeptStopped(
+  { ports, cutShort }: ReturnContext,
+  untilMs: number,
+  failure: string,
+  deliver: (writes: ApiWrites) => Promise<void>,
+): Promise<void> {
+  const { clock, kubelet, log } = ports;
+  const writes = new ApiWrites(clock, cutShort);
+  const delivery = kubelet.keepStopped(untilMs - clock.nowMs()).then(() => deliver(writes));
+  await endsBy(clock, untilMs, delivery.catch(warnOf(log, failure)), cutShort);
+  await writes.close();
+}

@@ -1,0 +1,66 @@
+import type { Clock } from "./clock.ts";
+
+/** `retries` counts the failures before the one at hand, so it begins at 0. */
+export interface Patience {
+  /** Whether to give up on this failure, with no pause. */
+  isFinal?(error: unknown, retries: number): boolean;
+  /** Without it, the next try follows at once. */
+  pauseMs?(retries: number, error: unknown): number;
+  /** Whether to give up after the pause. */
+  isOver?(retries: number): boolean;
+  /** Cuts the pause short, and gives up. */
+  readonly signal?: AbortSignal;
+}
+
+/** Tries at least once, and on until `attempt` works or the patience runs out. Then it throws the last error. */
+export async function retry<T>(clock: Clock, patience: Patience, attempt: (retries: number) => Promise<T>): Promise<T> {
+  const { signal } = patience;
+  for (let retries = 0; ; retries++) {
+    try {
+      return await attempt(retries);
+    } catch (error) {
+      if (patience.isFinal?.(error, retries)) throw error;
+      if (patience.pauseMs) await clock.sleep(patience.pauseMs(retries, error), signal);
+      if (signal?.aborted || patience.isOver?.(retries)) throw error;
+    }
+  }
+}
+
+/** Doubles from `firstMs` up to `maxMs`, with jitter so that a cluster's agents do not retry in step. */
+export function backoffMs(retries: number, firstMs: number, maxMs: number): number {
+  return Math.min(maxMs, firstMs * 2 ** retries) * (0.75 + Math.random() / 4);
+}
+
+/** Short pauses for a program on this host, none of which reaches past `untilMs`. */
+export function pausesUntil(clock: Clock, untilMs: number): (retries: number) => number {
+  return (retries) => Math.min(backoffMs(retries, 100, 1000), untilMs - clock.nowMs());
+}
+
+/** No retry begins once `untilMs` has passed or `signal` has fired. */
+export function retryUntil<T>(
+  clock: Clock,
+  untilMs: number,
+  signal: AbortSignal,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  return retry(
+    clock,
+    { signal, pauseMs: pausesUntil(clock, untilMs), isOver: () => clock.nowMs() >= untilMs },
+    attempt,
+  );
+}
+
+/** Tries at an even beat, and tells `onFailure` of each failure. Never rejects: says whether it worked before `signal`. */
+export function keepTrying(
+  clock: Clock,
+  intervalMs: number,
+  signal: AbortSignal | undefined,
+  attempt: () => Promise<unknown>,
+  onFailure?: (error: unknown) => void,
+): Promise<boolean> {
+  const pauseMs = (_: number, error: unknown): number => (onFailure?.(error), intervalMs);
+  return retry(clock, { signal, pauseMs }, attempt).then(
+    () => true,
+    () => false,
+  );
+}

@@ -1,0 +1,42 @@
+import { deadline } from "../bounds.ts";
+import { isCalledOff } from "../conditions.ts";
+import type { ShutdownContext } from "../context.ts";
+
+/** A process that takes a shutdown over may come too late to stop the kubelet for any good. */
+export function refuseIfLate(context: ShutdownContext): void {
+  if (context.ports.clock.nowMs() >= deadline(context))
+    throw new Error("the deadline had passed, so nothing more was done");
+}
+
+/** Throws if the kubelet will not stop: beside a running one, no pod may be touched. */
+export async function stopKubelet(context: ShutdownContext): Promise<void> {
+  const { ports, mode, record, recorder, save, ended } = context;
+  // A kubelet that an admin had stopped is not the agent's to start again. In doubt, it was running.
+  const wasRunning = await ports.kubelet.state().then(
+    (state) => !state.stopped || state.startQueued,
+    () => true,
+  );
+  if (isCalledOff(context) || !(record.stoppedKubelet || wasRunning)) return;
+  void save({ stoppedKubelet: true });
+  const comeback = mode.comeback({
+    afterMs: Math.max(0, record.deadlineMs - ports.clock.nowMs()),
+    onProblem: (step, message) => recorder.problem(step, message),
+  });
+  await ports.kubelet.stop(ended, comeback).catch((cause: unknown) => {
+    throw new Error("the kubelet did not stop, so no pod was touched", { cause });
+  });
+}
+
+/** Something, such as configuration management, may have started it. Throws if it will not stop. */
+export async function stopKubeletAgain(context: ShutdownContext): Promise<void> {
+  const { ports, recorder, ended } = context;
+  if (isCalledOff(context)) return;
+  // Without an answer the pods are stopped all the same; their statuses have a check of their own.
+  const stopped = await ports.kubelet.state().then(
+    (state) => state.stopped,
+    () => true,
+  );
+  if (stopped) return;
+  recorder.problem("fence", "something started the kubelet in mid-shutdown; it may have restarted containers");
+  await ports.kubelet.stop(ended);
+}

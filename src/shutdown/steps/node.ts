@@ -1,0 +1,24 @@
+import type { ShutdownContext } from "../context.ts";
+import { keepLease } from "../lease.ts";
+
+/** Tells the cluster. Waits for the cordon alone, so that replacements are not scheduled back onto this node. */
+export async function closeNode(context: ShutdownContext, untilMs: number): Promise<void> {
+  const { ports, mode, writes, ended } = context;
+  const { nodeApi, settings } = ports;
+  const cordoned = writes.write("cordon", (signal) => nodeApi.cordon(signal));
+  // One after the other: each of these writes would void the resourceVersion of the cordon.
+  const marked = cordoned.then(async () => {
+    const taints = settings.taints.filter(({ effect }) => effect !== "NoExecute");
+    if (taints.length > 0) await writes.write("taints", (signal) => nodeApi.addTaints(taints, signal));
+    await writes.write("node condition", (signal) => nodeApi.setShutdownCondition(signal));
+  });
+  void writes.track(marked);
+  void keepLease(ports, ended);
+  writes.emit({ type: "Normal", ...mode.announcement });
+  await writes.briefly(cordoned, untilMs);
+}
+
+/** The controller then takes all of the node's pods out of traffic, so the workloads must have stopped. */
+export function markNotReady({ ports, writes }: ShutdownContext): void {
+  void writes.write("node readiness", (signal) => ports.nodeApi.setNotReady(signal));
+}

@@ -1,0 +1,42 @@
+import { endsBy } from "../../base/clock.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { describeError } from "../../base/errors.ts";
+import { retryUntil } from "../../base/retry.ts";
+import { planShutdown, stageName } from "../../plan/plan.ts";
+import { podName } from "../../plan/pod.ts";
+import type { ShutdownContext } from "../context.ts";
+import { inventoryFromApi, takeInventory, withBegunPods } from "../inventory.ts";
+
+/** The watch may be silent, backing off, or in a process that has only just started. */
+export function askForPodList(context: ShutdownContext): void {
+  const { clock, podWatch } = context.ports;
+  context.podList = { askedAtMs: clock.nowMs(), arrived: podWatch.restart() };
+}
+
+export async function awaitPodList({ ports, podList }: ShutdownContext, untilMs: number): Promise<void> {
+  if (podList) await endsBy(ports.clock, untilMs, podList.arrived);
+}
+
+/** Plans for the pods that the runtime lists by `untilMs`, or else for all that the API knows. */
+export async function makePlan(context: ShutdownContext, untilMs: number): Promise<void> {
+  const { ports, mode, recorder, progress, ended } = context;
+  const { clock, settings, site } = ports;
+  const inventory = retryUntil(clock, untilMs, ended, () => takeInventory(ports));
+  const pods = await endsBy(clock, untilMs, inventory)
+    .then((inTime) => (inTime ? inventory : Promise.reject(new Error("the runtime did not list its pods in time"))))
+    .catch((error: unknown) => {
+      recorder.problem("inventory", describeError(error));
+      return inventoryFromApi(ports);
+    });
+  context.plan = mode.narrow(planShutdown(withBegunPods(pods, progress.pods()), settings, site, mode.limitMs));
+  recorder.planned(context.plan);
+}
+
+export function logPlan({ ports, plan }: ShutdownContext): void {
+  for (const stage of plan?.stages ?? []) {
+    for (const { pod, reason, graceMs } of stage.pods) {
+      const fields = { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason };
+      ports.log.info(fields, "Would stop pod");
+    }
+  }
+}

@@ -1,0 +1,42 @@
+import { childAbort } from "../../base/abort.ts";
+import { endsBy } from "../../base/clock.ts";
+import { mayCarryApi } from "../../plan/plan.ts";
+import { isDeletedByOthers } from "../../plan/pod.ts";
+import { tierEnd } from "../bounds.ts";
+import type { PlannedContext, TierContext } from "../planned-context.ts";
+import { stopPod } from "../stop-pod.ts";
+
+/** With the kubelet stopped, nobody else would clear these terminal pods away. */
+export function finishOthersDeletes({ ports, plan, writes }: PlannedContext): void {
+  for (const pod of plan.finished.filter(isDeletedByOthers)) {
+    void writes.write("delete", (signal) => ports.podApi.deleteNow(pod, signal), pod);
+  }
+}
+
+/** Gives all of the tier's pods their turn at once. One that is not over by `untilMs` goes on in the background. */
+export async function stopPods(context: TierContext, untilMs: number): Promise<void> {
+  const { ports, stage, times, turns, volumes, recorder, lowPriority } = context;
+  const turn = {
+    stageEndMs: tierEnd(context),
+    lastKillMs: times.lastKillMs,
+    mayCarryApi: mayCarryApi(stage),
+    calledOff: childAbort(context.cancelled, context.ended).signal,
+  };
+  turns.tierEndMs = turn.stageEndMs;
+  recorder.stageStarted(stage);
+  const own = stage.pods.map(async (planned) => {
+    volumes.turnEnded(planned.pod, await lowPriority.include(stopPod(context, planned, turn)));
+  });
+  turns.begun.push(...own);
+  await endsBy(ports.clock, untilMs, Promise.all(own));
+  recorder.stageEnded(stage);
+}
+
+export function awaitPods({ ports, turns }: PlannedContext, untilMs: number): Promise<unknown> {
+  return endsBy(ports.clock, untilMs, Promise.all(turns.begun));
+}
+
+/** After a cancel a stop that hangs is left behind: the kubelet, or the next shutdown, is waiting for the node. */
+export function awaitHungPods({ ports, turns, cancelled }: PlannedContext, untilMs: number): Promise<unknown> {
+  return endsBy(ports.clock, untilMs, Promise.all(turns.begun), cancelled);
+}

@@ -1,0 +1,44 @@
+import pLimit from "p-limit";
+import { describeError } from "../base/errors.ts";
+import type { Pod } from "../plan/pod.ts";
+import type { ShutdownBasis } from "./context.ts";
+import type { LowPriorityQueue } from "./low-priority.ts";
+
+/** Tearing a sandbox down is heavy, and must leave the processors to the pods that are still stopping. */
+const TEARDOWN_CONCURRENCY = 2;
+
+/** Frees the networks of pods that have stopped, in the background. */
+export class Teardowns {
+  readonly #basis: ShutdownBasis;
+  readonly #lowPriority: LowPriorityQueue;
+  readonly #slots = pLimit(TEARDOWN_CONCURRENCY);
+  readonly #begun: Promise<void>[] = [];
+
+  constructor(basis: ShutdownBasis, lowPriority: LowPriorityQueue) {
+    this.#basis = basis;
+    this.#lowPriority = lowPriority;
+  }
+
+  /** Begins after `after`. It would kill a container that runs, so it refuses to. */
+  add(pod: Pod, after: Promise<unknown>): void {
+    const { ports, recorder, ended } = this.#basis;
+    const { runtime } = ports;
+    const stopSandboxes = async (): Promise<void> => {
+      if (ended.aborted) return;
+      const [containers, sandboxes] = await Promise.all([
+        runtime.containers(pod.runtimeUid),
+        runtime.sandboxes(pod.runtimeUid),
+      ]);
+      if (containers.some(({ state }) => state === "running"))
+        throw new Error("a container runs, so its sandbox stays");
+      for (const { id } of sandboxes.filter(({ ready }) => ready && !ended.aborted)) await runtime.stopSandbox(id);
+      recorder.updatePod(pod, { sandboxStopped: true });
+    };
+    const teardown = after.then(() => this.#lowPriority.giveWay(this.#slots, stopSandboxes));
+    this.#begun.push(teardown.catch((error: unknown) => recorder.problem("sandbox", describeError(error), pod)));
+  }
+
+  settled(): Promise<unknown> {
+    return Promise.all(this.#begun);
+  }
+}
