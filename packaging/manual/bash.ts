@@ -1,5 +1,6 @@
+import { quote } from "shlex";
 import { flatten, type Outline, type Value } from "./outline.ts";
-import { functionName, quote } from "./shell-words.ts";
+import { functionName } from "./shell-words.ts";
 
 /** A completion script that needs no help from the bash-completion package. */
 export function bashCompletion(program: Outline): string {

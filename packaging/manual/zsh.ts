@@ -1,5 +1,6 @@
+import { quote } from "shlex";
 import { type Flag, flatten, type Outline, type Value } from "./outline.ts";
-import { functionName, quote } from "./shell-words.ts";
+import { functionName } from "./shell-words.ts";
 
 /** The body of the autoloaded function `_NAME`. */
 export function zshCompletion(program: Outline): string {

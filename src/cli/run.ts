@@ -75,7 +75,7 @@ function trackStatus(
   log: Log,
   metrics: Metrics,
 ): { currentStatus: () => AgentStatus; setStatus: (status: AgentStatus) => void } {
-  const notify = statusNotifier(log);
+  const notify = statusNotifier(systemClock, log);
   let status: AgentStatus = { kind: "unarmed", problem: "starting" };
   const setStatus = (next: AgentStatus): void => {
     const sentence = describeStatus(next);

@@ -1,11 +1,11 @@
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
+import { quote } from "shlex";
 import { childAbort } from "../base/abort.ts";
 import { writeAtomically } from "../base/atomic-file.ts";
 import type { Clock } from "../base/clock.ts";
 import { RUN_DIR } from "../base/paths.ts";
 import { retryUntil } from "../base/retry.ts";
-import { shellWord } from "../text/shell.ts";
 import { type HostFiles, hostFiles } from "./files.ts";
 import { HostScripts } from "./host-scripts.ts";
 import { MOUNTINFO, MountTable } from "./mounts.ts";
@@ -42,7 +42,7 @@ export const DIRECT_ACCESS: HostAccess = {
 export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPod, clock: Clock): HostAccess {
   /** The first character tells an empty answer from none. */
   const ask = async (path: string, test: string, command: string): Promise<string | undefined> => {
-    const script = `file=${shellWord(path)}\nif ${test}; then printf +; ${command} -- "$file"; fi`;
+    const script = `file=${quote(path)}\nif ${test}; then printf +; ${command} -- "$file"; fi`;
     const answer = await scripts.run(`read ${path}`, script);
     return answer === "" ? undefined : answer.slice(1);
   };
@@ -50,7 +50,7 @@ export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPo
 
   /** A pod's own table lacks a mount of a volume elsewhere on the host, and the real name of a linked folder. */
   const readTable = async (kubeletRootDir: string): Promise<MountTable> => {
-    const script = `realpath -- ${shellWord(kubeletRootDir)}\ncat ${MOUNTINFO} ${MOUNTINFO} ${MOUNTINFO}`;
+    const script = `realpath -- ${quote(kubeletRootDir)}\ncat ${MOUNTINFO} ${MOUNTINFO} ${MOUNTINFO}`;
     const list = (): Promise<string> => scripts.run("list its mounts", script);
     const listing = await retryUntil(clock, clock.nowMs() + TABLE_PATIENCE_MS, childAbort().signal, list);
     const [realRootDir = "", ...readings] = listing.split("\n");
@@ -65,11 +65,11 @@ export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPo
       linkTarget: (path) => ask(path, '[ -h "$file" ]', "readlink -n"),
     },
     async write(path, content) {
-      const [file, draft] = [path, `${path}.tmp`].map(shellWord);
-      const steps = [`mkdir -p ${shellWord(dirname(path))}`, `printf %s ${shellWord(content)} >${draft}`];
+      const [file, draft] = [path, `${path}.tmp`].map(quote);
+      const steps = [`mkdir -p ${quote(dirname(path))}`, `printf %s ${quote(content)} >${draft}`];
       await scripts.run(`write ${path}`, ["umask 022", ...steps, `mv ${draft} ${file}`].join("\n"));
     },
-    remove: async (path) => void (await scripts.run(`remove ${path}`, `rm -f -- ${shellWord(path)}`)),
+    remove: async (path) => void (await scripts.run(`remove ${path}`, `rm -f -- ${quote(path)}`)),
     mountTable(kubeletRootDir) {
       const reader = tableReaders.get(kubeletRootDir) ?? sharingTheNext(() => readTable(kubeletRootDir));
       tableReaders.set(kubeletRootDir, reader);

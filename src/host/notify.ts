@@ -3,8 +3,10 @@ import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import pLimit from "p-limit";
+import notify from "systemd-notify";
 import { replaceFile } from "../base/atomic-file.ts";
-import type { Clock } from "../base/clock.ts";
+import { type Clock, endsWithin } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { NotifyRelay } from "./notify-relay.ts";
@@ -15,17 +17,15 @@ const NOTIFY_TIMEOUT_MS = 5000;
 const DEFAULT_PATIENCE_MS = 15_000;
 const BEATS_PER_PATIENCE = 4;
 
-/** Node has no datagram sockets, so systemd's own program speaks for it. Does nothing outside a unit. */
-async function notify(...fields: readonly string[]): Promise<void> {
-  if (process.env["NOTIFY_SOCKET"]) await promisify(execFile)("systemd-notify", fields, { timeout: NOTIFY_TIMEOUT_MS });
-}
-
 /** Returns a function that sets the status line. A unit is ready from its first one, and a pod while it is locked. */
-export function statusNotifier(log: Log): (status: string, isLocked: boolean) => void {
+export function statusNotifier(clock: Clock, log: Log): (status: string, isLocked: boolean) => void {
   const inOrder = pLimit(1);
   const tell = async (line: string, isLocked: boolean): Promise<void> => {
-    if (!ownPod()) return notify("READY=1", `STATUS=${line}`);
-    replaceFile(POD_STATUS_FILE, `${isLocked ? "ready" : "unready"} ${line}\n`);
+    if (ownPod()) return replaceFile(POD_STATUS_FILE, `${isLocked ? "ready" : "unready"} ${line}\n`);
+    if (!process.env["NOTIFY_SOCKET"]) return;
+    // One that hangs must not hold back every later status.
+    if (!(await endsWithin(clock, NOTIFY_TIMEOUT_MS, notify({ ready: true, status: line }))))
+      throw new Error(`systemd-notify did not end within ${formatDuration(NOTIFY_TIMEOUT_MS)}`);
   };
   return (status, isLocked) => {
     // A line break would begin a new field of the protocol.
@@ -46,7 +46,9 @@ export async function keepHeartbeat(clock: Clock, log: Log, stopping: AbortSigna
     if (ownPod()) return writeFileSync(POD_HEARTBEAT_FILE, ".", { flag: "a" });
     const extension = stopping.aborted ? [`EXTEND_TIMEOUT_USEC=${Math.round(patienceMs * 1000)}`] : [];
     const fields = ["WATCHDOG=1", ...extension];
-    if (!relay?.send(fields)) await notify(...fields);
+    // The systemd-notify package has no way to send these fields.
+    if (relay && !relay.send(fields))
+      await promisify(execFile)("systemd-notify", fields, { timeout: NOTIFY_TIMEOUT_MS });
   };
   for (;;) {
     beat().catch(warnOf(log, "The watchdog was not fed"));

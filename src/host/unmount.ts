@@ -1,6 +1,6 @@
+import { quote } from "shlex";
 import { type Clock, poll } from "../base/clock.ts";
 import { RUN_DIR } from "../base/paths.ts";
-import { shellWord } from "../text/shell.ts";
 import { HostScripts } from "./host-scripts.ts";
 import type { Systemd } from "./systemd.ts";
 
@@ -24,11 +24,7 @@ export function mountUnitOf(path: string): string {
 export async function unmount(systemd: Systemd, clock: Clock, path: string, signal: AbortSignal): Promise<void> {
   const unit = mountUnitOf(path);
   if (unit.length > LONGEST_UNIT_NAME) {
-    await new HostScripts(systemd, clock, RUN_DIR).run(
-      "unmount it",
-      `umount --no-canonicalize ${shellWord(path)}`,
-      signal,
-    );
+    await new HostScripts(systemd, clock, RUN_DIR).run("unmount it", `umount --no-canonicalize ${quote(path)}`, signal);
     return;
   }
   // While the system is stopping, the unit's own stop job is queued to come after the agent's exit.

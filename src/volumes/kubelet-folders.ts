@@ -5,9 +5,9 @@
 import { createHash } from "node:crypto";
 import { readdir, readFile, rmdir, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { quote } from "shlex";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { isWithin, type MountTable } from "../host/mounts.ts";
-import { shellWord } from "../text/shell.ts";
 
 const CSI = "kubernetes.io~csi";
 const STAGING = "plugins/kubernetes.io/csi";
@@ -170,9 +170,9 @@ export async function removeMountFolder(
     ignoring("EROFS")(error as NodeJS.ErrnoException);
     await runOnHost(
       [
-        `rmdir -- ${shellWord(mountPoint)} || [ ! -e ${shellWord(mountPoint)} ]`,
-        `rm -f -- ${shellWord(dataFile)}`,
-        `[ ! -e ${shellWord(folder)} ] || rmdir --ignore-fail-on-non-empty -- ${shellWord(folder)}`,
+        `rmdir -- ${quote(mountPoint)} || [ ! -e ${quote(mountPoint)} ]`,
+        `rm -f -- ${quote(dataFile)}`,
+        `[ ! -e ${quote(folder)} ] || rmdir --ignore-fail-on-non-empty -- ${quote(folder)}`,
       ].join("\n"),
     );
   }

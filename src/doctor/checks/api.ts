@@ -1,6 +1,6 @@
+import { quote } from "shlex";
 import { describeError } from "../../base/errors.ts";
 import { statusCodeOf } from "../../kube/client.ts";
-import { shellWord } from "../../text/shell.ts";
 import { fail, orError, pass, toPaste } from "../check.ts";
 import type { Check } from "../evidence.ts";
 
@@ -29,7 +29,7 @@ export const checkApi: Check = async ({ host, credentials, nodeObject }) => {
       return fail(
         `${server} cannot be used: ${describeError(answer)}. A shutdown would stop the pods, but record nothing and free no volume.`,
         `Bring the server or the way to it back, or correct the address in ${kubeconfig}. This tries it:`,
-        toPaste(`kubectl --kubeconfig=${shellWord(kubeconfig)} --request-timeout=5s get node ${nodeName}`),
+        toPaste(`kubectl --kubeconfig=${quote(kubeconfig)} --request-timeout=5s get node ${nodeName}`),
       );
   }
 };

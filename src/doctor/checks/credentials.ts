@@ -1,7 +1,7 @@
+import { quote } from "shlex";
 import { describeError } from "../../base/errors.ts";
 import { apiTime } from "../../kube/conditions.ts";
 import { isKubelet, type Lifetime, lifetimesOf } from "../../kube/lifetimes.ts";
-import { shellWord } from "../../text/shell.ts";
 import { counted } from "../../text/words.ts";
 import { fail, orError, pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
@@ -19,7 +19,7 @@ export const checkCredentials: Check = async ({ probes, host, credentials }) => 
     return fail(
       `The credentials cannot be read: ${describeError(lifetimes)}.`,
       `Restore ${kubeconfig} and the files that it names. This shows them, without the secrets:`,
-      toPaste(`kubectl --kubeconfig=${shellWord(kubeconfig)} config view --minify`),
+      toPaste(`kubectl --kubeconfig=${quote(kubeconfig)} config view --minify`),
     );
   }
 
@@ -64,11 +64,11 @@ function renewal({ what, subject = "NAME" }: Lifetime, kubeconfig: string): stri
     return `Rotate the cluster's CA, and put the new certificate in ${kubeconfig}.`;
   if (what === "token") {
     const [, namespace = "NAMESPACE", account = "ACCOUNT"] = /^system:serviceaccount:(.+):(.+)$/.exec(subject) ?? [];
-    const command = `kubectl --namespace=${shellWord(namespace)} create token ${shellWord(account)} --duration=8760h`;
+    const command = `kubectl --namespace=${quote(namespace)} create token ${quote(account)} --duration=8760h`;
     return `Put a new token in ${kubeconfig} or in its tokenFile. For a service account:\n${toPaste(command)}`;
   }
   const group = isKubelet(subject) ? " --org=system:nodes" : "";
-  const command = `kubeadm kubeconfig user${group} --client-name=${shellWord(subject)}`;
+  const command = `kubeadm kubeconfig user${group} --client-name=${quote(subject)}`;
   return `Replace ${kubeconfig} with what this prints on a control-plane node:\n${toPaste(command)}`;
 }
 

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
+import { quote } from "shlex";
 import { formatDuration } from "../../base/duration.ts";
 import { LIMIT_DROP_IN } from "../../host/logind.ts";
 import { budgetMs } from "../../plan/budget.ts";
-import { shellWord } from "../../text/shell.ts";
 import { fail, pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 import { DEFAULT_LIMIT_MS, type LogindConfig, readLogindConfig } from "../readers/logind-config.ts";
@@ -54,10 +54,10 @@ function ownFileWins({ dropIns, limit }: LogindConfig): boolean {
 function outrank({ dropIns, limit }: LogindConfig, wantedMs: number): string {
   const assignment = `InhibitDelayMaxSec=${Math.ceil(wantedMs / 1000)}`;
   if (limit?.file.startsWith(`${ADMIN_FOLDER}/`)) {
-    return toPaste(`sed -i '${limit.line}s/.*/${assignment}/' ${shellWord(limit.file)}`, RELOAD_LOGIND);
+    return toPaste(`sed -i '${limit.line}s/.*/${assignment}/' ${quote(limit.file)}`, RELOAD_LOGIND);
   }
   const last = basename(dropIns.at(-1) ?? "");
   const name = last < "zz-shutdown.conf" ? "zz-shutdown.conf" : last.replace(/\.conf$/, "_shutdown.conf");
-  const write = `printf '[Login]\\n${assignment}\\n' > ${shellWord(`${ADMIN_FOLDER}/${name}`)}`;
+  const write = `printf '[Login]\\n${assignment}\\n' > ${quote(`${ADMIN_FOLDER}/${name}`)}`;
   return toPaste(`mkdir -p ${ADMIN_FOLDER}`, write, RELOAD_LOGIND);
 }

@@ -1,7 +1,7 @@
+import { quote } from "shlex";
 import { describeError, Refusal } from "../../base/errors.ts";
 import { statusCodeOf } from "../../kube/client.ts";
 import { isKubelet, userOf } from "../../kube/lifetimes.ts";
-import { shellWord } from "../../text/shell.ts";
 import { fail, needs, pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 import { permissionTrials, TAINT, type Trial } from "../permission-trials.ts";
@@ -70,7 +70,7 @@ function grant(refused: readonly Trial[], user = "USER"): string[] {
     const role = [AGENT, resource.replace(/\..*/, "").replace("/", "-"), ...verbs].join("-");
     return [
       `kubectl create clusterrole ${role} --verb=${verbs.join()} --resource=${resource}`,
-      `kubectl create clusterrolebinding ${role} --clusterrole=${role} --user=${shellWord(user)}`,
+      `kubectl create clusterrolebinding ${role} --clusterrole=${role} --user=${quote(user)}`,
     ];
   });
   return ["Unless the refusal names an admission policy, grant it as a cluster admin:", toPaste(...commands)];

@@ -1,5 +1,6 @@
 /** Which of root's commands reach logind, and so wait for its locks. */
 import { basename } from "node:path";
+import { parse } from "shell-quote";
 
 /** "bypass": systemd stops its units in order, but no lock counts. "forced": not even that. */
 export type Passage = "logind" | "bypass" | "forced";
@@ -26,7 +27,7 @@ export function everydayBypasses(systemdVersion: number): string[] {
   );
 }
 
-/** The shutdown commands of a shell script. One after `||` is left out if it only stands in for an earlier one. */
+/** The shutdown commands of a line for the shell. One after `||` is left out if it only stands in for an earlier one. */
 export function shutdownCommandsIn(script: string, systemdVersion: number): ShutdownCommand[] {
   const found: ShutdownCommand[] = [];
   let afterShutdown = false;
@@ -41,16 +42,29 @@ export function shutdownCommandsIn(script: string, systemdVersion: number): Shut
 
 function splitCommands(script: string): { words: string[]; isStandIn: boolean }[] {
   const commands = [{ words: [] as string[], isStandIn: false }];
-  const tokens = /#.*|\d*[<>]+&?|(\|\||&&|[;&|()\n`])|((?:"(?:[^"\\]|\\[^])*"|'[^']*'|\\[^]|[^\s;&|()<>`"'\\])+)/g;
-  for (const [token, separator, word] of script.matchAll(tokens)) {
-    if (separator) commands.push({ words: [], isStandIn: separator === "||" });
-    else if (!token.startsWith("#")) commands.at(-1)?.words.push(word === undefined ? ">" : unquoted(word));
+  for (const token of parse(forParser(script))) {
+    const words = commands.at(-1)?.words;
+    if (typeof token === "string") words?.push(token);
+    else if ("comment" in token) break;
+    else if (token.op === "glob") words?.push(token.pattern);
+    else if (/^[<>](?!\()/.test(token.op)) words?.push(">");
+    else commands.push({ words: [], isStandIn: token.op === "||" });
   }
   return commands.filter(({ words }) => words.length > 0);
 }
 
-function unquoted(word: string): string {
-  return word.replace(/"((?:[^"\\]|\\[^])*)"|'([^']*)'|\\([^])/g, "$1$2$3");
+/** Rewrites what the library would read otherwise than /bin/sh does. */
+function forParser(script: string): string {
+  const rewrites: [RegExp, string][] = [
+    // It knows neither of these as a separator, and takes bash's &> for one operator.
+    [/[`\n]/g, ";"],
+    [/&>/g, "& >"],
+    // It takes a descriptor's number for a word.
+    [/(?<=^|[\s;&|(])\d+(?=[<>])/g, ""],
+    // It takes a # within a word for a comment, and quotes a bad ${ in an error. Both may be part of a password.
+    [/\$|(?<=[^\s;&|()])#/g, "_"],
+  ];
+  return rewrites.reduce((text, [from, to]) => text.replace(from, to), script);
 }
 
 function recognise(words: readonly string[], version: number): ShutdownCommand[] {

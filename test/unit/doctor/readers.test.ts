@@ -83,6 +83,12 @@ test.each([
   ["/bin/sh -ec 'sync; poweroff --force'", "forced", "forced"],
   ["systemctl poweroff || poweroff -f", "logind", "logind"],
   ["/opt/drain || poweroff -f", "forced", "forced"],
+  ["upscmd -p pa#ss ups off; poweroff -f", "forced", "forced"],
+  ["upscmd -p 'a' ${ ups; rm /tmp/*; poweroff -f", "forced", "forced"],
+  ["logger `poweroff -f`", "forced", "forced"],
+  ["shutdown 2>&1 now", "bypass", "logind"],
+  ["systemctl poweroff &>/dev/null || poweroff -f", "logind,forced", "logind,forced"],
+  ["init 0 >/dev/null", "bypass", "logind"],
   ...[
     "shutdown -k now",
     "reboot -w",
