@@ -38,6 +38,17 @@ test("a drill's first step is its record", async () => {
   expect(steps[0]).toMatchObject({ kind: "record", record: { trigger: "drill", startedAt, drill: orderOf() } });
 });
 
+test.each([
+  ["works", async () => {}],
+  ["fails", () => Promise.reject(new Error("bus"))],
+])("a drill runs though it is accepted during a check of the lock that %s", async (_, outcome) => {
+  const node = await armed([ownedPod("web")]);
+  node.ports.logind.lock = () => node.clock.sleep(100).then(outcome);
+  await node.clock.advance(15_050);
+  await beginDrill(node, {}, 10_000);
+  expect(node.did(/SIGTERM|^kubelet/)).toEqual(["kubelet stop", "SIGTERM web/main", "kubelet start"]);
+});
+
 test("a drill leaves alone the volume of a pod that neither the API nor the runtime tells of", async () => {
   const node = await armed([ownedPod("web")]);
   const { unpublish, unstage } = giveVolume(node, "uid-unknown");

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { ESLint } from "eslint";
 import tseslint from "typescript-eslint";
 import { expect, test } from "vitest";
@@ -44,4 +44,10 @@ test("the floors name every folder of the source, and the unit tests mirror thos
   const ofNoOneFolder = ["bench", "docs", "fixtures", "layout", "packaging", "simulation", "suite", "support"];
   expect(FLOORS.flat().sort()).toEqual(readdirSync("src").sort());
   expect(readdirSync("test/unit").filter((name) => ![...FLOORS.flat(), ...ofNoOneFolder].includes(name))).toEqual([]);
+});
+
+test("the contributors' page puts each folder on the floor that the rule has", () => {
+  const rows = [...readFileSync("docs/contributing.md", "utf8").matchAll(/^\| (\d) \| (.*?) \|/gm)];
+  const documented = rows.flatMap(([, floor, folders]) => folders.match(/\w+/g).map((name) => `${floor} ${name}`));
+  expect(documented.sort()).toEqual(FLOORS.flatMap((names, at) => names.map((name) => `${at + 1} ${name}`)).sort());
 });
