@@ -98,6 +98,8 @@ async function conclude(context: ShutdownContext, displaced: AbortSignal | undef
   const { ports, mode, record, save, recorder, statuses, cancelled } = context;
   const { clock, log, store } = ports;
   await context.writes.close();
+  // Lets all that the end has cut short say so before the report is closed.
+  await clock.sleep(0);
   const report = recorder.finish(cancelled.aborted);
   const capMs = Math.min(record.deadlineMs, clock.nowMs() + 2 * SHORT_CAP_MS);
   const writing = mode.concludesReport ? store.writeReport(report) : store.writeDraft(recorder.draft());

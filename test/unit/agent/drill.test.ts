@@ -77,6 +77,14 @@ test.each([
 });
 
 describe("a real shutdown that takes over", () => {
+  test("leaves the drill's report with the reason for a volume whose pod would not stop", async () => {
+    const node = await armed([ownedPod("db", { behaviour: { stopFails: true } })]);
+    giveVolume(node, "uid-db");
+    const { ended } = await beginDrill(node, {}, 1000);
+    await node.announce(true, 100);
+    expect((await ended).report.volumes).toMatchObject([{ reason: "pod default/db is not confirmed stopped" }]);
+  });
+
   test("delists a volume whose folders the drill was clearing", async () => {
     const node = await armed([ownedPod("db")]);
     giveForgettableVolume(node, 500);
