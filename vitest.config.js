@@ -1,20 +1,36 @@
 import { defineConfig } from "vitest/config";
+import { labCount } from "./test/runner/lab-count.ts";
+import { labPool } from "./test/runner/lab-pool.ts";
+import { SlowestFirst } from "./test/runner/slowest-first.ts";
 
-const project = (name, options) => ({ test: { name, include: [`test/${name}/**/*.test.ts`], ...options } });
+/** These two need all the processors to keep their time bounds, so they take turns beside the one that only sleeps. */
+const HEAVY_FILES = ["full-node", "nodes", "long-waits"].map((name) => `test/e2e/${name}.test.ts`);
+
+const project = (name, options) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], expect: { requireAssertions: true }, ...options },
+});
+
+/** Without the parts that test/run.ts builds, these files can be listed but not run. */
+const realNodes = {
+  pool: process.env.KSA_LAB_PARTS ? labPool(JSON.parse(process.env.KSA_LAB_PARTS)) : "forks",
+  testTimeout: 240_000,
+  hookTimeout: 300_000,
+};
 
 export default defineConfig({
   test: {
     allowOnly: false,
+    sequence: { sequencer: SlowestFirst },
+    teardownTimeout: 30_000,
     projects: [
-      project("unit", { testTimeout: 60_000, expect: { requireAssertions: true } }),
-      project("package", { testTimeout: 300_000, hookTimeout: 300_000, expect: { requireAssertions: true } }),
-      // One process runs all the files in turn, so that they share one lab.
-      project("e2e", {
-        isolate: false,
-        fileParallelism: false,
-        testTimeout: 240_000,
-        hookTimeout: 300_000,
-        expect: { requireAssertions: true },
+      project("unit", { testTimeout: 60_000 }),
+      project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
+      project("e2e", { ...realNodes, exclude: HEAVY_FILES, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
+      project("e2e-heavy", {
+        ...realNodes,
+        include: HEAVY_FILES,
+        maxWorkers: Math.min(2, labCount()),
+        sequence: { groupOrder: 2 },
       }),
     ],
   },

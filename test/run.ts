@@ -1,10 +1,12 @@
 // npm test [-- --unit | --e2e] [FILE...]
+import { spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { runInLab } from "./lab/enter.ts";
+import { withLabParts } from "./lab/enter.ts";
 import { missingHelm } from "./lab/helm.ts";
+import { DIE_WITH_PARENT } from "./lab/namespaces.ts";
 import { describeMissing, missingPrerequisites } from "./lab/prerequisites.ts";
 import { runVisibly } from "./lab/shell.ts";
 
@@ -29,9 +31,14 @@ async function realNodeTests() {
   const scratch = mkdtempSync(join(tmpdir(), "ksa-results-"));
   try {
     const results = join(scratch, "e2e.json");
-    const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
-    const command = [process.execPath, ...VITEST, "--project=e2e", ...reporters, ...files];
-    const status = await runInLab(command, console.log, { withChart: true });
+    const reporters = ["./test/runner/times-reporter.ts", "verbose", "json"].map((name) => `--reporter=${name}`);
+    const args = [...VITEST, "--project=e2e*", ...reporters, `--outputFile=${results}`, ...files];
+    const launch = (parts) =>
+      spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
+        stdio: "inherit",
+        env: { ...process.env, KSA_LAB_PARTS: JSON.stringify(parts) },
+      });
+    const status = await withLabParts(launch, console.log, { withChart: true });
     if (status !== 0) return status;
     const { numTotalTests, numPassedTests } = JSON.parse(readFileSync(results, "utf8"));
     if (numPassedTests === numTotalTests) return 0;

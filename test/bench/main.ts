@@ -1,11 +1,9 @@
 // npm run bench. The figures go to standard output, and the progress to standard error.
 import { availableParallelism, cpus, release, totalmem } from "node:os";
-import { fileURLToPath } from "node:url";
 import { Argument, Command, InvalidArgumentError } from "commander";
-import { runInLab } from "../lab/enter.ts";
-import { describeMissing, missingPrerequisites } from "../lab/prerequisites.ts";
 import { fakeGrowth, growth } from "./growth.ts";
 import { idle } from "./idle.ts";
+import { measureInLab } from "./in-lab.ts";
 import { powerOff } from "./power-off.ts";
 import { requests } from "./requests.ts";
 import { Rig } from "./rig.ts";
@@ -38,17 +36,9 @@ async function describeMachine({ node }) {
   );
 }
 
-if (process.env.KSA_LAB) {
+await measureInLab(import.meta.url, async () => {
   const [names] = command.processedArgs;
   const rig = await Rig.start();
   console.log(await describeMachine(rig));
   for (const name of names.includes("all") ? Object.keys(PARTS) : names) await PARTS[name](rig, command.opts());
-  process.exit(0);
-}
-const missing = await missingPrerequisites();
-if (missing.length > 0) {
-  console.error(describeMissing(missing));
-  process.exit(1);
-}
-const self = [process.execPath, "--import", "tsx", fileURLToPath(import.meta.url), ...process.argv.slice(2)];
-process.exit(await runInLab(self, console.error));
+});

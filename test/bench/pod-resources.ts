@@ -1,12 +1,10 @@
 // npm run bench:pod. What the DaemonSet's pod uses on a full node, beside that node's kubelet.
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { Release } from "../lab/chart.ts";
-import { runInLab } from "../lab/enter.ts";
 import { startLab } from "../lab/lab.ts";
-import { describeMissing, missingPrerequisites } from "../lab/prerequisites.ts";
 import { waitFor } from "../lab/shell.ts";
 import { asList, deployment } from "../lab/workloads.ts";
+import { measureInLab } from "./in-lab.ts";
 
 const PODS = 110;
 const IDLE_SECONDS = 120;
@@ -41,8 +39,7 @@ async function measure() {
   const release = new Release(lab);
   await release.apply();
   await release.waitUntilRolledOut();
-  const web = deployment("web");
-  await lab.controlPlane.kubectl(["create", "-f", "-"], asList([{ ...web, spec: { ...web.spec, replicas: PODS } }]));
+  await lab.controlPlane.kubectl(["create", "-f", "-"], asList([deployment("web", { replicas: PODS })]));
   await lab.controlPlane.kubectl(["rollout", "status", "deployment/web"]);
 
   console.log(`${PODS} pods run; idling for ${IDLE_SECONDS}s`);
@@ -73,11 +70,4 @@ async function measure() {
   });
 }
 
-if (process.env.KSA_LAB) {
-  await measure();
-  process.exit(0);
-}
-const missing = await missingPrerequisites();
-if (missing.length > 0) throw new Error(describeMissing(missing));
-const self = [process.execPath, "--import", "tsx", fileURLToPath(import.meta.url)];
-process.exit(await runInLab(self, console.log, { withChart: true }));
+await measureInLab(import.meta.url, measure, { withChart: true });

@@ -15,14 +15,14 @@ const MARGIN_MS = 2000;
 function twoReplicas() {
   const apart = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: { app: "web" } } };
   const readinessProbe = { httpGet: { port: PORT }, periodSeconds: 1 };
-  const web = deployment("web", {
+  return deployment("web", {
+    replicas: 2,
     containers: [container("main", { command: ["sh", "-c", SERVER], readinessProbe })],
     terminationGracePeriodSeconds: 30,
     affinity: {
       podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: apart }] },
     },
   });
-  return { ...web, spec: { ...web.spec, replicas: 2 } };
 }
 
 async function round(rig, contender) {

@@ -88,10 +88,11 @@ export class Rig {
 
   async deploy(count) {
     const web = deployment("web", {
+      replicas: count,
       terminationGracePeriodSeconds: 30,
       nodeSelector: { "kubernetes.io/hostname": this.node.name },
     });
-    await this.create({ ...web, spec: { ...web.spec, replicas: count } });
+    await this.create(web);
   }
 
   /** Returns the pods once all are ready and the node has calmed down. */

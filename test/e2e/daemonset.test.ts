@@ -77,8 +77,8 @@ test("SIGTERM to the agent on the node ends a drill early, and the pod arms agai
 
 test("the drill's guard sees a budget that has room for only one of two pods", async () => {
   const s = await beginScenario(undefined, AS_POD);
-  const pair = deployment("pair", { nodeSelector: { "kubernetes.io/hostname": "node-a" } });
-  await s.start(2, { ...pair, spec: { ...pair.spec, replicas: 2 } }, budgetOf("pair", 1));
+  const pair = deployment("pair", { replicas: 2, nodeSelector: { "kubernetes.io/hostname": "node-a" } });
+  await s.start(2, pair, budgetOf("pair", 1));
   await s.kubectl("wait", "pdb/pair", "--for=jsonpath={.status.disruptionsAllowed}=1");
   const { guards } = JSON.parse((await inPod(s, "drill --confirm node-a -o json")).stdout);
   expect(guards.find(({ id }) => id === "disruption-budget").result).toBe("refused");

@@ -27,8 +27,7 @@ describe("the guards", () => {
 
   beforeAll(async () => {
     s = await beginScenario();
-    const pair = deployment("pair", PINNED);
-    pair.spec.replicas = 2;
+    const pair = deployment("pair", { ...PINNED, replicas: 2 });
     await s.start(4, pod("bare"), deployment("only", PINNED), pair, budget("only", 0), budget("pair", 1));
     const allowed = () => s.kubectl("get", "pdb", "-o", "jsonpath={.items[*].status.currentHealthy}");
     await waitFor("the budgets' statuses", async () => (await allowed()) === "1 2");

@@ -18,8 +18,8 @@ let mounts;
 beforeAll(async () => {
   let proxy;
   ({ s, proxy } = await beginBehindProxy());
-  const web = deployment("web", { nodeSelector: { "kubernetes.io/hostname": s.node.name } });
-  await s.start(PODS, { ...web, spec: { ...web.spec, replicas: PODS } });
+  const web = deployment("web", { replicas: PODS, nodeSelector: { "kubernetes.io/hostname": s.node.name } });
+  await s.start(PODS, web);
   const countMounts = async () => Number(await s.node.sh("grep -cE 'netns/cni-|kube-api-access' /proc/1/mountinfo"));
   mounts = { before: await countMounts() };
   await s.node.sh(`systemctl restart ${UNMOUNT_UNIT}`);

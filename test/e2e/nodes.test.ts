@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { expect, test } from "vitest";
@@ -89,21 +87,14 @@ test("a node shows as stale, absent, armed, shut down, and armed again, for one 
   expect(asKubelet).toMatchObject({ status: 1, stderr: expect.stringContaining("credentials that may list nodes") });
 });
 
-/** Far quicker than kubectl, which sends one request at a time. */
-async function send({ controlPlane: { server, agent } }, method, path, body?) {
-  const request = https.request(server + path, { method, agent, headers: { "content-type": "application/json" } });
-  const [response] = await once(request.end(body && JSON.stringify(body)), "response");
-  if (response.resume().statusCode >= 300) throw new Error(`${method} ${path}: ${response.statusCode}`);
-}
-
 test("nodes that the controller leaves untainted are flagged across pages, and a repair evicts their pods", async () => {
   const s = await beginScenario();
   const nodes = await workstation(s);
   await s.controlPlane.restartControllerManager({ "node-eviction-rate": 0 });
   s.afterwards(() => s.controlPlane.restartControllerManager());
-  s.afterwards(() => send(s, "DELETE", "/api/v1/nodes?labelSelector=made-up"));
+  s.afterwards(() => s.controlPlane.send("DELETE", "/api/v1/nodes?labelSelector=made-up"));
   const madeUp = (name, ready, spec = {}) =>
-    send(s, "POST", "/api/v1/nodes", {
+    s.controlPlane.send("POST", "/api/v1/nodes", {
       metadata: { name, labels: { "made-up": "" } },
       spec,
       status: {

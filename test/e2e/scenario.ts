@@ -2,6 +2,7 @@ import { beforeEach } from "vitest";
 import { AGENT_UNIT, agentLog, CONFIG_FILE, installAgent, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
 import { Release } from "../lab/chart.ts";
 import { startLab } from "../lab/lab.ts";
+import { keepApartFromOtherLabs } from "../lab/neighbours.ts";
 import { waitFor } from "../lab/shell.ts";
 import { asList } from "../lab/workloads.ts";
 
@@ -20,10 +21,10 @@ let scenarios = 0;
 let current;
 let lab;
 
-async function startSharedLab() {
+async function startFilesLab() {
+  const withPrecedence = await keepApartFromOtherLabs();
   const started = await startLab();
-  await Promise.all(started.nodes.map(installAgent));
-  return { ...started, release: new Release(started) };
+  return { ...started, release: new Release(started), withPrecedence };
 }
 
 /** For `describe.each`: the two ways to install the agent, as options of `beginScenario`. */
@@ -32,11 +33,14 @@ export const BOTH_FORMS = [
   ["the DaemonSet", { asPod: true }],
 ];
 
+/** `agentIsPod` is undefined while the nodes have no agent at all. */
 async function switchForm({ nodes, release }, asPod) {
-  if (Boolean(nodes[0].agentIsPod) === asPod) return;
-  if (!asPod) await release.uninstall();
+  const wasPod = nodes[0].agentIsPod;
+  if (wasPod === asPod) return;
+  if (wasPod) await release.uninstall();
+  if (wasPod === false) await Promise.all(nodes.map((node) => node.sh("dpkg --purge kubelet-shutdown-agent")));
   for (const node of nodes) node.agentIsPod = asPod;
-  await Promise.all(nodes.map((node) => (asPod ? node.sh("dpkg --purge kubelet-shutdown-agent") : installAgent(node))));
+  if (!asPod) await Promise.all(nodes.map(installAgent));
 }
 
 /** Call once in each test file: a failure then prints what happened. */
@@ -44,9 +48,9 @@ export function explainFailures() {
   beforeEach(({ onTestFailed }) => onTestFailed(() => current?.explain()));
 }
 
-/** A clean start on the shared lab: both nodes up, no pods, and node-a's agent armed with `config` (default: no file). */
+/** A clean start on the file's lab: both nodes up, no pods, and node-a's agent armed with `config` (default: no file). */
 export async function beginScenario(config?, { asPod = false } = {}) {
-  const { controlPlane, timeline, nodes, release } = await (lab ??= startSharedLab());
+  const { controlPlane, timeline, nodes, release, withPrecedence } = await (lab ??= startFilesLab());
   const [node, otherNode] = nodes;
   await current?.clear();
   current = Object.assign(new Scenario(), {
@@ -55,19 +59,17 @@ export async function beginScenario(config?, { asPod = false } = {}) {
     node,
     otherNode,
     release,
+    withPrecedence,
     namespace: `test-${++scenarios}`,
   });
   if (!node.isUp) await current.boot();
   await switchForm({ nodes, release }, asPod);
   await current.configure(config);
   await current.waitUntilInService();
-  const account = {
-    apiVersion: "v1",
-    kind: "ServiceAccount",
-    metadata: { name: "default", namespace: current.namespace },
-  };
-  await controlPlane.kubectl(["create", "namespace", current.namespace]);
-  await controlPlane.tryKubectl(["create", "-f", "-"], JSON.stringify(account));
+  await controlPlane.send("POST", "/api/v1/namespaces", { metadata: { name: current.namespace } });
+  await waitFor("the namespace's account", () =>
+    controlPlane.get(`/api/v1/namespaces/${current.namespace}/serviceaccounts/default`),
+  );
   current.sinceMs = performance.now();
   return current;
 }
@@ -207,15 +209,17 @@ class Scenario {
 
   /** Runs `meanwhile` once the shutdown has been announced, and returns when the node is off. */
   async powerOff(meanwhile = async () => {}, { bypassLogind = false } = {}) {
-    this.powerOffMs = performance.now();
-    await (bypassLogind ? this.node.powerOffBypassingLogind() : this.node.powerOff());
-    try {
-      // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
-      await meanwhile().finally(() => this.node.waitUntilOff());
-    } catch (error) {
-      await this.explain();
-      throw error;
-    }
+    await this.withPrecedence(async () => {
+      this.powerOffMs = performance.now();
+      await (bypassLogind ? this.node.powerOffBypassingLogind() : this.node.powerOff());
+      try {
+        // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
+        await meanwhile().finally(() => this.node.waitUntilOff());
+      } catch (error) {
+        await this.explain();
+        throw error;
+      }
+    });
     this.shutdownJournal = await this.journal();
   }
 

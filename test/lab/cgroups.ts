@@ -53,9 +53,30 @@ export function freshCgroups(name) {
   });
 }
 
+/**
+ * Moves this process, and so all that it starts, into groups of its own. Returns the way to set the CPU weight of every
+ * group with this prefix, as a multiple of the default.
+ */
+export function joinCgroups(prefix) {
+  const outer = parents();
+  for (const group of freshCgroups(`${prefix}own`)) writeFileSync(join(group, "cgroup.procs"), String(process.pid));
+  const [file, usual] = isUnified() ? ["cpu.weight", 100] : ["cpu.shares", 1024];
+  return (factor) => {
+    for (const group of groupsIn(outer, prefix)) {
+      if (existsSync(join(group, file))) writeFileSync(join(group, file), String(factor * usual));
+    }
+  };
+}
+
+function groupsIn(folders, prefix) {
+  return folders.flatMap((folder) =>
+    readdirSync(folder)
+      .filter((name) => name.startsWith(prefix))
+      .map((name) => join(folder, name)),
+  );
+}
+
 /** Throws while a process is still inside one of them. */
 export function removeCgroups(prefix) {
-  for (const parent of parents()) {
-    for (const name of readdirSync(parent)) if (name.startsWith(prefix)) removeTree(join(parent, name));
-  }
+  for (const group of groupsIn(parents(), prefix)) removeTree(group);
 }

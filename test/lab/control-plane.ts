@@ -132,12 +132,16 @@ export class ControlPlane {
     return response;
   }
 
-  /** A JSON merge patch, for when a kubectl each would be too slow. */
-  async patch(path, changes) {
-    const headers = { "content-type": "application/merge-patch+json" };
-    const response = await this.#open("PATCH", path, headers, JSON.stringify(changes));
+  /** One write, for when a kubectl each would be too slow. A PATCH is a JSON merge patch. */
+  async send(method, path, object?) {
+    const headers = { "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json" };
+    const response = await this.#open(method, path, headers, object && JSON.stringify(object));
     const body = await text(response);
-    if (response.statusCode !== 200) throw new Error(`PATCH ${path}: ${response.statusCode} ${body}`);
+    if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${response.statusCode} ${body}`);
+  }
+
+  patch(path, changes) {
+    return this.send("PATCH", path, changes);
   }
 
   /** The object at `path`, or undefined if there is none. */

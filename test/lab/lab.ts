@@ -1,12 +1,12 @@
 import { ControlPlane } from "./control-plane.ts";
+import { enclosingLab } from "./namespaces.ts";
 import { createBridge } from "./network.ts";
 import { LabNode } from "./node.ts";
 import { Timeline } from "./timeline.ts";
 
-/** Starts a cluster with Ready nodes. There is no stop: it ends with the namespaces that `runInLab` made. */
+/** Starts a cluster with Ready nodes. There is no stop: it ends with the namespaces that it runs in. */
 export async function startLab({ nodeNames = ["node-a", "node-b"], progress = (_text) => {} } = {}) {
-  if (!process.env.KSA_LAB) throw new Error("Real-node tests run inside the lab: npm run test:e2e -- [FILE]");
-  const lab = JSON.parse(process.env.KSA_LAB);
+  const lab = enclosingLab();
   await createBridge();
 
   progress("Starting etcd, the API server, the controller manager and the scheduler");

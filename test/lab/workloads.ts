@@ -74,7 +74,7 @@ export function pod(name, spec?) {
   return { apiVersion: "v1", kind: "Pod", metadata: { name, ...body.metadata }, spec: body.spec };
 }
 
-export const deployment = (name, spec?) => controller("Deployment", name, spec);
+export const deployment = (name, { replicas = 1, ...spec } = {}) => controller("Deployment", name, spec, { replicas });
 export const statefulSet = (name, spec?) => controller("StatefulSet", name, spec, { serviceName: name });
 export const daemonSet = (name, spec?) =>
   controller("DaemonSet", name, { nodeSelector: { "kubernetes.io/hostname": "node-a" }, ...spec });
