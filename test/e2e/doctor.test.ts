@@ -14,6 +14,7 @@ explainFailures();
 
 const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 const UPSMON = "/etc/nut/upsmon.conf";
+const HEALTHY_UPSMON = 'MONITOR ups@nas 1 monitor hunter2 secondary\nSHUTDOWNCMD "/sbin/shutdown -h +0"\n';
 const SCOPE_DROP_IN = "/etc/systemd/system/cri-containerd-.scope.d/kubelet-shutdown-agent.conf";
 const PINNED_LIMIT = "/etc/systemd/logind.conf.d/zzz-pinned.conf";
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/doctor.conf";
@@ -76,7 +77,7 @@ async function snapshot() {
 
 test("a healthy node passes every check, with colour only on a terminal", async () => {
   s = await beginScenario();
-  writeUntilOver(UPSMON, 'MONITOR ups@nas 1 monitor hunter2 secondary\nSHUTDOWNCMD "/sbin/shutdown -h +0"\n');
+  writeUntilOver(UPSMON, HEALTHY_UPSMON);
   expect((await doctor()).notPassing).toEqual({});
   disks = await withDisks(s);
   await s.start(2, daemonSet("web"));
@@ -118,11 +119,15 @@ test("with the agent dead, its lingering lock fails, and doctor changes nothing"
 
 test("a host that is broken in several ways is mended by the printed fixes", async () => {
   const original = s.node.read(KUBELET_CONFIG);
-  s.afterwards(async () => {
+  onTestFinished(async () => {
     s.node.write(KUBELET_CONFIG, original);
-    await s.node.sh(`rm -rf $(dirname ${SCOPE_DROP_IN}) ${PINNED_LIMIT}; systemctl daemon-reload; ${RELOAD_LOGIND}`);
+    s.node.write(UPSMON, HEALTHY_UPSMON);
     if (await kubeletHoldsLock()) await s.node.sh("systemctl restart kubelet");
-    await s.node.sh(`rm -f /etc/systemd/logind.conf.d/99-kubelet.conf; kubelet-shutdown-agent restore`);
+    await s.node.sh(`
+      rm -rf $(dirname ${SCOPE_DROP_IN}) ${PINNED_LIMIT} /etc/systemd/logind.conf.d/99-kubelet.conf
+      systemctl daemon-reload
+      ${RELOAD_LOGIND}
+      kubelet-shutdown-agent restore`);
   });
   s.node.write(KUBELET_CONFIG, { ...JSON.parse(original), shutdownGracePeriod: "10s" });
   s.node.write(PINNED_LIMIT, "[Login]\nInhibitDelayMaxSec=0.2min\n");
@@ -171,7 +176,6 @@ test("a host that is broken in several ways is mended by the printed fixes", asy
   });
   await runFix(edited["built-in"]);
   expect((await doctor()).notPassing).toEqual({});
-  s.node.remove(PINNED_LIMIT);
 });
 
 test("rights that are missing are found by trying, and the printed commands grant them", async () => {
