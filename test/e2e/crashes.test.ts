@@ -6,6 +6,7 @@ import { waitFor } from "../lab/shell.ts";
 import { container, execHook, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
 import { withDisks } from "./disks.ts";
 import { expectLadderClimbed, expectLadderTerminated, startLadder } from "./ladder.ts";
+import { metricsOf } from "./operator.ts";
 import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
@@ -164,6 +165,8 @@ test("restarts of the agent and of all that it talks to touch no pod, leak nothi
   // The least of several readings, because a heartbeat opens a few for a moment.
   const descriptors = async () =>
     Number(await s.node.sh(`for _ in 1 2 3 4 5; do ls /proc/${pid}/fd | wc -l; sleep 0.2; done | sort -n | head -1`));
+  // The agent's first check of the node opens connections to the API, which it keeps for reuse.
+  await waitFor("the first check", async () => (await metricsOf(s.node)).doctor_timestamp_seconds);
   const before = await descriptors();
   for (let round = 0; round < 3; round++) {
     for (const unit of ["systemd-logind", "containerd", "kubelet", "dbus"]) await restart(unit);
