@@ -1,13 +1,19 @@
 import { beforeAll, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
-import { deployment } from "../lab/workloads.ts";
+import { container, deployment } from "../lab/workloads.ts";
 import { beginBehindProxy } from "./proxied.ts";
 import { explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
 
-/** More than the agent withdraws at once, and enough for the unmount unit. `npm run bench` has the node with 110. */
+/** More than the agent withdraws at once. `npm run bench` has the node with 110. */
 const PODS = 55;
+
+/**
+ * The unmount unit acts from 150 mounts, and a sandbox's go with it if the agent finds time for its teardown. These
+ * and the account's token stay, so there are enough however fast the machine is.
+ */
+const VOLUMES = ["first", "second"].map((name) => ({ name, downwardAPI: {} }));
 
 const UNMOUNT_UNIT = "kubelet-shutdown-agent-unmount.service";
 
@@ -18,7 +24,13 @@ let mounts;
 beforeAll(async () => {
   let proxy;
   ({ s, proxy } = await beginBehindProxy());
-  const web = deployment("web", { replicas: PODS, nodeSelector: { "kubernetes.io/hostname": s.node.name } });
+  const volumeMounts = VOLUMES.map(({ name }) => ({ name, mountPath: `/${name}` }));
+  const web = deployment("web", {
+    replicas: PODS,
+    nodeSelector: { "kubernetes.io/hostname": s.node.name },
+    containers: [container("main", { volumeMounts })],
+    volumes: VOLUMES,
+  });
   await s.start(PODS, web);
   const countMounts = async () => Number(await s.node.sh("grep -cE 'netns/cni-|kube-api-access' /proc/1/mountinfo"));
   mounts = { before: await countMounts() };
@@ -59,7 +71,7 @@ test("the pods' leftover mounts go together at the very end, and no others", asy
   const unmountedBySystemd = (await s.node.journal("*.mount"))
     .split("\n")
     .filter((line) => line.includes("Unmounting"));
-  // Without the unit it would be about four for each pod.
+  // Without the unit it would be at least three for each pod.
   expect(unmountedBySystemd.length).toBeLessThan(PODS);
   expect(unmountedBySystemd).toContainEqual(expect.stringContaining("/mnt/other"));
 });
