@@ -3,8 +3,8 @@ import { labCount } from "./test/runner/lab-count.ts";
 import { labPool } from "./test/runner/lab-pool.ts";
 import { SlowestFirst } from "./test/runner/slowest-first.ts";
 
-/** These two need all the processors to keep their time bounds, so they take turns beside the one that only sleeps. */
-const HEAVY_FILES = ["full-node", "nodes", "long-waits"].map((name) => `test/e2e/${name}.test.ts`);
+/** These need all the processors to keep their time bounds, so each runs with no other lab beside it. */
+const HEAVY_FILES = ["test/e2e/full-node.test.ts"];
 
 const project = (name, options) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], expect: { requireAssertions: true }, ...options },
@@ -20,18 +20,14 @@ const realNodes = {
 export default defineConfig({
   test: {
     allowOnly: false,
+    maxWorkers: "100%",
     sequence: { sequencer: SlowestFirst },
     teardownTimeout: 30_000,
     projects: [
       project("unit", { testTimeout: 60_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
       project("e2e", { ...realNodes, exclude: HEAVY_FILES, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
-      project("e2e-heavy", {
-        ...realNodes,
-        include: HEAVY_FILES,
-        maxWorkers: Math.min(2, labCount()),
-        sequence: { groupOrder: 2 },
-      }),
+      project("e2e-heavy", { ...realNodes, include: HEAVY_FILES, maxWorkers: 1, sequence: { groupOrder: 2 } }),
     ],
   },
 });

@@ -10,7 +10,7 @@ import { DIE_WITH_PARENT } from "./lab/namespaces.ts";
 import { describeMissing, missingPrerequisites } from "./lab/prerequisites.ts";
 import { runVisibly } from "./lab/shell.ts";
 
-const VITEST = ["node_modules/vitest/vitest.mjs", "run"];
+const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--reporter=./test/runner/times-reporter.ts"];
 const { values, positionals: files } = parseArgs({
   allowPositionals: true,
   options: { unit: { type: "boolean" }, e2e: { type: "boolean" } },
@@ -31,8 +31,8 @@ async function realNodeTests() {
   const scratch = mkdtempSync(join(tmpdir(), "ksa-results-"));
   try {
     const results = join(scratch, "e2e.json");
-    const reporters = ["./test/runner/times-reporter.ts", "verbose", "json"].map((name) => `--reporter=${name}`);
-    const args = [...VITEST, "--project=e2e*", ...reporters, `--outputFile=${results}`, ...files];
+    const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
+    const args = [...VITEST, "--project=e2e*", ...reporters, ...files];
     const launch = (parts) =>
       spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
         stdio: "inherit",
@@ -50,5 +50,7 @@ async function realNodeTests() {
 }
 
 const projects = values.unit ? ["--project=unit"] : ["--project=unit", "--project=package"];
-const quick = values.e2e ? 0 : await runVisibly(process.execPath, [...VITEST, ...projects, ...files]);
+const quick = values.e2e
+  ? 0
+  : await runVisibly(process.execPath, [...VITEST, "--reporter=default", ...projects, ...files]);
 process.exit(quick || (values.unit ? 0 : await realNodeTests()));

@@ -22,9 +22,9 @@ let current;
 let lab;
 
 async function startFilesLab() {
-  const withPrecedence = await keepApartFromOtherLabs();
-  const started = await startLab();
-  return { ...started, release: new Release(started), withPrecedence };
+  const during = await keepApartFromOtherLabs();
+  const started = await during("setUp", startLab);
+  return { ...started, release: new Release(started), during };
 }
 
 /** For `describe.each`: the two ways to install the agent, as options of `beginScenario`. */
@@ -50,28 +50,25 @@ export function explainFailures() {
 
 /** A clean start on the file's lab: both nodes up, no pods, and node-a's agent armed with `config` (default: no file). */
 export async function beginScenario(config?, { asPod = false } = {}) {
-  const { controlPlane, timeline, nodes, release, withPrecedence } = await (lab ??= startFilesLab());
+  const { nodes, ...parts } = await (lab ??= startFilesLab());
   const [node, otherNode] = nodes;
-  await current?.clear();
-  current = Object.assign(new Scenario(), {
-    controlPlane,
-    timeline,
-    node,
-    otherNode,
-    release,
-    withPrecedence,
-    namespace: `test-${++scenarios}`,
+  await parts.during("setUp", async () => {
+    await current?.clear();
+    current = Object.assign(new Scenario(), { ...parts, node, otherNode, namespace: `test-${++scenarios}` });
+    if (!node.isUp) await current.boot();
+    await switchForm({ nodes, release: parts.release }, asPod);
+    await current.configure(config);
+    await current.waitUntilInService();
+    await createNamespace(parts.controlPlane, current.namespace);
   });
-  if (!node.isUp) await current.boot();
-  await switchForm({ nodes, release }, asPod);
-  await current.configure(config);
-  await current.waitUntilInService();
-  await controlPlane.send("POST", "/api/v1/namespaces", { metadata: { name: current.namespace } });
-  await waitFor("the namespace's account", () =>
-    controlPlane.get(`/api/v1/namespaces/${current.namespace}/serviceaccounts/default`),
-  );
   current.sinceMs = performance.now();
   return current;
+}
+
+/** No pod is admitted to it until the controllers have made its default account. */
+async function createNamespace(controlPlane, name) {
+  await controlPlane.send("POST", "/api/v1/namespaces", { metadata: { name } });
+  await waitFor("the default account", () => controlPlane.get(`/api/v1/namespaces/${name}/serviceaccounts/default`));
 }
 
 class Scenario {
@@ -135,16 +132,16 @@ class Scenario {
       pods
         .flatMap(({ status }) => [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])])
         .filter(({ state }) => state.running);
-    await waitFor(`${containers} containers to run on ${this.node.name}`, async () => {
+    const allRun = async () => {
       this.originals = (await this.pods()).filter(({ spec }) => spec.nodeName === this.node.name);
       return (
         running(this.originals).length === containers &&
         this.all({ what: "START", node: this.node.name }).length === containers
       );
-    }).catch(async (error) => {
-      await this.explain();
-      throw error;
-    });
+    };
+    await this.during("setUp", () =>
+      this.#explaining(waitFor(`${containers} containers to run on ${this.node.name}`, allRun)),
+    );
   }
 
   async pods(app?) {
@@ -209,16 +206,11 @@ class Scenario {
 
   /** Runs `meanwhile` once the shutdown has been announced, and returns when the node is off. */
   async powerOff(meanwhile = async () => {}, { bypassLogind = false } = {}) {
-    await this.withPrecedence(async () => {
+    await this.during("shutdown", async () => {
       this.powerOffMs = performance.now();
       await (bypassLogind ? this.node.powerOffBypassingLogind() : this.node.powerOff());
-      try {
-        // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
-        await meanwhile().finally(() => this.node.waitUntilOff());
-      } catch (error) {
-        await this.explain();
-        throw error;
-      }
+      // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
+      await this.#explaining(meanwhile().finally(() => this.node.waitUntilOff()));
     });
     this.shutdownJournal = await this.journal();
   }
@@ -301,6 +293,16 @@ class Scenario {
     return items
       .filter(({ source }) => source.component === "kubelet-shutdown-agent")
       .map(({ type, reason, message }) => ({ type, reason, message }));
+  }
+
+  /** For what may fail in a `beforeAll`, where `explainFailures` does not reach. */
+  async #explaining(work) {
+    try {
+      await work;
+    } catch (error) {
+      await this.explain();
+      throw error;
+    }
   }
 
   async explain() {
