@@ -7,15 +7,16 @@ import { USUAL_SECONDS } from "../../runner/usual-seconds.ts";
 const GIB = 2 ** 30;
 
 test.each([
-  [2, 24, 4],
-  [16, 12, 3],
-  [2, 2, 1],
-])("%i processors and %i GiB run %i labs", (processors, gib, labs) => {
-  expect(labCount("", processors, gib * GIB)).toBe(labs);
+  [2, 24, 1024, 4],
+  [16, 12, 1024, 3],
+  [16, 64, 128, 2],
+  [2, 2, 128, 1],
+])("%i processors, %i GiB and %i inotify instances run %i labs", (processors, gib, inotifyInstances, labs) => {
+  expect(labCount("", { processors, bytes: gib * GIB, inotifyInstances })).toBe(labs);
 });
 
 test("KSA_LABS outranks what the machine has, and must be a count", () => {
-  expect(labCount("7", 2, GIB)).toBe(7);
+  expect(labCount("7", { processors: 1, bytes: GIB, inotifyInstances: 128 })).toBe(7);
   for (const wrong of ["0", "-1", "1.5", "many"]) expect(() => labCount(wrong)).toThrow(`KSA_LABS is "${wrong}"`);
 });
 
