@@ -3,8 +3,8 @@ import { labCount } from "./test/runner/lab-count.ts";
 import { labPool } from "./test/runner/lab-pool.ts";
 import { SlowestFirst } from "./test/runner/slowest-first.ts";
 
-/** These need all the processors to keep their time bounds, so each runs with no other lab beside it. */
-const HEAVY_FILES = ["test/e2e/full-node.test.ts"];
+/** Each runs with no other lab beside it. The first needs all the processors; the rest have about a second to spare. */
+const ALONE = ["full-node", "api-outage", "logind-limit", "plan"].map((name) => `test/e2e/${name}.test.ts`);
 
 const project = (name, options) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], expect: { requireAssertions: true }, ...options },
@@ -26,8 +26,8 @@ export default defineConfig({
     projects: [
       project("unit", { testTimeout: 60_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
-      project("e2e", { ...realNodes, exclude: HEAVY_FILES, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
-      project("e2e-heavy", { ...realNodes, include: HEAVY_FILES, maxWorkers: 1, sequence: { groupOrder: 2 } }),
+      project("e2e", { ...realNodes, exclude: ALONE, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
+      project("e2e-alone", { ...realNodes, include: ALONE, maxWorkers: 1, sequence: { groupOrder: 2 } }),
     ],
   },
 });

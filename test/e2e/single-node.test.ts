@@ -12,7 +12,7 @@ const APPS = ["web", "db", "batch"];
 
 test("on a node that runs the control plane, statuses come first, then the API server, then etcd; it all comes back, also from a drill", async () => {
   const s = await beginScenario();
-  const node = await startSingleNode({ lab: s.node.lab, timeline: s.timeline, name: "solo" });
+  const node = await s.during("setUp", () => startSingleNode({ lab: s.node.lab, timeline: s.timeline, name: "solo" }));
   const { controlPlane } = node;
   s.afterwards(() => node.isUp && node.powerOff().then(() => node.waitUntilOff()));
   await installAgent(node);

@@ -26,7 +26,7 @@ async function removeAbandonedRuns() {
   }
 }
 
-/** Fetches and builds what labs need, and hands it to `launch`. Returns the exit status of the process that that starts. */
+/** Fetches and builds what labs need, and hands it to `launch`. Returns the exit status of the launched process. */
 export async function withLabParts(launch, progress, { withChart = false } = {}) {
   await installHostTools(progress);
   const binaries = await kubernetesBinaries(progress);

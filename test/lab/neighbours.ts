@@ -2,8 +2,11 @@ import { joinCgroups } from "./cgroups.ts";
 import { enclosingLab } from "./namespaces.ts";
 import { run } from "./shell.ts";
 
-/** A lab's claim on the processors, against other labs'. No test judges how long set-up takes. */
-const WEIGHTS = { setUp: 1, test: 4, shutdown: 16 };
+/**
+ * A lab's claim on the processors, against other labs'. No test judges how long set-up takes, but it must not starve:
+ * it takes the kernel's locks on cgroups and mounts, which all labs need.
+ */
+const WEIGHTS = { setUp: 1, test: 2, shutdown: 8 };
 
 /**
  * Keeps what other labs do out of this lab's timings. Call before `startLab`. Returns `during(phase, work)`, which
