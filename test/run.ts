@@ -1,14 +1,16 @@
 // npm test [-- --unit | --e2e] [FILE...]
+import { spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { runInLab } from "./lab/enter.ts";
+import { withLabParts } from "./lab/enter.ts";
 import { missingHelm } from "./lab/helm.ts";
+import { DIE_WITH_PARENT } from "./lab/namespaces.ts";
 import { describeMissing, missingPrerequisites } from "./lab/prerequisites.ts";
 import { runVisibly } from "./lab/shell.ts";
 
-const VITEST = ["node_modules/vitest/vitest.mjs", "run"];
+const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--reporter=./test/runner/times-reporter.ts"];
 const { values, positionals: files } = parseArgs({
   allowPositionals: true,
   options: { unit: { type: "boolean" }, e2e: { type: "boolean" } },
@@ -30,8 +32,13 @@ async function realNodeTests() {
   try {
     const results = join(scratch, "e2e.json");
     const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
-    const command = [process.execPath, ...VITEST, "--project=e2e", ...reporters, ...files];
-    const status = await runInLab(command, console.log, { withChart: true });
+    const args = [...VITEST, "--project=e2e*", ...reporters, ...files];
+    const launch = (parts) =>
+      spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
+        stdio: "inherit",
+        env: { ...process.env, KSA_LAB_PARTS: JSON.stringify(parts) },
+      });
+    const status = await withLabParts(launch, console.log, { withChart: true });
     if (status !== 0) return status;
     const { numTotalTests, numPassedTests } = JSON.parse(readFileSync(results, "utf8"));
     if (numPassedTests === numTotalTests) return 0;
@@ -43,5 +50,7 @@ async function realNodeTests() {
 }
 
 const projects = values.unit ? ["--project=unit"] : ["--project=unit", "--project=package"];
-const quick = values.e2e ? 0 : await runVisibly(process.execPath, [...VITEST, ...projects, ...files]);
+const quick = values.e2e
+  ? 0
+  : await runVisibly(process.execPath, [...VITEST, "--reporter=default", ...projects, ...files]);
 process.exit(quick || (values.unit ? 0 : await realNodeTests()));
