@@ -27,7 +27,7 @@ async function stickAShim(s) {
   const containers = (await Promise.all(APPS.map((app) => runtime.containers(s.uid(app))))).flat();
   const hook = { kind: "exec", command: ["sh", "-c", "true"] };
   const execInAll = (signal) =>
-    Promise.allSettled(containers.map((target) => runtime.runHook(target, hook, undefined, signal)));
+    Promise.allSettled(containers.map((target) => runtime.runPreStop(target, hook, undefined, signal)));
   const stuckAfter = async (ms) => {
     const pipes = await sleep(ms).then(() => s.node.sh(AWAITED_PIPES));
     return APPS[containers.findIndex(({ id }) => pipes.includes(id))];
