@@ -1,4 +1,4 @@
-import { endsBy } from "../../base/clock.ts";
+import { endsBy, resultWithin } from "../../base/clock.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { describeError } from "../../base/errors.ts";
 import { retryUntil } from "../../base/retry.ts";
@@ -22,8 +22,8 @@ export async function makePlan(context: ShutdownContext, untilMs: number): Promi
   const { ports, mode, recorder, progress, ended } = context;
   const { clock, settings, site } = ports;
   const inventory = retryUntil(clock, untilMs, ended, () => takeInventory(ports));
-  const pods = await endsBy(clock, untilMs, inventory)
-    .then((inTime) => (inTime ? inventory : Promise.reject(new Error("the runtime did not list its pods in time"))))
+  const pods = await resultWithin(clock, untilMs - clock.nowMs(), inventory)
+    .then((listed) => listed ?? Promise.reject(new Error("the runtime did not list its pods in time")))
     .catch((error: unknown) => {
       recorder.problem("inventory", describeError(error));
       return inventoryFromApi(ports);
