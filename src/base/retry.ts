@@ -7,21 +7,23 @@ export interface Patience {
   /** Without it, the next try follows at once. */
   pauseMs?(retries: number, error: unknown): number;
   /** Whether to give up after the pause. */
-  isOver?(retries: number): boolean;
+  isOver?(): boolean;
+  /** The most tries in all. The pause follows the last one too. */
+  readonly tries?: number;
   /** Cuts the pause short, and gives up. */
   readonly signal?: AbortSignal;
 }
 
 /** Tries at least once, and on until `attempt` works or the patience runs out. Then it throws the last error. */
 export async function retry<T>(clock: Clock, patience: Patience, attempt: (retries: number) => Promise<T>): Promise<T> {
-  const { signal } = patience;
+  const { signal, tries = Infinity } = patience;
   for (let retries = 0; ; retries++) {
     try {
       return await attempt(retries);
     } catch (error) {
       if (patience.isFinal?.(error, retries)) throw error;
       if (patience.pauseMs) await clock.sleep(patience.pauseMs(retries, error), signal);
-      if (signal?.aborted || patience.isOver?.(retries)) throw error;
+      if (signal?.aborted || retries + 1 >= tries || patience.isOver?.()) throw error;
     }
   }
 }

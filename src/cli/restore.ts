@@ -51,9 +51,9 @@ async function restoreNode(settings: Settings, options: CommonOptions): Promise<
       throw new NoAnswer("an agent runs but does not answer; stop it, then run restore again", { cause });
     });
   };
-  const isFinal = (error: unknown, retries: number): boolean =>
-    !(error instanceof NoAnswer) || retries + 1 >= ASK_TRIES;
-  const answer = await retry(clock, { signal: patience, isFinal, pauseMs: () => ASK_INTERVAL_MS }, ask);
+  const isFinal = (error: unknown): boolean => !(error instanceof NoAnswer);
+  const pauseMs = (): number => ASK_INTERVAL_MS;
+  const answer = await retry(clock, { signal: patience, tries: ASK_TRIES, isFinal, pauseMs }, ask);
   return (answer as Restored | undefined) ?? restoreWithoutAgent(settings, options);
 }
 

@@ -51,7 +51,7 @@ export class KubeletUnit implements KubeletControl {
     const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
     const unconfirmed = (): Error => new Error(`${this.#unit} is not confirmed stopped`, { cause });
     if (ended.aborted) throw unconfirmed();
-    await retry(this.#clock, { signal: ended, isOver: (retries) => retries + 1 >= STOP_ROUNDS }, async (retries) => {
+    await retry(this.#clock, { signal: ended, tries: STOP_ROUNDS }, async (retries) => {
       const queued = await this.#systemd.stop(this.#unit).then(() => true, failed);
       // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
       // stop job, though, systemd would only start it again.

@@ -62,12 +62,12 @@ function persist(
   { ports, writes, cutShort }: CompletionContext,
   what: string,
   attempt: (signal: AbortSignal) => Promise<unknown>,
-  tries = Infinity,
+  tries?: number,
 ): Promise<boolean> {
   const patience: Patience = {
     signal: cutShort,
     pauseMs: (retries) => backoffMs(retries, 250, 300_000),
-    isOver: (retries) => retries + 1 >= tries,
+    tries,
   };
   return retry(ports.clock, patience, async (retries) => {
     const delivery = await writes.send(attempt);

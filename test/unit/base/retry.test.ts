@@ -26,7 +26,8 @@ test.each([
   ["it works", () => ({ pauseMs }), "done", [0, 10, 30, 60], 60],
   ["it works, with no pauses", () => ({}), "done", [0, 0, 0, 0], 0],
   ["a failure is final", () => ({ pauseMs, isFinal: (error) => error === 2 }), "failure 2", [0, 10], 10],
-  ["it is over", () => ({ pauseMs, isOver: (retries) => retries === 1 }), "failure 2", [0, 10], 30],
+  ["it is over", (clock) => ({ pauseMs, isOver: () => clock.nowMs() >= 30 }), "failure 2", [0, 10], 30],
+  ["it has had its tries", () => ({ pauseMs, tries: 2 }), "failure 2", [0, 10], 30],
   ["the signal fires", (clock) => ({ pauseMs, signal: abortAt(clock, 15) }), "failure 2", [0, 10], 15],
   ["the first failure, if the signal had fired", () => ({ pauseMs, signal: AbortSignal.abort() }), "failure 1", [0], 0],
 ])("it tries until %s", async (_, patience, result, triedAt, endMs) => {
