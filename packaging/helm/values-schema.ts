@@ -43,10 +43,15 @@ function configSchema(): Schema {
     "priority",
     "shutdownGracePeriodSeconds",
   );
-  const rule = record(
-    { namespace: text(), selector: { type: ["string", "object"] }, tier: choice(...POD_TIERS) },
-    "tier",
-  );
+  const rule = {
+    ...record({
+      namespace: text(),
+      selector: { type: ["string", "object"] },
+      tier: choice(...POD_TIERS),
+      restartInPlace: flag,
+    }),
+    anyOf: [{ required: ["tier"] }, { required: ["restartInPlace"] }],
+  };
   const fields: Record<string, Schema> = {
     shutdownGracePeriod: duration,
     shutdownGracePeriodCriticalPods: duration,

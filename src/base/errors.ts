@@ -10,6 +10,18 @@ export class PodGone extends Error {
   override name = "PodGone";
 }
 
+/** The container runtime is down, or still starting. */
+export class RuntimeAway extends Error {
+  override name = "RuntimeAway";
+  /** It went away while it had the request, which may have taken effect. */
+  readonly inMidCall: boolean;
+
+  constructor(inMidCall: boolean, options?: ErrorOptions) {
+    super("the runtime is away", options);
+    this.inMidCall = inMidCall;
+  }
+}
+
 /** The message with its chain of causes, on one line. */
 export function describeError(error: unknown): string {
   if (!(error instanceof Error)) return String(error);

@@ -72,15 +72,19 @@ const selector = parsed((value): Selector => {
 const ruleObject = record({
   namespace: text("the name of one namespace", (name) => isDnsSubdomain(name) && !name.includes(".")).optional(),
   selector: selector.optional(),
-  tier: choice(POD_TIERS),
+  tier: choice(POD_TIERS).optional(),
+  restartInPlace: flag.optional(),
 });
 
 const rule = parsed((value) => {
-  const { namespace, selector = [], tier } = readField(ruleObject, value);
+  const { namespace, selector = [], tier, restartInPlace } = readField(ruleObject, value);
   if (namespace === undefined && selector.length === 0) {
     throw new KeyError([], "this rule would match every pod; give it a namespace or a selector");
   }
-  return { namespace, selector, tier };
+  if (tier === undefined && restartInPlace === undefined) {
+    throw new KeyError(["tier"], `is missing; write one of ${POD_TIERS.join(", ")}, or give the rule restartInPlace`);
+  }
+  return { namespace, selector, tier, restartInPlace };
 });
 
 const priorityGroups = list(

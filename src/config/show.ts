@@ -14,10 +14,11 @@ export function toFileForm(settings: Settings): Record<string, unknown> {
     tierGracePeriods: Object.fromEntries(
       LATER_TIERS.map((tier) => [tier, formatDuration(settings.tierPeriodsMs[tier])]),
     ),
-    rules: settings.rules.map(({ namespace, selector, tier }) => ({
+    rules: settings.rules.map(({ namespace, selector, tier, restartInPlace }) => ({
       ...(namespace !== undefined && { namespace }),
       ...(selector.length > 0 && { selector: formatSelector(selector) }),
-      tier,
+      ...(tier !== undefined && { tier }),
+      ...(restartInPlace !== undefined && { restartInPlace }),
     })),
     keepTerminatedPods: settings.keepTerminatedPods,
     messages: settings.messages,

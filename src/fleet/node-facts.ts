@@ -1,11 +1,8 @@
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { conditionOf } from "../kube/conditions.ts";
 import { CORDON_ANNOTATION, SHUTTING_DOWN, taintsOf } from "../kube/node-patches.ts";
-import { concerns, type Taint } from "../plan/taints.ts";
+import { concerns, NOT_READY_TAINT, type Taint, UNREACHABLE_TAINT } from "../plan/taints.ts";
 import { parseStatus, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
-
-export const NOT_READY_TAINT: Taint = { key: "node.kubernetes.io/not-ready", value: "", effect: "NoExecute" };
-export const UNREACHABLE_TAINT: Taint = { key: "node.kubernetes.io/unreachable", value: "", effect: "NoExecute" };
 
 /** The little that is kept of a Node object, which can run to tens of kilobytes. */
 export interface NodeFacts {

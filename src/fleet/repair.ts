@@ -4,10 +4,10 @@ import { describeError } from "../base/errors.ts";
 import { retry } from "../base/retry.ts";
 import { againAfter, statusCodeOf } from "../kube/client.ts";
 import { swapTaintPatch } from "../kube/node-patches.ts";
-import { formatTaint } from "../plan/taints.ts";
+import { formatTaint, NOT_READY_TAINT, UNREACHABLE_TAINT } from "../plan/taints.ts";
 import type { ClusterNodes } from "./cluster.ts";
 import { isWhollyDown, overdueTaint } from "./judge.ts";
-import { type NodeFacts, NOT_READY_TAINT, readNodeFacts, UNREACHABLE_TAINT } from "./node-facts.ts";
+import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 
 const CONCURRENCY = 4;
 const CONFLICT_RETRIES = 5;

@@ -1,9 +1,12 @@
-import { fieldsOf, isFields, listOf, numberOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
+import { fieldsOf, isFields, listOf, numberOf, objectsOf, textOf } from "../base/untrusted.ts";
 import type { DisruptionBudget, Disruptions } from "../model/ports.ts";
+import type { JobTerms } from "../plan/jobs.ts";
 import type { PodRef } from "../plan/pod.ts";
-import { OPERATORS, type Requirement, type Selector } from "../plan/selector.ts";
 import { type Api, statusCodeOf } from "./client.ts";
 import { pathOf } from "./pod-api.ts";
+import { readLabelSelector } from "./read-selector.ts";
+
+const DEFAULT_BACKOFF_LIMIT = 6;
 
 export class KubeDisruptions implements Disruptions {
   readonly #api: Api;
@@ -42,7 +45,7 @@ export class KubeDisruptions implements Disruptions {
         .filter((budget) => isFields(fieldsOf(budget, "spec")["selector"]))
         .map((budget) => ({
           name: textOf(fieldsOf(budget, "metadata")["name"]) ?? "",
-          selector: readSelector(fieldsOf(budget, "spec", "selector")),
+          selector: readLabelSelector(fieldsOf(budget, "spec", "selector")),
           disruptionsAllowed: numberOf(fieldsOf(budget, "status")["disruptionsAllowed"]) ?? 0,
         }));
     } catch (error) {
@@ -50,15 +53,33 @@ export class KubeDisruptions implements Disruptions {
       throw error;
     }
   }
+
+  async jobTerms(namespace: string, name: string, signal: AbortSignal): Promise<JobTerms | "gone" | "forbidden"> {
+    const path = `/apis/batch/v1/namespaces/${encodeURIComponent(namespace)}/jobs/${encodeURIComponent(name)}`;
+    try {
+      return readJobTerms(await this.#api.request({ method: "GET", path, signal }));
+    } catch (error) {
+      if (statusCodeOf(error) === 404) return "gone";
+      if (statusCodeOf(error) === 403) return "forbidden";
+      throw error;
+    }
+  }
 }
 
-function readSelector({ matchLabels, matchExpressions }: Record<string, unknown>): Selector {
-  const labels = Object.entries(stringsOf(matchLabels));
-  return [
-    ...labels.map(([key, value]): Requirement => ({ key, operator: "In", values: [value] })),
-    ...objectsOf(matchExpressions).flatMap(({ key, operator, values }): Requirement[] => {
-      const known = OPERATORS.find((candidate) => candidate === operator);
-      return known ? [{ key: textOf(key) ?? "", operator: known, values: listOf(values).map(String) }] : [];
-    }),
-  ];
+function readJobTerms(job: unknown): JobTerms {
+  const spec = fieldsOf(job, "spec");
+  return {
+    backoffLimit: numberOf(spec["backoffLimit"]) ?? DEFAULT_BACKOFF_LIMIT,
+    backoffLimitPerIndex: numberOf(spec["backoffLimitPerIndex"]),
+    failed: numberOf(fieldsOf(job, "status")["failed"]) ?? 0,
+    rules: objectsOf(fieldsOf(spec, "podFailurePolicy")["rules"]).map(({ action, onPodConditions, onExitCodes }) => ({
+      action: textOf(action) ?? "Count",
+      onDisruption: objectsOf(onPodConditions).some(
+        ({ type, status = "True" }) => type === "DisruptionTarget" && status === "True",
+      ),
+      onExitCodes: isFields(onExitCodes)
+        ? { operator: textOf(onExitCodes["operator"]) ?? "In", values: listOf(onExitCodes["values"]).map(Number) }
+        : undefined,
+    })),
+  };
 }

@@ -77,7 +77,6 @@ export class KubeNodeApi implements NodeApi {
     await this.#api.request({ method: "PATCH", path, body: { spec: { renewTime } }, signal });
   }
 
-  /** By this host's clock, which is the kubelet's too. */
   async isReadySince(since: Date, signal: AbortSignal): Promise<boolean> {
     const node = await this.#api.request({ method: "GET", path: `/api/v1/nodes/${this.#name}`, signal });
     const { status, lastHeartbeatTime } = conditionOf(node, "Ready") ?? {};

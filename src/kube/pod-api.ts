@@ -1,8 +1,9 @@
+import pLimit from "p-limit";
 import type { Clock } from "../base/clock.ts";
 import { PodGone } from "../base/errors.ts";
 import { type Fields, fieldsOf, textOf } from "../base/untrusted.ts";
 import type { PodEnd } from "../model/pod-end.ts";
-import type { PodApi } from "../model/ports.ts";
+import { DELETE_CONNECTIONS, type PodApi } from "../model/ports.ts";
 import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
 import { basisOfFinalPatch, disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
@@ -42,6 +43,7 @@ export class KubePodApi implements PodApi {
   readonly #clock: Clock;
   /** The pod as the last write returned it. Weakly held, so it goes with the turn that made the write. */
   readonly #lastAnswers = new WeakMap<PodRef, Fields>();
+  readonly #deleteSlots = pLimit(DELETE_CONNECTIONS);
   #wroteAtMs = -Infinity;
 
   constructor(api: Api, nodeName: string, clock: Clock) {
@@ -67,7 +69,8 @@ export class KubePodApi implements PodApi {
   /** Guarded by resourceVersion: a request that a slow server applies after the kubelet has written again fails. */
   async recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod> {
     const result = readPod((await this.#finishUnread(pod, end, signal)) ?? (await this.#finish(pod, end, signal)));
-    if (!result?.terminal) throw new Error("the API answered with a pod that is not terminal");
+    const mayLive = end.kind === "terminated" && end.inPlace === true;
+    if (!result || !(result.terminal || mayLive)) throw new Error("the API answered with a pod that is not terminal");
     return result;
   }
 
@@ -112,7 +115,7 @@ export class KubePodApi implements PodApi {
 
   #delete(pod: PodRef, gracePeriodSeconds: number, signal: AbortSignal): Promise<unknown> {
     const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds, preconditions: { uid: pod.uid } };
-    return this.#write(pod, { method: "DELETE", path: pathOf(pod), body, signal });
+    return this.#deleteSlots(() => this.#write(pod, { method: "DELETE", path: pathOf(pod), body, signal }));
   }
 
   #patchStatus(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): Promise<unknown> {

@@ -43,28 +43,30 @@ function withoutDisruption(stored: unknown): Fields[] {
 
 /** All that `finalPatch` reads of a pod, and its version. The rest is most of it, and includes the environment. */
 export function basisOfFinalPatch(stored: unknown): Fields {
-  const { resourceVersion } = fieldsOf(stored, "metadata");
+  const { resourceVersion, deletionTimestamp } = fieldsOf(stored, "metadata");
   const containerLists = Object.values(STATUS_LISTS).map((list): [string, Fields[]] => [
     list,
     objectsOf(fieldsOf(stored, "spec")[list]).map(({ name, image }) => ({ name, image })),
   ]);
   return {
-    metadata: { resourceVersion, annotations: { [MARK_ANNOTATION]: markOf(stored) } },
+    metadata: { resourceVersion, deletionTimestamp, annotations: { [MARK_ANNOTATION]: markOf(stored) } },
     spec: Object.fromEntries(containerLists),
     status: fieldsOf(stored, "status"),
   };
 }
 
+/** A pod that was to restart in place ends for good after all if someone has deleted it since. */
 export function finalPatch(stored: unknown, end: PodEnd, now: Date): PodPatch {
+  const staysAlive = end.kind === "terminated" && end.inPlace && !fieldsOf(stored, "metadata")["deletionTimestamp"];
   const phase = end.kind === "finished" ? end.phase : "Failed";
-  const reason = phase === "Succeeded" ? "PodCompleted" : "PodFailed";
+  const reason = staysAlive ? REASONS.rejected : phase === "Succeeded" ? "PodCompleted" : "PodFailed";
   const conditions = ["Ready", "ContainersReady"].map((type) =>
     setCondition(stored, { type, status: "False", reason }, now),
   );
   if (conditionOf(stored, "PodReadyToStartContainers")) {
     conditions.push(setCondition(stored, { type: "PodReadyToStartContainers", status: "False" }, now));
   }
-  const status = { phase, ...containerStatuses(stored, end) };
+  const status = { ...(!staysAlive && { phase }), ...containerStatuses(stored, end) };
   if (end.kind === "finished") {
     // The mark of a delete stays: it tells the agent's own delete from one that it has to finish.
     return {
@@ -78,7 +80,8 @@ export function finalPatch(stored: unknown, end: PodEnd, now: Date): PodPatch {
   conditions.push(setCondition(stored, { ...DISRUPTION, message }, now));
   return {
     metadata: { annotations: { [MARK_ANNOTATION]: mark } },
-    status: { ...status, reason: REASONS[end.kind], message, conditions },
+    // The kubelet keeps a reason while the phase stays, so a pod that runs again would go on showing it.
+    status: { ...status, ...(!staysAlive && { reason: REASONS[end.kind], message }), conditions },
   };
 }
 

@@ -1,6 +1,14 @@
 import { type Fields, fieldsOf, listOf, numberOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
-import { type ContainerSpec, KEEP_ANNOTATION, type Pod, type RestartPolicy, TIER_ANNOTATION } from "../plan/pod.ts";
+import {
+  type ContainerSpec,
+  IN_PLACE_ANNOTATION,
+  KEEP_ANNOTATION,
+  type Pod,
+  type RestartPolicy,
+  TIER_ANNOTATION,
+} from "../plan/pod.ts";
 import { conditionOf } from "./conditions.ts";
+import { readScheduling } from "./read-scheduling.ts";
 
 export const MARK_ANNOTATION = "kubelet-shutdown-agent/mark";
 
@@ -32,6 +40,7 @@ export function readPod(object: unknown): Pod | undefined {
   const staticUid = textOf(annotations["kubernetes.io/config.mirror"]);
   const owner = objectsOf(metadata["ownerReferences"]).find(({ controller }) => controller === true);
   const volumes = objectsOf(spec["volumes"]);
+  const emptyDirs = volumes.filter(({ emptyDir }) => emptyDir).flatMap((volume) => textOf(volume["name"]) ?? []);
   const ownGraceSeconds = numberOf(spec["terminationGracePeriodSeconds"]);
   const graceSeconds = numberOf(metadata["deletionGracePeriodSeconds"]) || ownGraceSeconds;
   return {
@@ -41,7 +50,11 @@ export function readPod(object: unknown): Pod | undefined {
     runtimeUid: staticUid ?? uid,
     source: staticUid === undefined ? "api" : "mirror",
     labels: stringsOf(metadata["labels"]),
-    owner: owner && { kind: textOf(owner["kind"]) ?? "", uid: textOf(owner["uid"]) ?? uid },
+    owner: owner && {
+      kind: textOf(owner["kind"]) ?? "",
+      uid: textOf(owner["uid"]) ?? uid,
+      name: textOf(owner["name"]),
+    },
     priority: numberOf(spec["priority"]) ?? 0,
     graceMs: graceSeconds === undefined ? undefined : Math.max(0, graceSeconds) * 1000,
     hostNetwork: spec["hostNetwork"] === true,
@@ -52,8 +65,12 @@ export function readPod(object: unknown): Pod | undefined {
     containers: readContainers(spec),
     tierAnnotation: annotations[TIER_ANNOTATION],
     keep: KEEP_ANNOTATION in annotations && annotations[KEEP_ANNOTATION]?.toLowerCase() !== "false",
-    notReadyToleranceMs: readNotReadyTolerance(spec),
+    restartInPlace: readWish(annotations[IN_PLACE_ANNOTATION]),
+    emptyDirs: emptyDirs.length > 0 ? emptyDirs : undefined,
+    jobIndexFailures: Number(annotations["batch.kubernetes.io/job-index-failure-count"]) || undefined,
+    ...readScheduling(metadata, spec),
     ip: textOf(status["podIP"]),
+    onHost: readHostAddress(spec, status),
     started:
       Object.keys(STATUS_LISTS).some((list) => objectsOf(status[list]).some(hasRun)) || status["phase"] === "Running",
     ready: conditionOf(object, "Ready")?.["status"] === "True",
@@ -78,16 +95,16 @@ function isExternal(volume: Fields): boolean {
   );
 }
 
-/** As the eviction controller reads them: the first toleration that matches counts, and with none the pod goes at once. */
-function readNotReadyTolerance(spec: Fields): number | undefined {
-  const toleration = objectsOf(spec["tolerations"]).find(
-    ({ key, effect, operator, value }) =>
-      (!key || key === "node.kubernetes.io/not-ready") &&
-      (!effect || effect === "NoExecute") &&
-      (operator === "Exists" || !value),
-  );
-  const seconds = toleration ? numberOf(toleration["tolerationSeconds"]) : 0;
-  return seconds === undefined ? undefined : Math.max(0, seconds) * 1000;
+function readWish(annotation: string | undefined): boolean | undefined {
+  return annotation === undefined ? undefined : !/^(false|no|off)$/i.test(annotation.trim());
+}
+
+function readHostAddress(spec: Fields, status: Fields): Pod["onHost"] {
+  const ports = objectsOf(spec["containers"])
+    .flatMap((container) => objectsOf(container["ports"]))
+    .flatMap(({ hostPort }) => numberOf(hostPort) ?? []);
+  const ip = textOf(status["hostIP"]);
+  return ip !== undefined && (spec["hostNetwork"] === true || ports.length > 0) ? { ip, ports } : undefined;
 }
 
 function hasRun(containerStatus: Fields): boolean {

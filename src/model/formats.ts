@@ -3,6 +3,8 @@ import * as z from "zod";
 import { GUARD_IDS } from "../plan/drill.ts";
 import type { Pod } from "../plan/pod.ts";
 import { TIERS } from "../plan/policy.ts";
+import { OPERATORS } from "../plan/selector.ts";
+import { JUDGED, type Webhook } from "../plan/webhooks.ts";
 import type { PodEnd } from "./pod-end.ts";
 import {
   API_RESULTS,
@@ -22,11 +24,13 @@ export const FORMAT_VERSION = 1;
 const podRef = { namespace: z.string(), name: z.string(), uid: z.string() };
 const identity = { ...podRef, runtimeUid: z.string() };
 
+const selector = z.array(z.object({ key: z.string(), operator: z.enum(OPERATORS), values: z.array(z.string()) }));
+
 const pod: z.ZodType<Pod> = z.object({
   ...identity,
   source: z.enum(["api", "mirror", "unmirrored"]),
   labels: z.record(z.string(), z.string()),
-  owner: z.object({ kind: z.string(), uid: z.string() }).optional(),
+  owner: z.object({ kind: z.string(), uid: z.string(), name: z.string().optional() }).optional(),
   priority: z.number(),
   graceMs: z.number().optional(),
   hostNetwork: z.boolean(),
@@ -41,8 +45,16 @@ const pod: z.ZodType<Pod> = z.object({
   ),
   tierAnnotation: z.string().optional(),
   keep: z.boolean(),
+  restartInPlace: z.boolean().optional(),
+  emptyDirs: z.array(z.string()).optional(),
+  jobIndexFailures: z.number().optional(),
+  nodeTerms: z.array(selector).optional(),
+  tolerations: z
+    .array(z.object({ key: z.string().optional(), value: z.string().optional(), effect: z.string().optional() }))
+    .optional(),
   notReadyToleranceMs: z.number().optional(),
   ip: z.string().optional(),
+  onHost: z.object({ ip: z.string(), ports: z.array(z.number()) }).optional(),
   started: z.boolean(),
   ready: z.boolean(),
   terminal: z.boolean(),
@@ -52,8 +64,20 @@ const pod: z.ZodType<Pod> = z.object({
 
 export const podsFile = z.object({ node: z.string(), pods: z.array(pod) });
 
+const webhook: z.ZodType<Webhook> = z.object({
+  name: z.string(),
+  judges: z.array(z.enum(JUDGED)),
+  namespaceSelector: selector,
+  objectSelector: selector,
+  backend: z.union([z.object({ namespace: z.string(), selector }), z.object({ host: z.string(), port: z.number() })]),
+});
+
+export const webhooksFile = z.object({ webhooks: z.array(webhook) });
+
 export const bootFile = z.object({
   bootId: z.string(),
+  /** It alone changes at a soft reboot. */
+  bootedAtMs: z.number().optional(),
   /** The `startedAt` of each shutdown of this boot that the node has returned from. */
   settled: z.array(z.string()),
 });
@@ -79,6 +103,15 @@ const podEnd: z.ZodType<PodEnd> = z.union([
 
 const missedStatus = z.object({ pod: z.object(identity), end: podEnd });
 
+/** A pod whose containers, in `containerIds`, would pass for complete if they exited 0 on their stop signal. */
+const cutOffPod = z.object({
+  pod: z.object(identity),
+  containerIds: z.array(z.string()),
+  /** The kubelet runs such a pod again only if it finds no container of it at all. */
+  neverRestarts: z.boolean(),
+  graceEndMs: z.number(),
+});
+
 export const drillOrder = z.object({
   through: z.enum(TIERS),
   selector: z.string().optional(),
@@ -103,6 +136,10 @@ export const shutdownFile = z.object({
   announcedAgainMs: z.number().optional(),
   /** Final statuses that the API has not acknowledged. */
   missed: z.array(missedStatus),
+  /** Those that were signalled, and have no acknowledged final status. */
+  cutOff: z.array(cutOffPod).optional(),
+  /** taintsOnReturn have had their turn. */
+  returnTainted: z.boolean().optional(),
   drill: drillOrder.optional(),
 });
 
@@ -114,6 +151,7 @@ const podReport: z.ZodType<PodReport> = z.object({
   result: z.enum(POD_RESULTS),
   tier: z.enum(TIERS).optional(),
   reason: z.string().optional(),
+  restartInPlace: z.string().optional(),
   wantedGraceMs: z.number().optional(),
   graceMs: z.number().optional(),
   containers: z
@@ -181,6 +219,8 @@ export const journalEntry = z.discriminatedUnion("kind", [
     signalled: z.boolean(),
   }),
   z.object({ kind: z.literal("hook"), containerId: z.string(), startMs: z.number(), result: z.enum(PRE_STOP_RESULTS) }),
+  /** The runtime went away after it was asked to stop the container, and would signal it a second time. */
+  z.object({ kind: z.literal("signal"), containerId: z.string() }),
   z.object({
     kind: z.literal("sources"),
     volumeId: z.string(),
@@ -193,6 +233,7 @@ export const journalEntry = z.discriminatedUnion("kind", [
 ]);
 
 export type BootNote = Readonly<z.output<typeof bootFile>>;
+export type CutOffPod = Readonly<z.output<typeof cutOffPod>>;
 export type JournalEntry = Readonly<z.output<typeof journalEntry>>;
 export type MissedStatus = Readonly<z.output<typeof missedStatus>>;
 export type ShutdownRecord = Readonly<z.output<typeof shutdownFile>>;

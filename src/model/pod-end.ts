@@ -19,7 +19,13 @@ export interface ContainerEnd extends Exit {
 /** How a pod ended: all that its final status is made from. */
 export type PodEnd =
   | { readonly kind: "rejected"; readonly message: string }
-  | { readonly kind: "terminated"; readonly message: string; readonly containers: readonly ContainerEnd[] }
+  | {
+      readonly kind: "terminated";
+      readonly message: string;
+      readonly containers: readonly ContainerEnd[];
+      /** It keeps its phase, and the kubelet starts it again. */
+      readonly inPlace?: boolean | undefined;
+    }
   | { readonly kind: "finished"; readonly phase: NaturalPhase; readonly containers: readonly ContainerEnd[] };
 
 export type NaturalPhase = "Succeeded" | "Failed";

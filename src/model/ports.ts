@@ -2,10 +2,13 @@
 import type { Clock } from "../base/clock.ts";
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/settings.ts";
+import type { JobTerms } from "../plan/jobs.ts";
+import type { Peer } from "../plan/peers.ts";
 import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
 import type { Selector } from "../plan/selector.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
+import type { Webhook } from "../plan/webhooks.ts";
 import type { JournalEntry, ShutdownRecord } from "./formats.ts";
 import type { Exit, PodEnd } from "./pod-end.ts";
 import type { Report } from "./report.ts";
@@ -111,9 +114,14 @@ export interface Runtime {
   ): Promise<void>;
   /**
    * The stop signal, then SIGKILL. `graceMs` counts from the signal, which a busy runtime sends seconds late, and
-   * `limitMs` from this call; whichever ends first kills. Resolves when the container has exited.
+   * `limitMs` from this call; whichever ends first kills. Resolves when the container has exited. It does not wait for
+   * a runtime that is away, and throws RuntimeAway.
    */
   stopContainer(container: Container, graceMs: number, limitMs: number): Promise<void>;
+  /** SIGKILL, with no stop signal before it. */
+  killContainer(container: Container): Promise<void>;
+  /** Only for one that does not run: the runtime would kill it. Its log stays. */
+  removeContainer(container: Container): Promise<void>;
   stopSandbox(sandboxId: string): Promise<void>;
 }
 
@@ -144,6 +152,8 @@ export interface ClusterEvent {
 
 /** How many requests PodApi and NodeApi have under way at once, between them. Any more wait for a connection. */
 export const API_CONNECTIONS = 16;
+/** The most that deletes get of them. Webhooks on deletes are common, and one that hangs must leave the statuses a way. */
+export const DELETE_CONNECTIONS = 6;
 
 /** One attempt each, and idempotent. They throw PodGone, a Refusal, or anything else for a fault that may pass. */
 export interface PodApi {
@@ -151,7 +161,7 @@ export interface PodApi {
   /** Adds DisruptionTarget and the mark. Unless the mark is "deleted", also sets Ready=False. */
   markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void>;
   unmark(pod: PodRef, signal: AbortSignal): Promise<void>;
-  /** The only call that writes a terminal phase. One that the pod already has stays. Returns the pod as stored. */
+  /** The only call that writes a terminal phase, or a stop in place. A phase that the pod already has stays. Returns the pod as stored. */
   recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod>;
   /** Never removes the object of a pod that is not terminal. */
   deleteGracefully(pod: PodRef, graceMs: number, signal: AbortSignal): Promise<void>;
@@ -174,7 +184,23 @@ export interface NodeApi {
   /** Removes the taints that the agent added, and applies `then` in the same write. */
   removeOwnTaints(then: readonly TaintChange[], signal: AbortSignal): Promise<void>;
   renewLease(signal: AbortSignal): Promise<void>;
+  /** Whether the kubelet has reported the node Ready at `since` or later, by this host's clock. */
+  isReadySince(since: Date, signal: AbortSignal): Promise<boolean>;
   emit(event: ClusterEvent, signal: AbortSignal): Promise<void>;
+}
+
+/** Each gives undefined if these credentials lack the reader role. */
+export interface ClusterApi {
+  /** Those that fail closed on something that a node's return needs. */
+  webhooks(signal: AbortSignal): Promise<Webhook[] | undefined>;
+  /** In a large cluster, only some of them. */
+  peers(signal: AbortSignal): Promise<Peer[] | undefined>;
+}
+
+/** The webhooks as last read, for a shutdown without the API. */
+export interface KeptWebhooks {
+  all(): readonly Webhook[];
+  replaceAll(webhooks: readonly Webhook[]): void;
 }
 
 export interface DisruptionBudget {
@@ -183,12 +209,13 @@ export interface DisruptionBudget {
   readonly disruptionsAllowed: number;
 }
 
-/** Neither call changes anything. */
+/** No call changes anything. */
 export interface Disruptions {
   /** Whether the pod's budget would let it go, were it the only one. */
   mayEvict(pod: PodRef, signal: AbortSignal): Promise<boolean>;
   /** Undefined if these credentials may not read them. A kubelet's may not. */
   budgetsIn(namespace: string, signal: AbortSignal): Promise<DisruptionBudget[] | undefined>;
+  jobTerms(namespace: string, name: string, signal: AbortSignal): Promise<JobTerms | "gone" | "forbidden">;
 }
 
 /** What a mount shows. */
@@ -247,7 +274,13 @@ export interface Journal {
 
 export interface Ports {
   readonly settings: Settings;
-  readonly site: Site & { readonly nodeName: string; readonly bootId: string; readonly agentVersion: string };
+  readonly site: Site & {
+    readonly nodeName: string;
+    readonly bootId: string;
+    /** When systemd's boot began, on the monotonic clock. A soft reboot moves this, and keeps the id, the clock and /run. */
+    readonly bootedAtMs: number;
+    readonly agentVersion: string;
+  };
   readonly clock: Clock;
   readonly log: Log;
   readonly logind: Logind;
@@ -257,6 +290,8 @@ export interface Ports {
   readonly podWatch: PodWatch;
   readonly podApi: PodApi;
   readonly nodeApi: NodeApi;
+  readonly clusterApi: ClusterApi;
+  readonly webhooks: KeptWebhooks;
   readonly volumes: Volumes;
   readonly store: Store;
   readonly journal: Journal;

@@ -32,6 +32,8 @@ export interface PodReport extends PodRef {
   readonly result: PodResult;
   readonly tier?: Tier | undefined;
   readonly reason?: string | undefined;
+  /** Why it restarts in place, if it does. */
+  readonly restartInPlace?: string | undefined;
   readonly wantedGraceMs?: number | undefined;
   readonly graceMs?: number | undefined;
   readonly startMs?: number | undefined;

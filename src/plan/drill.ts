@@ -28,13 +28,15 @@ export function selectedBy({ selector = "" }: DrillOrder): (pod: Pod) => boolean
 }
 
 /** The guard has refused the bare pods that were there. This also spares one that has arrived since. */
-export function endedBy(order: DrillOrder): (pod: Pod) => boolean {
+export function endedBy(order: DrillOrder): (pod: Pod, restartsInPlace?: boolean) => boolean {
   const isSelected = selectedBy(order);
-  return (pod) => isSelected(pod) && (!isBare(pod) || order.ignoredGuards.includes("bare-pods"));
+  const mayEndBarePods = order.ignoredGuards.includes("bare-pods");
+  return (pod, restartsInPlace = false) => isSelected(pod) && (restartsInPlace || !isBare(pod) || mayEndBarePods);
 }
 
 /** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. */
-export function narrowPlan(plan: Plan, through: Tier, takes: (pod: Pod) => boolean): Plan {
+export function narrowPlan(plan: Plan, through: Tier, accepts: (pod: Pod, restartsInPlace: boolean) => boolean): Plan {
+  const takes = (pod: Pod): boolean => accepts(pod, plan.inPlaceOf(pod) !== undefined);
   const stages = plan.stages
     .filter(({ tier }) => TIERS.indexOf(tier) <= TIERS.indexOf(through))
     .map((stage) => ({ ...stage, pods: stage.pods.filter(({ pod }) => takes(pod)) }));

@@ -31,13 +31,15 @@ export function place(pod: Pod, rules: readonly Rule[], site: Site): Placement {
   const annotated = POD_TIERS.find((tier) => tier === pod.tierAnnotation?.trim());
   if (annotated) return { tier: annotated, reason: `is annotated ${TIER_ANNOTATION}` };
 
-  const rule = rules.find((candidate) => applies(candidate, pod));
-  const placement = rule ? { tier: rule.tier, reason: `matches rules[${rules.indexOf(rule)}]` } : byNature(pod, site);
+  const rule = rules.find((candidate) => candidate.tier && applies(candidate, pod));
+  const placement = rule?.tier
+    ? { tier: rule.tier, reason: `matches rules[${rules.indexOf(rule)}]` }
+    : byNature(pod, site);
   if (pod.tierAnnotation === undefined) return placement;
   return { ...placement, reason: `${placement.reason}; its ${TIER_ANNOTATION} is none of ${POD_TIERS.join(", ")}` };
 }
 
-function applies(rule: Rule, pod: Pod): boolean {
+export function applies(rule: Rule, pod: Pod): boolean {
   return (rule.namespace === undefined || rule.namespace === pod.namespace) && matches(rule.selector, pod.labels);
 }
 

@@ -1,13 +1,16 @@
 import { budgetMs, reserveMs, sum } from "./budget.ts";
+import { type ClusterView, decideInPlace, type InPlaceOf, NOTHING_SEEN, wishFor } from "./in-place.ts";
 import { place } from "./placement.ts";
-import type { Pod } from "./pod.ts";
+import { isDeletedByOthers, isOfDaemonSet, type Pod } from "./pod.ts";
 import { LATER_TIERS, type Policy, type Site, type Tier } from "./policy.ts";
 
 export interface PlannedPod {
   readonly pod: Pod;
   readonly reason: string;
   /** How the pod is taken out of traffic. */
-  readonly withdrawal: "delete" | "unready";
+  readonly withdrawal: "delete" | "unready" | "none";
+  /** Why it restarts in place, if it does. */
+  readonly inPlace?: string | undefined;
   /** The grace that is certain, even if every earlier pod uses all of its own. */
   readonly graceMs: number;
 }
@@ -28,6 +31,8 @@ export interface Plan {
   readonly unstarted: readonly Pod[];
   /** Already terminal, with nothing running. */
   readonly finished: readonly Pod[];
+  /** Also answers for the unstarted pods, and for those that arrive later. */
+  readonly inPlaceOf: InPlaceOf;
   /** Those that a drill leaves alone. */
   readonly spared?: readonly Pod[];
   readonly budgetMs: number;
@@ -49,10 +54,17 @@ interface Slot {
  * Orders a shutdown. Pure. Every pod but the agent's own lands in exactly one of `stages`, `unstarted` and `finished`.
  * A terminal pod counts as `started` only while a container of it still runs.
  */
-export function planShutdown(pods: readonly Pod[], policy: Policy, site: Site, limitMs: number): Plan {
+export function planShutdown(
+  pods: readonly Pod[],
+  policy: Policy,
+  site: Site,
+  limitMs: number,
+  cluster: ClusterView = NOTHING_SEEN,
+): Plan {
   const others = pods.filter((pod) => pod.uid !== site.agentPodUid);
   const toStop = others.filter((pod) => pod.started);
-  const slots = fillSlots(toStop, policy, site);
+  const inPlaceOf = decideInPlace(others, policy, site, cluster);
+  const slots = fillSlots(toStop, policy, site, inPlaceOf);
   const hasWork = (slot: Slot): boolean =>
     slot.tier === "volumes" ? toStop.some((pod) => pod.externalStorage) : slot.pods.length > 0;
 
@@ -83,6 +95,7 @@ export function planShutdown(pods: readonly Pod[], policy: Policy, site: Site, l
     stages,
     unstarted: others.filter((pod) => !pod.started && !pod.terminal),
     finished: others.filter((pod) => !pod.started && pod.terminal),
+    inPlaceOf,
     budgetMs: budget,
     windowMs,
     reserveMs: reserve,
@@ -90,7 +103,7 @@ export function planShutdown(pods: readonly Pod[], policy: Policy, site: Site, l
   };
 }
 
-function fillSlots(pods: readonly Pod[], policy: Policy, site: Site): Slot[] {
+function fillSlots(pods: readonly Pod[], policy: Policy, site: Site, inPlaceOf: InPlaceOf): Slot[] {
   const groups = policy.priorityGroups.map((group): Slot => ({ tier: "workloads", ...group, pods: [] }));
   const later = LATER_TIERS.map((tier): Slot => ({ tier, periodMs: policy.tierPeriodsMs[tier], pods: [] }));
   for (const pod of pods) {
@@ -99,10 +112,20 @@ function fillSlots(pods: readonly Pod[], policy: Policy, site: Site): Slot[] {
       later.find((candidate) => candidate.tier === tier) ??
       groups.findLast((group) => (group.priority ?? 0) <= pod.priority) ??
       groups[0];
+    const inPlace = inPlaceOf(pod);
+    if (inPlace) {
+      slot?.pods.push({ pod, reason, withdrawal: inPlace.staysReady ? "none" : "unready", inPlace: inPlace.reason });
+      continue;
+    }
     const deletable = tier === "workloads" && !policy.keepTerminatedPods && isStatelessReplica(pod);
-    slot?.pods.push({ pod, reason, withdrawal: deletable ? "delete" : "unready" });
+    slot?.pods.push({ pod, reason: reason + unmetWish(pod, policy), withdrawal: deletable ? "delete" : "unready" });
   }
   return [...groups, ...later];
+}
+
+function unmetWish(pod: Pod, { rules }: Policy): string {
+  if (pod.source !== "api" || pod.terminal || !wishFor(pod, rules)?.wanted) return "";
+  return `; it cannot restart in place, as ${pod.deleting ? "it is being deleted" : "that takes restartPolicy: Always"}`;
 }
 
 /** Pods with volumes never count: a storage system may detach the live disk of a pod that is being deleted. */
@@ -123,4 +146,13 @@ export function stageName({ tier, priority }: Pick<Stage, "tier" | "priority">):
 /** The pods that get a turn, in their order. */
 export function stagedPods({ stages }: Plan): Pod[] {
   return stages.flatMap(({ pods }) => pods.map(({ pod }) => pod));
+}
+
+/** Why a pod with no container is not rejected, if it is not. The kubelet then starts it at the return. */
+export function whyLeftPending(pod: Pod, { inPlaceOf }: Pick<Plan, "inPlaceOf">): string | undefined {
+  if (pod.source !== "api") return "is a static pod with no container yet";
+  // Each failure doubles the DaemonSet controller's back-off, which would keep the pod away after the boot.
+  if (isOfDaemonSet(pod) && !isDeletedByOthers(pod)) return "is a DaemonSet's pod with no container yet";
+  const inPlace = inPlaceOf(pod);
+  return inPlace && `has no container yet, and ${inPlace.reason}`;
 }

@@ -1,5 +1,9 @@
+import type { Selector } from "./selector.ts";
+import type { Toleration } from "./taints.ts";
+
 export const TIER_ANNOTATION = "kubelet-shutdown-agent/tier";
 export const KEEP_ANNOTATION = "kubelet-shutdown-agent/keep";
+export const IN_PLACE_ANNOTATION = "kubelet-shutdown-agent/restart-in-place";
 
 export type RestartPolicy = "Always" | "OnFailure" | "Never";
 
@@ -29,7 +33,7 @@ export interface Pod extends PodRef {
   /** "unmirrored": a static pod for which no API object is known. */
   readonly source: "api" | "mirror" | "unmirrored";
   readonly labels: Readonly<Record<string, string>>;
-  readonly owner?: { readonly kind: string; readonly uid: string } | undefined;
+  readonly owner?: { readonly kind: string; readonly uid: string; readonly name?: string | undefined } | undefined;
   readonly priority: number;
   readonly graceMs?: number | undefined;
   readonly hostNetwork: boolean;
@@ -40,9 +44,20 @@ export interface Pod extends PodRef {
   readonly containers: readonly ContainerSpec[];
   readonly tierAnnotation?: string | undefined;
   readonly keep: boolean;
+  /** What its annotation asks for, if it has one. */
+  readonly restartInPlace?: boolean | undefined;
+  /** The names of its emptyDir volumes. */
+  readonly emptyDirs?: readonly string[] | undefined;
+  /** How often its index of an indexed Job has failed before. */
+  readonly jobIndexFailures?: number | undefined;
+  /** A node must match one of these for a replacement to go there. Undefined if any node will do. */
+  readonly nodeTerms?: readonly Selector[] | undefined;
+  readonly tolerations?: readonly Toleration[] | undefined;
   /** How long the cluster leaves it on a node that is not Ready. Undefined if for ever, or unknown. */
   readonly notReadyToleranceMs?: number | undefined;
   readonly ip?: string | undefined;
+  /** Set if it can be reached at the node's address. On the host network it need not declare its ports. */
+  readonly onHost?: { readonly ip: string; readonly ports: readonly number[] } | undefined;
   readonly started: boolean;
   readonly ready: boolean;
   readonly terminal: boolean;
@@ -61,4 +76,9 @@ export function podRef({ namespace, name, uid }: PodRef): PodRef {
 /** A delete that the agent did not begin, and that no kubelet is there to finish. */
 export function isDeletedByOthers(pod: Pod): boolean {
   return pod.deleting && pod.mark !== "deleted" && pod.source === "api";
+}
+
+/** The runtime knows no owners, but only a DaemonSet gives its pods this label. */
+export function isOfDaemonSet({ owner, containers, labels }: Pod): boolean {
+  return containers.length === 0 && !owner ? "pod-template-generation" in labels : owner?.kind === "DaemonSet";
 }

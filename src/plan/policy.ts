@@ -16,10 +16,12 @@ export interface PriorityGroup {
   readonly periodMs: number;
 }
 
+/** It says at least one of `tier` and `restartInPlace`. For each, the first matching rule that says it counts. */
 export interface Rule {
   readonly namespace?: string | undefined;
   readonly selector: Selector;
-  readonly tier: PodTier;
+  readonly tier?: PodTier | undefined;
+  readonly restartInPlace?: boolean | undefined;
 }
 
 /** The settings that decide order and time. */

@@ -9,6 +9,16 @@ export interface Taint {
   readonly effect: Effect;
 }
 
+export const NOT_READY_TAINT: Taint = { key: "node.kubernetes.io/not-ready", value: "", effect: "NoExecute" };
+export const UNREACHABLE_TAINT: Taint = { key: "node.kubernetes.io/unreachable", value: "", effect: "NoExecute" };
+
+/** What is undefined matches anything. */
+export interface Toleration {
+  readonly key?: string | undefined;
+  readonly value?: string | undefined;
+  readonly effect?: string | undefined;
+}
+
 /** A removal without an effect removes the key under every effect. */
 export type TaintChange =
   | ({ readonly action: "add" } & Taint)
@@ -55,6 +65,12 @@ export function formatTaint(taint: Taint | TaintChange): string {
 /** Whether `change` is about this taint. A taint's identity is its key and effect. */
 export function concerns(change: Taint | TaintChange, taint: { key?: unknown; effect?: unknown }): boolean {
   return change.key === taint.key && (change.effect === undefined || change.effect === taint.effect);
+}
+
+export function isTolerated(taint: Taint, tolerations: readonly Toleration[] = []): boolean {
+  return tolerations.some(({ key = taint.key, value = taint.value, effect = taint.effect }) => {
+    return key === taint.key && value === taint.value && effect === taint.effect;
+  });
 }
 
 /** The first addition that kubectl would refuse in this list, with the reason. */

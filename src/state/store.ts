@@ -10,11 +10,13 @@ import {
   reportFile,
   shutdownFile,
   type ShutdownRecord,
+  webhooksFile,
 } from "../model/formats.ts";
 import type { Store } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import { reportId } from "../model/summary.ts";
 import type { Pod } from "../plan/pod.ts";
+import type { Webhook } from "../plan/webhooks.ts";
 import { readStored } from "./stored-file.ts";
 
 /** Of each kind, so that drills never push the last shutdown out. */
@@ -66,6 +68,14 @@ export class FileStore implements Store {
 
   writePods(node: string, pods: readonly Pod[]): Promise<void> {
     return this.#write("pods.json", { node, pods });
+  }
+
+  async readWebhooks(): Promise<Webhook[]> {
+    return (await readStored(join(this.#dir, "webhooks.json"), webhooksFile))?.webhooks ?? [];
+  }
+
+  writeWebhooks(webhooks: readonly Webhook[]): Promise<void> {
+    return this.#write("webhooks.json", { webhooks });
   }
 
   writeDraft(report: Report): Promise<void> {
