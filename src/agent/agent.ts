@@ -13,6 +13,7 @@ import { RecordKeeper } from "../shutdown/record.ts";
 import { type CarryOver, runShutdown } from "../shutdown/run-shutdown.ts";
 import { Arming, checkTaintPermission } from "./arming.ts";
 import type { Drill, Rehearsed } from "./drill.ts";
+import { keepWebhooksRead } from "./keep-webhooks.ts";
 import { awaitReturn, refuseIfStopping, type Restored } from "./restore.ts";
 import { Returns } from "./returns.ts";
 import { ShutdownSignal } from "./shutdown-signal.ts";
@@ -33,6 +34,7 @@ export class Agent {
   readonly #host: ShutdownSignal;
   readonly #returns: Returns;
   #state: AgentState = { kind: "starting" };
+  #toldOfStuckReturn = false;
 
   /** The first call of `onStatus` also means that the kubelet may start. */
   constructor(ports: Ports, onStatus: (status: AgentStatus) => void) {
@@ -67,6 +69,7 @@ export class Agent {
     await this.#keeper.load();
     this.#host.listen((announced) => this.#hear(announced));
     void checkTaintPermission(this.#ports, stop);
+    void keepWebhooksRead(this.#ports, stop);
 
     let systemStops = false;
     while (!stop.aborted && !systemStops) {
@@ -174,6 +177,7 @@ export class Agent {
     this.#state = { kind: "between" };
     this.#noteAnnouncement(undefined);
     const { returned } = await this.#returns.begin(until);
+    void returned.then((complete) => complete && this.#toldOfStuckReturn && this.#tellStatus());
     while (!until.aborted) {
       await this.#arm(until);
       await this.#ports.clock.sleep(this.isArmed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
@@ -194,7 +198,7 @@ export class Agent {
   async #returnBriefly(until: AbortSignal): Promise<void> {
     this.#state = { kind: "between" };
     const patience = childAbort(until);
-    const returning = this.#returns.begin(patience.signal).then(({ returned }) => returned);
+    const returning = this.#returns.begin(patience.signal, true).then(({ returned }) => returned);
     await endsWithin(this.#ports.clock, LAST_RETURN_CAP_MS, returning);
     patience.abort();
   }
@@ -281,8 +285,10 @@ export class Agent {
   }
 
   #tellStatus(): void {
-    const status = statusOf(this.#state, this.#ports.settings);
-    if (status) this.#onStatus(status);
+    const status = statusOf(this.#state, this.#ports.settings, this.#returns.stuck);
+    if (!status) return;
+    this.#toldOfStuckReturn = "stuckReturn" in status;
+    this.#onStatus(status);
   }
 
   readonly #warnOfLock = (error: unknown): void => warnOf(this.#ports.log, "The lock was not released")(error);

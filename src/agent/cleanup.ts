@@ -24,7 +24,7 @@ export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void>
     throw new Error("the host is shutting down, so the agent's marks belong here; run cleanup after the boot");
   const scope = childAbort();
   const returned = beginReturnAlone(ports, scope.signal).then((keeper) =>
-    completeReturn(ports, keeper, false, scope.signal),
+    completeReturn(ports, keeper, scope.signal, { forceStart: false, hurried: true }),
   );
   const steps = {
     "the lock": ports.logind.unlock(),

@@ -16,6 +16,7 @@ export function withDeadApi(ports: Ports): Ports {
     ...ports,
     podWatch: { pause, restart: () => new Promise(pause) },
     podApi: { list: hang, markDisrupted: hang, unmark: hang, recordEnd: hang, deleteGracefully: hang, deleteNow: hang },
+    clusterApi: { webhooks: hang, peers: hang },
     nodeApi: {
       cordon: hang,
       uncordon: hang,
@@ -27,6 +28,7 @@ export function withDeadApi(ports: Ports): Ports {
       addTaints: hang,
       removeOwnTaints: hang,
       emit: hang,
+      isReadySince: hang,
       renewLease: (signal) => ports.nodeApi.renewLease(signal),
     },
   };

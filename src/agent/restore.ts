@@ -45,7 +45,8 @@ export async function restoreAlone(ports: Ports): Promise<Restored> {
   await refuseIfStopping(ports);
   const scope = childAbort();
   const keeper = await beginReturnAlone(ports, scope.signal);
-  await awaitReturn(ports, completeReturn(ports, keeper, true, scope.signal)).finally(() => scope.abort());
+  const returned = completeReturn(ports, keeper, scope.signal, { forceStart: true, hurried: true });
+  await awaitReturn(ports, returned).finally(() => scope.abort());
 
   let shutdownPending = false;
   logind.onPreparing((preparing) => (shutdownPending = preparing));

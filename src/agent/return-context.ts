@@ -1,8 +1,10 @@
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
+import type { Pod } from "../plan/pod.ts";
 import type { TaintChange } from "../plan/taints.ts";
 import type { ApiWrites } from "../shutdown/api-writes.ts";
 import type { RecordKeeper } from "../shutdown/record.ts";
+import type { ReturnTroubles } from "./return-troubles.ts";
 
 export interface ReturnContext {
   readonly ports: Ports;
@@ -16,10 +18,20 @@ export interface BeforeKubeletContext extends ReturnContext {
   readonly record: ShutdownRecord;
 }
 
-export interface CompletionContext extends ReturnContext {
+export interface ReturnOrder {
   /** Without it, a kubelet that someone else stopped stays stopped. */
   readonly forceStart: boolean;
+  /** Someone waits for it, or its process is about to end, so it does not wait for pods. */
+  readonly hurried: boolean;
+  readonly troubles?: ReturnTroubles;
+}
+
+export interface CompletionContext extends ReturnContext, ReturnOrder {
   readonly writes: ApiWrites;
   /** The changes to the taints that the API has refused so far. */
   refusedTaints?: readonly TaintChange[];
+  /** Those that are still to be cleared away. */
+  deadReplicas?: readonly Pod[];
+  /** Why the last of them was not. */
+  deleteProblem?: string;
 }

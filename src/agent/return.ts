@@ -2,7 +2,9 @@ import { type Bound, endIf, now, runSteps, type Steps, together, wait, when } fr
 import type { Ports } from "../model/ports.ts";
 import { ApiWrites } from "../shutdown/api-writes.ts";
 import type { RecordKeeper } from "../shutdown/record.ts";
-import type { BeforeKubeletContext, CompletionContext, ReturnContext } from "./return-context.ts";
+import type { BeforeKubeletContext, CompletionContext, ReturnContext, ReturnOrder } from "./return-context.ts";
+import { finishCutOffPods, removeCutOffContainers } from "./steps/cut-offs.ts";
+import { deleteDeadReplicas, warnOfDeadReplicas } from "./steps/dead-replicas.ts";
 import {
   clearShutdownCondition,
   uncordon,
@@ -11,11 +13,17 @@ import {
   updateTaintsOrPutOff,
 } from "./steps/marks.ts";
 import { deliverMissedDelistings, deliverMissedStatuses } from "./steps/missed-writes.ts";
+import { awaitReadiness } from "./steps/readiness.ts";
 import { clearRecord, markRecordOver, noteKubeletStarted } from "./steps/record.ts";
 import { startKubelet } from "./steps/start-kubelet.ts";
 
 const oneSecond: Bound<ReturnContext> = ({ ports }) => ports.clock.nowMs() + 1000;
 const fiveSeconds: Bound<ReturnContext> = ({ ports }) => ports.clock.nowMs() + 5000;
+const ninetySeconds: Bound<ReturnContext> = ({ ports }) => ports.clock.nowMs() + 90_000;
+const theirGrace: Bound<CompletionContext> = (context) =>
+  context.hurried
+    ? fiveSeconds(context)
+    : Math.max(...(context.keeper.current?.cutOff ?? []).map(({ graceEndMs }) => graceEndMs), 0);
 /** Nothing waits for such a step, and giving it up would leave the node out of service. */
 const untilCutShort: Bound<ReturnContext> = () => Infinity;
 
@@ -23,10 +31,12 @@ const untilCutShort: Bound<ReturnContext> = () => Infinity;
 const BEFORE_THE_KUBELET: Steps<BeforeKubeletContext> = [
   now(markRecordOver),
   together([wait(deliverMissedStatuses, fiveSeconds)], [wait(deliverMissedDelistings, fiveSeconds)]),
+  wait(removeCutOffContainers, fiveSeconds),
 ];
 
 /** The marks say themselves whose they are, so these are safe at every start and need no record. */
 const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
+  when(hasCutOffPods, [wait(finishCutOffPods, theirGrace)]),
   wait(startKubelet, untilCutShort),
   endIf(isCutShort),
   when(mayHaveLeftMarks, [
@@ -34,19 +44,31 @@ const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
     together(
       [
         wait(updateTaintsOrPutOff, untilCutShort),
+        when(followsBoot, [wait(awaitReadiness, ninetySeconds)]),
         wait(uncordon, untilCutShort),
         wait(clearShutdownCondition, untilCutShort),
         wait(updatePutOffTaints, untilCutShort),
       ],
-      [wait(unmarkPods, untilCutShort)],
+      [wait(unmarkPods, untilCutShort), wait(deleteDeadReplicas, ninetySeconds)],
     ),
+    // What refused them may have started since.
+    wait(deleteDeadReplicas, ninetySeconds),
     endIf(isCutShort),
+    wait(warnOfDeadReplicas, oneSecond),
     wait(clearRecord, oneSecond),
   ]),
 ];
 
 function isCutShort({ cutShort }: ReturnContext): boolean {
   return cutShort.aborted;
+}
+
+function hasCutOffPods({ keeper }: ReturnContext): boolean {
+  return Boolean(keeper.ofThisBoot?.cutOff?.length);
+}
+
+function followsBoot({ keeper, hurried }: CompletionContext): boolean {
+  return keeper.current !== keeper.ofThisBoot && !hurried;
 }
 
 /** An observer writes nothing to the API, unless it has a record from before it was one, or is asked to. */
@@ -63,9 +85,9 @@ export async function beginReturn(ports: Ports, keeper: RecordKeeper, cutShort: 
 export function completeReturn(
   ports: Ports,
   keeper: RecordKeeper,
-  forceStart: boolean,
   cutShort: AbortSignal,
+  order: ReturnOrder,
 ): Promise<boolean> {
   const writes = new ApiWrites(ports.clock, cutShort);
-  return runSteps(FROM_THE_KUBELET_ON, { ports, keeper, cutShort, forceStart, writes }).finally(() => writes.close());
+  return runSteps(FROM_THE_KUBELET_ON, { ports, keeper, cutShort, writes, ...order }).finally(() => writes.close());
 }

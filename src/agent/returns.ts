@@ -1,5 +1,7 @@
 import type { Ports } from "../model/ports.ts";
+import type { StuckReturn } from "../model/status.ts";
 import type { CarryOver } from "../shutdown/run-shutdown.ts";
+import { ReturnTroubles } from "./return-troubles.ts";
 import { beginReturn, completeReturn } from "./return.ts";
 
 export interface BegunReturn {
@@ -12,10 +14,16 @@ export class Returns {
   readonly #ports: Ports;
   readonly #carryOver: CarryOver;
   readonly #waiting: ((next: BegunReturn) => void)[] = [];
+  #troubles: ReturnTroubles | undefined;
 
   constructor(ports: Ports, carryOver: CarryOver) {
     this.#ports = ports;
     this.#carryOver = carryOver;
+  }
+
+  /** Of the last return that was begun. */
+  get stuck(): StuckReturn | undefined {
+    return this.#troubles?.stuck;
   }
 
   /** A return that has been asked for starts the kubelet, whoever stopped it. */
@@ -24,11 +32,17 @@ export class Returns {
   }
 
   /** Resolves once the kubelet may start. */
-  async begin(until: AbortSignal): Promise<BegunReturn> {
+  async begin(until: AbortSignal, beforeExit = false): Promise<BegunReturn> {
     const { keeper, preStops } = this.#carryOver;
     const waiting = this.#waiting.splice(0);
     await beginReturn(this.#ports, keeper, until);
-    const returned = completeReturn(this.#ports, keeper, waiting.length > 0, until);
+    const troubles = (this.#troubles = new ReturnTroubles(this.#ports.clock));
+    const forceStart = waiting.length > 0;
+    const returned = completeReturn(this.#ports, keeper, until, {
+      forceStart,
+      hurried: forceStart || beforeExit,
+      troubles,
+    });
     for (const handOver of waiting) handOver({ returned });
     void returned.then((complete) => complete && preStops.clear());
     return { returned };

@@ -1,7 +1,7 @@
 import type { Settings } from "../config/settings.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Report } from "../model/report.ts";
-import type { AgentStatus } from "../model/status.ts";
+import type { AgentStatus, StuckReturn } from "../model/status.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { Mode } from "../shutdown/mode.ts";
 import type { Drill, Rehearsed } from "./drill.ts";
@@ -20,7 +20,7 @@ export type AgentState =
   | { readonly kind: "done"; readonly report: Report | undefined };
 
 /** Undefined where the last status stands. */
-export function statusOf(state: AgentState, settings: Settings): AgentStatus | undefined {
+export function statusOf(state: AgentState, settings: Settings, stuckReturn?: StuckReturn): AgentStatus | undefined {
   switch (state.kind) {
     case "between":
       return undefined;
@@ -28,7 +28,13 @@ export function statusOf(state: AgentState, settings: Settings): AgentStatus | u
     case "unarmed":
       return state.problem === undefined ? undefined : { kind: "unarmed", problem: state.problem };
     case "armed":
-      return { kind: "armed", budgetMs: budgetMs(settings), limitMs: state.limitMs, observeOnly: settings.observeOnly };
+      return {
+        kind: "armed",
+        budgetMs: budgetMs(settings),
+        limitMs: state.limitMs,
+        observeOnly: settings.observeOnly,
+        ...(stuckReturn && { stuckReturn }),
+      };
     case "drilling":
       return { kind: "drilling" };
     case "stopping":

@@ -52,7 +52,8 @@ export class BootHistory {
         .map(({ startedAt }) => startedAt);
 
     // The report of an unclean end is itself one of that boot, so there is never a second.
-    const isNewBoot = note?.bootId !== site.bootId;
+    const isSoftReboot = note?.bootId === site.bootId && (note.bootedAtMs ?? Infinity) < site.bootedAtMs;
+    const isNewBoot = note?.bootId !== site.bootId || isSoftReboot;
     if (note && isNewBoot && shutdownsOf(note.bootId).every((startedAt) => note.settled.includes(startedAt))) {
       reports.unshift(await this.#reportUnclean(note));
     }
@@ -60,7 +61,10 @@ export class BootHistory {
     this.#sources.onHistory(historyOf(reports.filter(({ startedAt }) => startedAt !== underWay)));
 
     const inService = this.#sources.isInService();
-    const next = { bootId: site.bootId, settled: inService ? shutdownsOf(site.bootId) : [] };
+    const settled = shutdownsOf(site.bootId).filter(
+      (startedAt) => inService || (isSoftReboot && startedAt !== underWay),
+    );
+    const next = { bootId: site.bootId, bootedAtMs: site.bootedAtMs, settled };
     if ((isNewBoot || inService) && !isDeepStrictEqual(next, note)) {
       await store.writeBoot(next).catch(warnOf(log, "This boot was not noted, so an unclean end of it will go unseen"));
     }

@@ -1,9 +1,29 @@
 import { formatDuration } from "../base/duration.ts";
 import type { Outcome } from "./report.ts";
 
+export interface StuckReturn {
+  /** Completes "the agent cannot ...". */
+  readonly step: string;
+  /** The last refusal or failure. */
+  readonly answer: string;
+  readonly fix: string;
+}
+
+/** What needs a person, although the agent is armed. */
+export interface Troubles {
+  readonly stuckReturn?: StuckReturn | undefined;
+  /** What is wrong with the configuration, while the last good settings stand in for it. */
+  readonly configFault?: string | undefined;
+}
+
 export type AgentStatus =
   | { readonly kind: "unarmed"; readonly problem: string }
-  | { readonly kind: "armed"; readonly budgetMs: number; readonly limitMs: number; readonly observeOnly: boolean }
+  | ({
+      readonly kind: "armed";
+      readonly budgetMs: number;
+      readonly limitMs: number;
+      readonly observeOnly: boolean;
+    } & Troubles)
   | { readonly kind: "stopping"; readonly windowMs: number }
   | { readonly kind: "drilling" }
   /** With no outcome if an earlier process did the work. */
@@ -13,6 +33,16 @@ export function holdsLock(status: AgentStatus): boolean {
   return status.kind === "armed" || status.kind === "stopping" || status.kind === "drilling";
 }
 
+export function describeStuckReturn({ step, answer }: StuckReturn): string {
+  return `the return to service is stuck: the agent cannot ${step} (${answer})`;
+}
+
+function describeTroubles({ stuckReturn, configFault }: Troubles): string {
+  const stuck = stuckReturn && `${describeStuckReturn(stuckReturn)}. ${stuckReturn.fix}`;
+  const wrong = configFault && `THE CONFIGURATION IS WRONG, and the last good settings stand in: ${configFault}`;
+  return [stuck, wrong].filter(Boolean).join(" Also, ");
+}
+
 /** The sentence that `systemctl status` shows. */
 export function describeStatus(status: AgentStatus): string {
   switch (status.kind) {
@@ -20,6 +50,8 @@ export function describeStatus(status: AgentStatus): string {
       return `Not armed: ${status.problem}`;
     case "armed": {
       const [budget, limit] = [status.budgetMs, status.limitMs].map(formatDuration);
+      const troubles = describeTroubles(status);
+      if (troubles !== "") return `${status.observeOnly ? "Observing only" : "Armed"}, but ${troubles}`;
       if (status.observeOnly) return "Observing only: a shutdown is planned and reported, but no pod is stopped";
       if (status.limitMs >= status.budgetMs) return `Armed: a shutdown waits up to ${budget} for the pods`;
       return `Armed, but logind allows only ${limit} of the ${budget} budget: the plan is scaled to fit`;

@@ -23,7 +23,7 @@ export class CriRuntime implements Runtime {
 
   /** A caller that only reads needs no `shims`. */
   constructor(endpoint: string, clock: Clock, shims?: StuckShims) {
-    this.#cri = new CriClient(endpoint);
+    this.#cri = new CriClient(endpoint, clock);
     this.#clock = clock;
     this.#shims = shims;
   }
@@ -85,11 +85,23 @@ export class CriRuntime implements Runtime {
   }
 
   /** The runtime times the grace, in whole seconds rounded up as by the kubelet. A second call kills at the limit. */
-  async stopContainer({ id }: Container, graceMs: number, limitMs: number): Promise<void> {
+  async stopContainer(container: Container, graceMs: number, limitMs: number): Promise<void> {
     const timeoutSeconds = Math.max(1, Math.ceil((graceMs - TIMER_SLACK_MS) / 1000));
-    const stopped = this.#cri.call("StopContainer", { id, timeoutSeconds }, { timeoutMs: limitMs + STOP.timeoutMs });
+    const stopped = this.#cri.stopOnce({ id: container.id, timeoutSeconds }, { timeoutMs: limitMs + STOP.timeoutMs });
     if (await endsWithin(this.#clock, limitMs, this.#throughShim(stopped))) return;
-    await Promise.any([stopped, this.#cri.call("StopContainer", { id, timeoutSeconds: 0 }, STOP)]).catch(() => stopped);
+    await Promise.any([stopped, this.#kill(container)]).catch(() => stopped);
+  }
+
+  killContainer(container: Container): Promise<void> {
+    return this.#throughShim(this.#kill(container));
+  }
+
+  async #kill({ id }: Container): Promise<void> {
+    await this.#cri.call("StopContainer", { id, timeoutSeconds: 0 }, STOP);
+  }
+
+  async removeContainer({ id }: Container): Promise<void> {
+    await this.#cri.call("RemoveContainer", { id }, STOP);
   }
 
   async stopSandbox(id: string): Promise<void> {

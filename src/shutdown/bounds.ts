@@ -36,8 +36,8 @@ export function oneSecond({ ports }: ShutdownContext): number {
   return ports.clock.nowMs() + SHORT_CAP_MS;
 }
 
-export function oneSecondFromAsking({ podList }: ShutdownContext): number {
-  return (podList?.askedAtMs ?? -Infinity) + SHORT_CAP_MS;
+export function oneSecondFromAsking({ answers }: ShutdownContext): number {
+  return (answers?.askedAtMs ?? -Infinity) + SHORT_CAP_MS;
 }
 
 export function quarterOfTimeLeft({ ports, record }: ShutdownContext): number {

@@ -8,6 +8,10 @@ export function isCalledOff({ cancelled, ended }: ShutdownContext): boolean {
   return cancelled.aborted || ended.aborted;
 }
 
+export function goesDown({ cancelled }: ShutdownContext): boolean {
+  return !cancelled.aborted;
+}
+
 export function hasPods({ stage }: TierContext): boolean {
   return stage.pods.length > 0;
 }

@@ -1,10 +1,13 @@
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Plan } from "../plan/plan.ts";
+import { CutOffs } from "./cut-offs.ts";
+import type { Outlook } from "./look-around.ts";
 import { LowPriorityQueue } from "./low-priority.ts";
 import type { Mode } from "./mode.ts";
 import type { Progress } from "./progress.ts";
 import type { Recorder } from "./recorder.ts";
+import { ReplicaDeletes } from "./replica-deletes.ts";
 import { ShutdownWrites } from "./shutdown-writes.ts";
 import { FinalStatuses } from "./statuses.ts";
 import { Teardowns } from "./teardowns.ts";
@@ -30,8 +33,11 @@ export interface ShutdownContext extends ShutdownBasis {
   readonly lowPriority: LowPriorityQueue;
   readonly writes: ShutdownWrites;
   readonly statuses: FinalStatuses;
+  readonly deletes: ReplicaDeletes;
+  readonly cutOffs: CutOffs;
   readonly teardowns: Teardowns;
-  podList?: { readonly askedAtMs: number; readonly arrived: Promise<void> };
+  answers?: { readonly askedAtMs: number; readonly arrived: Promise<unknown> };
+  outlook?: Outlook;
   plan?: Plan;
 }
 
@@ -39,5 +45,6 @@ export function createContext(basis: ShutdownBasis): ShutdownContext {
   const lowPriority = new LowPriorityQueue(basis.ports.clock, basis.ended);
   const writes = new ShutdownWrites(basis, lowPriority);
   const statuses = new FinalStatuses(basis, writes, lowPriority);
-  return { ...basis, lowPriority, writes, statuses, teardowns: new Teardowns(basis, lowPriority) };
+  const [deletes, cutOffs] = [new ReplicaDeletes(basis), new CutOffs(basis)];
+  return { ...basis, lowPriority, writes, statuses, deletes, cutOffs, teardowns: new Teardowns(basis, lowPriority) };
 }

@@ -1,7 +1,7 @@
 import { Refusal } from "../base/errors.ts";
 import type { PodEnd } from "../model/pod-end.ts";
 import type { Ports } from "../model/ports.ts";
-import { isDeletedByOthers, type Pod } from "../plan/pod.ts";
+import type { Pod } from "../plan/pod.ts";
 
 /** Throws a Refusal if a container of the pod runs. Only a stopped kubelet keeps the answer true, so confirm that first. */
 export async function confirmPodStopped({ runtime }: Ports, runtimeUid: string): Promise<void> {
@@ -10,7 +10,7 @@ export async function confirmPodStopped({ runtime }: Ports, runtimeUid: string):
 }
 
 /**
- * One attempt to give a pod its terminal phase, and to finish a delete that someone else began.
+ * One attempt to give a pod its final status. Returns the pod as stored.
  *
  * Every terminal write passes through here, and every attempt checks afresh that the kubelet is stopped and that no
  * container runs. A terminal phase on a pod that runs lets a StatefulSet start its second copy.
@@ -20,9 +20,8 @@ export async function recordEnd(
   pod: Pick<Pod, "namespace" | "name" | "uid" | "runtimeUid">,
   end: PodEnd,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<Pod> {
   await ports.kubelet.confirmStopped();
   await confirmPodStopped(ports, pod.runtimeUid);
-  const stored = await ports.podApi.recordEnd(pod, end, signal);
-  if (isDeletedByOthers(stored)) await ports.podApi.deleteNow(pod, signal);
+  return ports.podApi.recordEnd(pod, end, signal);
 }

@@ -9,7 +9,10 @@ export async function takeInventory({
   pods,
   runtime,
 }: Pick<Ports, "runtime"> & { pods: Pick<Ports["pods"], "all"> }): Promise<Pod[]> {
-  const [sandboxes, containers] = await Promise.all([runtime.sandboxes(), runtime.containers()]);
+  const [sandboxes, listed] = await Promise.all([runtime.sandboxes(), runtime.containers()]);
+  // A container that was created in a sandbox which has since stopped can never start. The runtime keeps it across boots.
+  const stopped = new Set(sandboxes.filter(({ ready }) => !ready).map(({ id }) => id));
+  const containers = listed.filter(({ state, sandboxId }) => state !== "created" || !stopped.has(sandboxId));
   const running = containers.filter(({ state }) => state !== "exited");
   const withContainers = new Set(containers.map(({ podUid }) => podUid));
   const unclaimed = new Map(sandboxes.map((sandbox) => [sandbox.pod.uid, sandbox]));

@@ -28,7 +28,7 @@ export function thePlan(context: ShutdownContext): PlannedContext {
     ...context,
     plan,
     times: timetableOf(context, plan),
-    rejector: new Rejector(context, [...notToReject, ports.site.agentPodUid ?? ""]),
+    rejector: new Rejector(context, plan, [...notToReject, ports.site.agentPodUid ?? ""]),
     volumes: new VolumeRelease(context, staged, [...plan.unstarted, ...plan.finished]),
     turns: { begun: [], tierEndMs: 0 },
     noExecuteTaints: { areAdded: false },

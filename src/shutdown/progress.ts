@@ -5,6 +5,7 @@ import type { Pod } from "../plan/pod.ts";
 
 type TurnEntry = JournalEntry & { kind: "turn" };
 type PreStopEntry = JournalEntry & { kind: "hook" };
+type SignalEntry = JournalEntry & { kind: "signal" };
 type SourcesEntry = JournalEntry & { kind: "sources" };
 
 export const NO_GRACE_YET = 0;
@@ -21,7 +22,7 @@ export type PreStopsUnderWay = Map<string, Promise<PreStopOutcome>>;
 export function stillStanding(entry: JournalEntry): JournalEntry[] {
   // Its turn may come long after the other run let go of it, so it gets a new grace.
   if (entry.kind === "turn") return [{ ...entry, graceEndMs: NO_GRACE_YET }];
-  if (entry.kind === "hook" || entry.kind === "sources") return [entry];
+  if (entry.kind === "hook" || entry.kind === "signal" || entry.kind === "sources") return [entry];
   // Once a volume is released, no folder tells that the API has yet to hear of it.
   return entry.kind === "volume" ? [{ ...entry, report: { ...entry.report, endMs: entry.report.endMs && 0 } }] : [];
 }
@@ -33,6 +34,7 @@ export class Progress {
   readonly #ended: AbortSignal;
   readonly #turns = new Map<string, TurnEntry>();
   readonly #preStops = new Map<string, PreStopEntry>();
+  readonly #signalled = new Set<string>();
   readonly #sources = new Map<string, readonly Source[]>();
 
   constructor(journal: Journal, earlier: readonly JournalEntry[], preStops: PreStopsUnderWay, ended: AbortSignal) {
@@ -55,11 +57,16 @@ export class Progress {
     return this.#preStops.get(containerId);
   }
 
+  /** Whether it may have had its stop signal from a runtime that no longer knows of that. */
+  mayHaveSignal(containerId: string): boolean {
+    return this.#signalled.has(containerId);
+  }
+
   sourcesOf(volumeId: string): readonly Source[] {
     return this.#sources.get(volumeId) ?? [];
   }
 
-  note(entry: TurnEntry | PreStopEntry | SourcesEntry): void {
+  note(entry: TurnEntry | PreStopEntry | SignalEntry | SourcesEntry): void {
     this.#apply(entry);
     if (!this.#ended.aborted) this.#journal.append(entry);
   }
@@ -67,6 +74,7 @@ export class Progress {
   #apply(entry: JournalEntry): void {
     if (entry.kind === "turn") this.#turns.set(entry.pod.runtimeUid, entry);
     if (entry.kind === "hook") this.#preStops.set(entry.containerId, entry);
+    if (entry.kind === "signal") this.#signalled.add(entry.containerId);
     if (entry.kind === "sources") this.#sources.set(entry.volumeId, entry.sources);
   }
 }

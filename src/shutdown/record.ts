@@ -23,7 +23,8 @@ export class RecordKeeper {
   }
 
   get ofThisBoot(): ShutdownRecord | undefined {
-    return this.#current?.bootId === this.#ports.site.bootId ? this.#current : undefined;
+    const { bootId, bootedAtMs } = this.#ports.site;
+    return this.#current?.bootId === bootId && this.#current.startMs >= bootedAtMs ? this.#current : undefined;
   }
 
   /** Never rejects. */
@@ -45,7 +46,9 @@ export class RecordKeeper {
     const standing = hasStartedKubelet ? [] : entries.flatMap(stillStanding);
     journal.clear();
     for (const entry of standing) journal.append(entry);
-    this.#current = record;
+    // The kubelet may have yet to report their false success.
+    const cutOff = this.#current?.cutOff;
+    this.#current = { ...record, ...(cutOff?.length && { cutOff }) };
     return this.update({ stoppedKubelet });
   }
 

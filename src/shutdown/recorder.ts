@@ -20,6 +20,7 @@ const END_MESSAGES = {
   terminated: "Pod stopped",
   finished: "Pod had finished by itself",
   rejected: "Pod rejected",
+  left: "Pod had not started, and is left to the kubelet",
 } as const;
 
 type Outlets = Pick<Ports, "clock" | "log" | "settings" | "site" | "journal">;
@@ -69,8 +70,9 @@ export class Recorder {
     }
     for (const stage of plan.stages) {
       this.#updateStage(stage, {});
-      for (const { pod, reason, graceMs } of stage.pods) {
-        this.updatePod(pod, { tier: stage.tier, reason, wantedGraceMs: pod.graceMs, graceMs, ...this.pod(pod) });
+      for (const { pod, reason, graceMs, inPlace } of stage.pods) {
+        const planned = { tier: stage.tier, reason, restartInPlace: inPlace, wantedGraceMs: pod.graceMs, graceMs };
+        this.updatePod(pod, { ...planned, ...this.pod(pod) });
       }
     }
     for (const pod of plan.unstarted) this.updatePod(pod, { reason: "has no container yet" });

@@ -1,6 +1,7 @@
 import { childAbort } from "../base/abort.ts";
 import { MESSAGES, REASONS } from "../model/pod-end.ts";
-import { isDeletedByOthers, type Pod } from "../plan/pod.ts";
+import { type Plan, whyLeftPending } from "../plan/plan.ts";
+import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
 
 const FIRST_PAUSE_MS = 1000;
@@ -26,13 +27,15 @@ interface Owner {
  */
 export class Rejector {
   readonly #context: ShutdownContext;
+  readonly #plan: Plan;
   readonly #seen: Set<string>;
   readonly #owners = new Map<string, Owner>();
   readonly #scope: AbortController;
 
   /** `handledElsewhere`: the UIDs of pods that are not this one's business. */
-  constructor(context: ShutdownContext, handledElsewhere: Iterable<string>) {
+  constructor(context: ShutdownContext, plan: Plan, handledElsewhere: Iterable<string>) {
     this.#context = context;
+    this.#plan = plan;
     this.#seen = new Set(handledElsewhere);
     this.#scope = childAbort(context.ended, context.cancelled);
   }
@@ -49,9 +52,8 @@ export class Rejector {
     if (this.#scope.signal.aborted || this.#seen.has(pod.uid) || pod.source !== "api" || pod.terminal || pod.started)
       return;
     if (!this.#context.mode.takes(pod)) return;
-    // Each failure doubles the DaemonSet controller's back-off, which would keep the pod away after the boot.
-    if (pod.owner?.kind === "DaemonSet" && !isDeletedByOthers(pod))
-      return void this.#context.recorder.updatePod(pod, { result: "left" });
+    const reason = whyLeftPending(pod, this.#plan);
+    if (reason !== undefined) return void this.#context.recorder.updatePod(pod, { result: "left", reason });
     this.#seen.add(pod.uid);
 
     const key = pod.owner?.uid ?? pod.uid;

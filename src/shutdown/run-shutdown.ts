@@ -95,7 +95,7 @@ async function keepDraftSaved({ ports, recorder, ended }: ShutdownContext): Prom
 }
 
 async function conclude(context: ShutdownContext, displaced: AbortSignal | undefined): Promise<Report> {
-  const { ports, mode, record, save, recorder, statuses, cancelled } = context;
+  const { ports, mode, record, save, recorder, statuses, cutOffs, cancelled } = context;
   const { clock, log, store } = ports;
   await context.writes.close();
   // Lets all that the end has cut short say so before the report is closed.
@@ -108,6 +108,6 @@ async function conclude(context: ShutdownContext, displaced: AbortSignal | undef
   );
   // A successor that finds the record released writes no report, so the report comes first.
   await endsBy(clock, capMs - RELEASE_MS / 3, reported, displaced);
-  await endsBy(clock, capMs, save({ released: true, missed: statuses.missed() }), displaced);
+  await endsBy(clock, capMs, save({ released: true, missed: statuses.missed(), cutOff: cutOffs.all() }), displaced);
   return report;
 }

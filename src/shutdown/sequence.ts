@@ -1,6 +1,14 @@
 import { endIf, forEach, given, now, type Steps, together, wait, when } from "../base/steps.ts";
 import * as until from "./bounds.ts";
-import { hasPods, isCalledOff, isTier, mayAddNoExecute, mayMarkNotReady, mayTakeApiDown } from "./conditions.ts";
+import {
+  goesDown,
+  hasPods,
+  isCalledOff,
+  isTier,
+  mayAddNoExecute,
+  mayMarkNotReady,
+  mayTakeApiDown,
+} from "./conditions.ts";
 import type { ShutdownContext } from "./context.ts";
 import { thePlan, tier } from "./planned-context.ts";
 import {
@@ -13,8 +21,8 @@ import {
 import { refuseIfLate, stopKubelet, stopKubeletAgain } from "./steps/kubelet.ts";
 import { addNoExecuteAtLast, addNoExecuteEarly } from "./steps/no-execute.ts";
 import { closeNode, markNotReady } from "./steps/node.ts";
-import { askForPodList, awaitPodList, logPlan, makePlan } from "./steps/plan.ts";
-import { awaitHungPods, awaitPods, finishOthersDeletes, stopPods } from "./steps/pods.ts";
+import { askTheCluster, awaitAnswers, logPlan, makePlan } from "./steps/plan.ts";
+import { awaitHungPods, awaitPods, finishOthersDeletes, removeCutOffContainers, stopPods } from "./steps/pods.ts";
 import { beginRejecting, endRejecting, rejectWaitingPods } from "./steps/rejections.ts";
 import { awaitVolumes, awaitWorkloadVolumes, beginReleasingVolumes } from "./steps/volumes.ts";
 
@@ -24,11 +32,11 @@ import { awaitVolumes, awaitWorkloadVolumes, beginReleasingVolumes } from "./ste
  */
 export const SHUTDOWN: Steps<ShutdownContext> = [
   now(refuseIfLate),
-  now(askForPodList),
+  now(askTheCluster),
   wait(stopKubelet, until.deadline),
   endIf(isCalledOff),
   together(
-    [wait(awaitPodList, until.oneSecondFromAsking), wait(makePlan, until.quarterOfTimeLeft)],
+    [wait(awaitAnswers, until.oneSecondFromAsking), wait(makePlan, until.quarterOfTimeLeft)],
     [wait(closeNode, until.oneSecond)],
   ),
   endIf(isCalledOff),
@@ -47,7 +55,7 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
           wait(awaitEvents, until.oneSecond),
           now(closeWatchForApiServer),
         ]),
-        wait(stopKubeletAgain, until.deadline),
+        wait(stopKubeletAgain, until.tierIsDueOrAMoment),
       ]),
       endIf(isCalledOff),
       when(hasPods, [wait(stopPods, until.tierEndAndKill)]),
@@ -61,6 +69,7 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     wait(awaitVolumes, until.oneSecondOrVolumesPeriod),
     now(endRejecting),
     wait(awaitWrites, until.lastWrite),
+    when(goesDown, [wait(removeCutOffContainers, until.lastWrite)]),
     when(mayAddNoExecute, [wait(addNoExecuteAtLast, until.lastWrite)]),
     wait(awaitLeftovers, until.oneLastSecond),
   ]),

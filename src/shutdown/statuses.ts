@@ -4,7 +4,7 @@ import { endsWithin } from "../base/clock.ts";
 import type { MissedStatus } from "../model/formats.ts";
 import type { PodEnd } from "../model/pod-end.ts";
 import { API_CONNECTIONS } from "../model/ports.ts";
-import { type Pod, podRef } from "../plan/pod.ts";
+import { isDeletedByOthers, type Pod, podRef } from "../plan/pod.ts";
 import { type Delivery, SHORT_CAP_MS } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
 import { recordEnd } from "./final-status.ts";
@@ -32,12 +32,14 @@ export class FinalStatuses {
   /** Writes the final status, once `earlier` writes to this pod are out of the way. Until acknowledged it counts as missed. */
   write(pod: Pod, end: PodEnd, earlier?: Promise<unknown>): Promise<Delivery> {
     const { ports, recorder } = this.#basis;
-    this.#missed.set(pod.uid, { pod: { ...podRef(pod), runtimeUid: pod.runtimeUid }, end });
+    // A stop in place says nothing that is still true once the kubelet is back.
+    if (end.kind !== "terminated" || !end.inPlace)
+      this.#missed.set(pod.uid, { pod: { ...podRef(pod), runtimeUid: pod.runtimeUid }, end });
     recorder.updatePod(pod, { api: "unconfirmed" });
     const attempt = (signal: AbortSignal): Promise<void> =>
-      this.#slots(() => {
+      this.#slots(async () => {
         signal.throwIfAborted();
-        return recordEnd(ports, pod, end, signal);
+        this.finishOthersDelete(await recordEnd(ports, pod, end, signal));
       });
     const deliver = async (): Promise<Delivery> => {
       await earlier;
@@ -50,6 +52,12 @@ export class FinalStatuses {
     // One that takes longer waits for the API, and nothing may wait for that.
     void this.#lowPriority.include(endsWithin(ports.clock, SHORT_CAP_MS, delivery));
     return this.#writes.track(delivery);
+  }
+
+  /** With the kubelet stopped, nobody else would clear it away. It is a write of its own, as a delete may hang. */
+  finishOthersDelete(pod: Pod): void {
+    if (!pod.terminal || !isDeletedByOthers(pod)) return;
+    void this.#writes.write("delete", (signal) => this.#basis.ports.podApi.deleteNow(pod, signal), pod);
   }
 
   /** What an earlier process missed stays missed until this one has had an answer for the same pod. */

@@ -1,19 +1,14 @@
 import { endsBy } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
-import { retryUntil } from "../base/retry.ts";
 import type { Container, Ports, PreStop } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
 import type { PreStopOutcome } from "./progress.ts";
+import { signalAndAwait } from "./signal-container.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
 export const MIN_PRE_STOP_MS = 1000;
 export const MIN_STOP_MS = 2000;
-/**
- * How long a failed or stale answer about a stop is asked for again. When a container ends by itself, containerd may
- * fail the call to stop it ("ttrpc: closed"), and lists it as running for a moment longer.
- */
-export const RUNTIME_LAG_MS = 2000;
 
 export interface StopOrder {
   readonly pod: Pod;
@@ -57,7 +52,7 @@ async function stopOne(
   container: Container,
   after: readonly Promise<unknown>[],
 ): Promise<ContainerStop> {
-  const { clock, runtime } = context.ports;
+  const { clock } = context.ports;
   const preStopProblem = container.preStop && (await runPreStopOnce(context, order, container, container.preStop));
   await endsBy(clock, order.graceEndMs, Promise.all([order.outOfTraffic, ...after]));
   await order.beforeSignal();
@@ -67,10 +62,7 @@ async function stopOne(
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
   const limitMs = Math.min(Math.max(order.stageEndMs - nowMs, MIN_STOP_MS), Math.max(0, order.lastKillMs - nowMs));
-  const stopped = retryUntil(clock, nowMs + Math.min(RUNTIME_LAG_MS, limitMs), context.ended, () => {
-    const lostMs = clock.nowMs() - nowMs;
-    return runtime.stopContainer(container, graceMs - lostMs, limitMs - lostMs);
-  });
+  const stopped = signalAndAwait(context, container, graceMs, limitMs);
   return { container, preStopProblem, stopProblem: await stopped.then(() => undefined, describeError) };
 }
 

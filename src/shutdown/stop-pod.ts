@@ -1,41 +1,31 @@
+import { endsBy } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { retryUntil } from "../base/retry.ts";
-import {
-  type ContainerEnd,
-  lastAttempts,
-  MESSAGES,
-  type NaturalPhase,
-  naturalPhase,
-  type PodEnd,
-  REASONS,
-  runsToCompletion,
-} from "../model/pod-end.ts";
-import type { Container, Ports } from "../model/ports.ts";
-import type { PlannedPod } from "../plan/plan.ts";
+import { MESSAGES, type NaturalPhase, type PodEnd, REASONS, runsToCompletion } from "../model/pod-end.ts";
+import type { Container } from "../model/ports.ts";
+import { type PlannedPod, whyLeftPending } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
+import { confirmExits, neverRan, phaseReached } from "./exits.ts";
 import { recordEnd } from "./final-status.ts";
+import type { PlannedContext } from "./planned-context.ts";
 import { NO_GRACE_YET } from "./progress.ts";
 import { rejectPod } from "./rejector.ts";
-import { type ContainerStop, RUNTIME_LAG_MS, stopContainers } from "./stop-containers.ts";
+import { type ContainerStop, stopContainers } from "./stop-containers.ts";
+import { takesApiAlong, type Turn } from "./turn.ts";
+import { withdraw } from "./withdraw.ts";
 
 /** Time for the EndpointSlice controller to act before the stop signal. It is not taken from the pod's grace. */
 const ENDPOINT_LEAD_MS = 200;
 const SIGKILL_EXIT_CODE = 137;
-
-export interface Turn {
-  readonly stageEndMs: number;
-  readonly lastKillMs: number;
-  readonly mayCarryApi: boolean;
-  /** After it, a turn that has not got under way is no longer tried. */
-  readonly calledOff: AbortSignal;
-}
+/** How long the API has to take a final status, before a cut-off pod's containers are removed instead. */
+const STATUS_PATIENCE_MS = 5000;
 
 /**
  * One pod's turn. Resolves with whether its containers are confirmed to have exited; its status and teardown go on in the background.
  * Never rejects: a failure is recorded, and the pod then gets no terminal phase.
  */
-export async function stopPod(context: ShutdownContext, planned: PlannedPod, turn: Turn): Promise<boolean> {
+export async function stopPod(context: PlannedContext, planned: PlannedPod, turn: Turn): Promise<boolean> {
   const pod = context.ports.pods.get(planned.pod.uid) ?? planned.pod;
   try {
     await takeTurn(context, { ...planned, pod }, turn);
@@ -45,8 +35,8 @@ export async function stopPod(context: ShutdownContext, planned: PlannedPod, tur
   return context.recorder.hasEnded(pod);
 }
 
-async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Turn): Promise<void> {
-  const { ports, recorder, progress } = context;
+async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn): Promise<void> {
+  const { ports, plan, recorder, progress, cutOffs } = context;
   const { clock, runtime } = ports;
   const { pod } = planned;
   if (isSettled(context, pod)) return context.teardowns.add(pod, Promise.resolve());
@@ -65,8 +55,11 @@ async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Tur
   const endedByItself = (containers: readonly Container[]): Promise<NaturalPhase | undefined> =>
     signalled ? Promise.resolve(undefined) : phaseReached(ports, pod, containers);
   let phase = await insist(() => endedByItself(found));
-  const hasStatus = pod.source !== "unmirrored" && !pod.terminal;
-  const withdrawal = hasStatus && !phase ? withdraw(context, planned, turn) : undefined;
+  const inPlace = plan.inPlaceOf(pod);
+  const takesStatus = pod.source !== "unmirrored" && !inPlace?.staysReady;
+  const hasStatus = takesStatus && !pod.terminal;
+  const byDelete = !inPlace && ((planned.withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted");
+  const withdrawal = hasStatus && !phase ? withdraw(context, pod, byDelete, turn) : undefined;
   if (withdrawal) await context.writes.briefly(withdrawal.sent);
   if (context.ended.aborted) return;
 
@@ -82,7 +75,15 @@ async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Tur
   const graceEndMs = begun && begun.graceEndMs !== NO_GRACE_YET ? begun.graceEndMs : clock.nowMs() + leadMs + graceMs;
   const containerIds = [...new Set([...(begun?.containerIds ?? []), ...running.map(({ id }) => id)])];
   const entry = { kind: "turn", pod, graceEndMs, containerIds, signalled } as const;
-  const noteSignal = (): void => progress.note({ ...entry, signalled: phase === undefined });
+  const noteSignal = (): void => {
+    progress.note({ ...entry, signalled: phase === undefined });
+    if (!phase)
+      cutOffs.note(
+        pod,
+        found.filter(({ id }) => containerIds.includes(id)),
+        graceEndMs,
+      );
+  };
   progress.note(entry);
   recorder.podStopping(pod, graceMs);
   const stops = await stopContainers(context, {
@@ -96,14 +97,21 @@ async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Tur
   });
   reportPreStops(context, pod, stops);
 
-  const containers = await retryUntil(clock, clock.nowMs() + RUNTIME_LAG_MS, context.ended, () =>
-    confirmExits(context, pod, stops, containerIds),
-  );
+  const containers = await confirmExits(context, pod, turn, stops, containerIds);
   withdrawal?.supersede();
-  if (containers.length === 0 && !pod.started && hasStatus) return void rejectPod(context, pod, withdrawal?.sent);
+  if (containers.every(neverRan) && !pod.started && !pod.terminal) {
+    const reason = whyLeftPending(pod, plan);
+    if (reason === undefined) return void rejectPod(context, pod, withdrawal?.sent);
+    recorder.updatePod(pod, { reason });
+    recorder.podEnded(pod, "left", []);
+    return context.teardowns.add(pod, Promise.resolve());
+  }
 
   const message = MESSAGES[ports.settings.messages].terminated;
-  const end: PodEnd = phase ? { kind: "finished", phase, containers } : { kind: "terminated", message, containers };
+  const end: PodEnd = phase
+    ? { kind: "finished", phase, containers }
+    : { kind: "terminated", message, containers, ...(inPlace && { inPlace: true }) };
+  if (inPlace?.reason !== planned.inPlace) recorder.updatePod(pod, { restartInPlace: inPlace?.reason });
   recorder.podEnded(
     pod,
     end.kind,
@@ -115,8 +123,8 @@ async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Tur
     })),
   );
 
-  const recorded =
-    pod.source === "unmirrored" ? Promise.resolve(false) : writeStatus(context, pod, end, turn, withdrawal?.sent);
+  const recorded = takesStatus ? writeStatus(context, pod, end, turn, withdrawal?.sent) : Promise.resolve(false);
+  if (cutOffs.has(pod)) void settleCutOff(context, pod, end, turn, recorded);
   void recorded.then((acknowledged) => {
     if (acknowledged && hasStatus && !phase)
       context.writes.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
@@ -124,18 +132,25 @@ async function takeTurn(context: ShutdownContext, planned: PlannedPod, turn: Tur
   context.teardowns.add(pod, context.writes.briefly(recorded));
 }
 
-/** An earlier process has stopped the pod and recorded its end. */
+/** After a cancel the return does this, once the API has had another chance. */
+async function settleCutOff(
+  context: ShutdownContext,
+  pod: Pod,
+  end: PodEnd,
+  turn: Turn,
+  recorded: Promise<unknown>,
+): Promise<void> {
+  const { ports, cutOffs, cancelled, ended } = context;
+  const isTerminal = end.kind !== "terminated" || !end.inPlace;
+  const dropped = recorded.then(() => isTerminal && isSettled(context, pod) && cutOffs.drop(pod));
+  await endsBy(ports.clock, Math.min(ports.clock.nowMs() + STATUS_PATIENCE_MS, turn.lastKillMs), dropped, ended);
+  if (!cancelled.aborted) await cutOffs.remove(pod);
+}
+
+/** The pod is stopped, and the API has its end. */
 function isSettled({ recorder }: ShutdownContext, pod: Pod): boolean {
   const api = recorder.pod(pod)?.api;
   return api === "acknowledged" || api === "gone";
-}
-
-/**
- * The API may go down with such a pod, and the returning kubelet rewrites a mirror's status anyway. So its writes
- * get one try, and are neither waited for, missed nor reported as problems.
- */
-function takesApiAlong(pod: Pod, turn: Turn): boolean {
-  return pod.source === "mirror" && turn.mayCarryApi;
 }
 
 async function writeStatus(
@@ -153,42 +168,6 @@ async function writeStatus(
   });
 }
 
-/** Marks the pod and takes it out of traffic. Retries stop at `supersede`, as the final status then says it all. */
-function withdraw(
-  context: ShutdownContext,
-  { pod, withdrawal }: PlannedPod,
-  turn: Turn,
-): { sent: Promise<unknown>; supersede(): void } {
-  const { podApi, settings, clock } = context.ports;
-  const deletes = (withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted";
-  const message = MESSAGES[settings.messages].terminated;
-  const markAndDelete = async (signal: AbortSignal): Promise<void> => {
-    await podApi.markDisrupted(pod, "deleted", message, signal);
-    await podApi.deleteGracefully(pod, pod.graceMs ?? turn.stageEndMs - clock.nowMs(), signal);
-  };
-  const attempt = (signal: AbortSignal): Promise<void> =>
-    deletes
-      ? context.writes.withdrawalSlots(markAndDelete, signal)
-      : podApi.markDisrupted(pod, "stopped", message, signal);
-  if (takesApiAlong(pod, turn)) return { sent: context.writes.tryOnce(attempt), supersede: () => undefined };
-
-  const retries = new AbortController();
-  return { sent: context.writes.write("withdraw", attempt, pod, retries.signal), supersede: () => retries.abort() };
-}
-
-async function phaseReached(
-  { runtime }: Ports,
-  pod: Pod,
-  containers: readonly Container[],
-): Promise<NaturalPhase | undefined> {
-  if (!runsToCompletion(pod)) return undefined;
-  const exited = lastAttempts(containers).filter(({ state }) => state === "exited");
-  const codes = await Promise.all(
-    exited.map(async (container) => [container.name, (await runtime.exitOf(container)).code] as const),
-  );
-  return naturalPhase(pod, new Map(codes));
-}
-
 function reportPreStops(context: ShutdownContext, pod: Pod, stops: readonly ContainerStop[]): void {
   for (const { container, preStopProblem } of stops) {
     if (preStopProblem === undefined) continue;
@@ -196,37 +175,4 @@ function reportPreStops(context: ShutdownContext, pod: Pod, stops: readonly Cont
     if (pod.source !== "unmirrored")
       context.writes.emit({ pod, type: "Warning", reason: "FailedPreStopHook", message: "PreStopHook failed" });
   }
-}
-
-/** Throws unless the runtime confirms that nothing of the pod runs or is about to. */
-async function confirmExits(
-  context: ShutdownContext,
-  pod: Pod,
-  stops: readonly ContainerStop[],
-  signalledIds: readonly string[],
-): Promise<ContainerEnd[]> {
-  const { runtime } = context.ports;
-  let containers = await runtime.containers(pod.runtimeUid);
-
-  // The runtime may still be carrying out the kubelet's last start. A stopped sandbox puts an end to that.
-  const unsettled = new Set(containers.filter(({ state }) => state !== "exited").map(({ sandboxId }) => sandboxId));
-  if (unsettled.size > 0 && !context.ended.aborted && stops.every(({ stopProblem }) => stopProblem === undefined)) {
-    await Promise.all([...unsettled].map((id) => runtime.stopSandbox(id)));
-    containers = await runtime.containers(pod.runtimeUid);
-  }
-
-  const running = containers.find(({ state }) => state === "running");
-  if (running) {
-    const cause = stops.find(({ container }) => container.id === running.id)?.stopProblem;
-    throw new Error(`container ${running.name} still runs`, { cause });
-  }
-  return Promise.all(
-    lastAttempts(containers.filter(({ state }) => state === "exited")).map(async (container) => ({
-      id: container.id,
-      name: container.name,
-      attempt: container.attempt,
-      stoppedByAgent: signalledIds.includes(container.id),
-      ...(await runtime.exitOf(container)),
-    })),
-  );
 }

@@ -31,10 +31,16 @@ export interface KeptReports {
   readonly damaged: Error[];
 }
 
+interface WaitingRecord {
+  record: ShutdownRecord;
+  readonly written: Promise<void>;
+}
+
 /** The state folder. Writes land in the order of their calls. */
 export class FileStore implements Store {
   readonly #dir: string;
   readonly #inOrder = pLimit(1);
+  #waiting: WaitingRecord | undefined;
 
   constructor(dir: string) {
     this.#dir = dir;
@@ -44,11 +50,21 @@ export class FileStore implements Store {
     return readStored(join(this.#dir, "shutdown.json"), shutdownFile);
   }
 
+  /** Takes the place of one that still waits for the disk. */
   writeShutdown(record: ShutdownRecord): Promise<void> {
-    return this.#write("shutdown.json", record);
+    if (this.#waiting) return Object.assign(this.#waiting, { record }).written;
+    const waiting: WaitingRecord = {
+      record,
+      written: this.#inOrder(() => {
+        if (this.#waiting === waiting) this.#waiting = undefined;
+        return this.#writeNow("shutdown.json", waiting.record);
+      }),
+    };
+    return (this.#waiting = waiting).written;
   }
 
   clearShutdown(): Promise<void> {
+    this.#waiting = undefined;
     return this.#inOrder(() => rm(join(this.#dir, "shutdown.json"), { force: true }));
   }
 
@@ -120,7 +136,11 @@ export class FileStore implements Store {
   }
 
   #write(name: string, content: object, indent?: number): Promise<void> {
+    return this.#inOrder(() => this.#writeNow(name, content, indent));
+  }
+
+  #writeNow(name: string, content: object, indent?: number): Promise<void> {
     const text = `${JSON.stringify({ formatVersion: FORMAT_VERSION, ...content }, undefined, indent)}\n`;
-    return this.#inOrder(() => writeAtomically(join(this.#dir, name), text, 0o600));
+    return writeAtomically(join(this.#dir, name), text, 0o600);
   }
 }

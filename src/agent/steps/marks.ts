@@ -3,6 +3,7 @@ import { backoffMs, type Patience, retry } from "../../base/retry.ts";
 import { type Pod, podName } from "../../plan/pod.ts";
 import type { TaintChange } from "../../plan/taints.ts";
 import type { CompletionContext } from "../return-context.ts";
+import { isDeadReplica } from "./dead-replicas.ts";
 
 /** Credentials that may never taint are a supported set-up, so the cordon does not wait for this step for ever. */
 const TAINT_TRIES = 5;
@@ -11,7 +12,7 @@ const TAINT_TRIES = 5;
 export async function updateTaintsOrPutOff(context: CompletionContext): Promise<void> {
   const { ports, keeper } = context;
   const isAfterShutdown = keeper.current !== keeper.ofThisBoot && !keeper.current?.drill;
-  const changes = isAfterShutdown ? ports.settings.taintsOnReturn : [];
+  const changes = isAfterShutdown && !keeper.current?.returnTainted ? ports.settings.taintsOnReturn : [];
   if (!(await updateTaints(context, changes, TAINT_TRIES))) context.refusedTaints = changes;
 }
 
@@ -37,21 +38,28 @@ export async function unmarkPods(context: CompletionContext): Promise<void> {
     marked = (await podApi.list(signal)).filter((pod) => pod.mark !== undefined);
   });
   const survivors = marked.filter((pod) => pod.source === "mirror" || !pod.terminal);
-  const dead = marked.filter((pod) => !settings.keepTerminatedPods && isDeadReplica(pod));
-  await Promise.all([
-    ...survivors.map((pod) => persist(context, `unmark ${podName(pod)}`, (signal) => podApi.unmark(pod, signal))),
-    ...dead.map((pod) => persist(context, `delete ${podName(pod)}`, (signal) => podApi.deleteNow(pod, signal))),
-  ]);
+  context.deadReplicas = marked.filter((pod) => !settings.keepTerminatedPods && isDeadReplica(pod));
+  await Promise.all(
+    survivors.map((pod) => persist(context, `unmark ${podName(pod)}`, (signal) => podApi.unmark(pod, signal))),
+  );
 }
 
-function isDeadReplica(pod: Pod): boolean {
-  const replicated = pod.owner?.kind === "ReplicaSet" || pod.owner?.kind === "DaemonSet";
-  return pod.source === "api" && pod.terminal && replicated && !pod.keep;
-}
-
-function updateTaints(context: CompletionContext, then: readonly TaintChange[], tries?: number): Promise<boolean> {
-  const { nodeApi } = context.ports;
-  return persist(context, "update the node's taints", (signal) => nodeApi.removeOwnTaints(then, signal), tries);
+async function updateTaints(
+  context: CompletionContext,
+  then: readonly TaintChange[],
+  tries?: number,
+): Promise<boolean> {
+  const { ports, keeper } = context;
+  const record = keeper.current;
+  const done = await persist(
+    context,
+    "update the node's taints",
+    (signal) => ports.nodeApi.removeOwnTaints(then, signal),
+    tries,
+  );
+  // The rest of the return may outlast this process, and by then an admin may have removed such a taint.
+  if (done && then.length > 0 && keeper.current?.startedAt === record?.startedAt) keeper.amend({ returnTainted: true });
+  return done;
 }
 
 /**
@@ -59,20 +67,28 @@ function updateTaints(context: CompletionContext, then: readonly TaintChange[], 
  * if it has given up after a refusal.
  */
 function persist(
-  { ports, writes, cutShort }: CompletionContext,
+  { ports, keeper, writes, troubles, cutShort }: CompletionContext,
   what: string,
   attempt: (signal: AbortSignal) => Promise<unknown>,
   tries?: number,
 ): Promise<boolean> {
   const patience: Patience = {
     signal: cutShort,
-    pauseMs: (retries) => backoffMs(retries, 250, 300_000),
+    pauseMs: (retries) => backoffMs(retries, 250, 30_000),
     tries,
   };
+  const watched = (signal: AbortSignal): Promise<unknown> =>
+    attempt(signal).catch((error: unknown) => {
+      // With no record and no refusal, nothing says that there is anything to undo.
+      if (!signal.aborted && (keeper.current || error instanceof Refusal)) troubles?.failed(what, error);
+      throw error;
+    });
   return retry(ports.clock, patience, async (retries) => {
-    const delivery = await writes.send(attempt);
+    const delivery = await writes.send(watched);
     if (delivery.result !== "refused") return true;
     if (retries === 0) ports.log.warn({ error: delivery.problem }, `Could not ${what}`);
     throw new Refusal(delivery.problem);
-  }).catch(() => false);
+  })
+    .catch(() => false)
+    .finally(() => troubles?.ended(what));
 }

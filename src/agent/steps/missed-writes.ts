@@ -1,5 +1,6 @@
 import { endsBy } from "../../base/clock.ts";
 import { warnOf } from "../../base/errors.ts";
+import { isDeletedByOthers, type Pod } from "../../plan/pod.ts";
 import { ApiWrites } from "../../shutdown/api-writes.ts";
 import { recordEnd } from "../../shutdown/final-status.ts";
 import { freeButListed } from "../../shutdown/release-volumes.ts";
@@ -13,20 +14,23 @@ export async function deliverMissedStatuses(context: BeforeKubeletContext, until
   const { ports, keeper, record, cutShort } = context;
   const { kubelet, log, site } = ports;
   if (record.missed.length === 0) return;
-  let delivered = 0;
+  const delivered = new Set<string>();
   await whileKubeletIsKeptStopped(context, untilMs, "Handling missed statuses failed", async (writes) => {
     const { lastStartMs } = await kubelet.state();
     if (lastStartMs !== undefined && (record.bootId !== site.bootId || lastStartMs > record.startMs)) return;
     await Promise.all(
       record.missed.map(async ({ pod, end }) => {
-        const delivery = await writes.send((signal) => recordEnd(ports, pod, end, signal));
-        if (!("problem" in delivery)) delivered++;
+        let stored: Pod | undefined;
+        const delivery = await writes.send(async (signal) => (stored = await recordEnd(ports, pod, end, signal)));
+        if (!("problem" in delivery)) delivered.add(pod.uid);
+        if (stored && isDeletedByOthers(stored)) await writes.send((signal) => ports.podApi.deleteNow(pod, signal));
       }),
     );
   });
   if (cutShort.aborted) return;
-  log.info({ delivered, dropped: record.missed.length - delivered }, "Handled the statuses that the API had missed");
-  keeper.amend({ missed: [] });
+  const counts = { delivered: delivered.size, dropped: record.missed.length - delivered.size };
+  log.info(counts, "Handled the statuses that the API had missed");
+  keeper.amend({ missed: [], cutOff: record.cutOff?.filter(({ pod }) => !delivered.has(pod.uid)) });
 }
 
 /**

@@ -1,3 +1,5 @@
+import { endsBy } from "../../base/clock.ts";
+import { describeError } from "../../base/errors.ts";
 import { deadline } from "../bounds.ts";
 import { isCalledOff } from "../conditions.ts";
 import type { ShutdownContext } from "../context.ts";
@@ -10,33 +12,43 @@ export function refuseIfLate(context: ShutdownContext): void {
 
 /** Throws if the kubelet will not stop: beside a running one, no pod may be touched. */
 export async function stopKubelet(context: ShutdownContext): Promise<void> {
-  const { ports, mode, record, recorder, save, ended } = context;
+  const { ports, record } = context;
   // A kubelet that an admin had stopped is not the agent's to start again. In doubt, it was running.
   const wasRunning = await ports.kubelet.state().then(
     (state) => !state.stopped || state.startQueued,
     () => true,
   );
   if (isCalledOff(context) || !(record.stoppedKubelet || wasRunning)) return;
-  void save({ stoppedKubelet: true });
-  const comeback = mode.comeback({
-    afterMs: Math.max(0, record.deadlineMs - ports.clock.nowMs()),
-    onProblem: (step, message) => recorder.problem(step, message),
-  });
-  await ports.kubelet.stop(ended, comeback).catch((cause: unknown) => {
+  await fence(context).catch((cause: unknown) => {
     throw new Error("the kubelet did not stop, so no pod was touched", { cause });
   });
 }
 
-/** Something, such as configuration management, may have started it. Throws if it will not stop. */
-export async function stopKubeletAgain(context: ShutdownContext): Promise<void> {
+/** Something, such as configuration management, may have started it. If it will not stop, the pods still get their turns. */
+export async function stopKubeletAgain(context: ShutdownContext, untilMs: number): Promise<void> {
+  if (!isCalledOff(context)) await endsBy(context.ports.clock, untilMs, fenceIfRunning(context));
+}
+
+async function fenceIfRunning(context: ShutdownContext): Promise<void> {
   const { ports, recorder, ended } = context;
-  if (isCalledOff(context)) return;
   // Without an answer the pods are stopped all the same; their statuses have a check of their own.
   const stopped = await ports.kubelet.state().then(
     (state) => state.stopped,
     () => true,
   );
-  if (stopped) return;
+  if (stopped || isCalledOff(context)) return;
   recorder.problem("fence", "something started the kubelet in mid-shutdown; it may have restarted containers");
-  await ports.kubelet.stop(ended);
+  await fence(context).catch((error: unknown) => {
+    if (!ended.aborted) recorder.problem("fence", `the kubelet did not stop again: ${describeError(error)}`);
+  });
+}
+
+/** The record and the comeback both say that the agent has to start the kubelet again. */
+function fence({ ports, mode, record, recorder, save, ended }: ShutdownContext): Promise<void> {
+  void save({ stoppedKubelet: true });
+  const comeback = mode.comeback({
+    afterMs: Math.max(0, record.deadlineMs - ports.clock.nowMs()),
+    onProblem: (step, message) => recorder.problem(step, message),
+  });
+  return ports.kubelet.stop(ended, comeback);
 }

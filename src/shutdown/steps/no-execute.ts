@@ -5,7 +5,8 @@
 import { endsBy } from "../../base/clock.ts";
 import { describeError } from "../../base/errors.ts";
 import { stagedPods } from "../../plan/plan.ts";
-import { podName } from "../../plan/pod.ts";
+import { type Pod, podName } from "../../plan/pod.ts";
+import { formatTaint, isTolerated, type Taint } from "../../plan/taints.ts";
 import type { PlannedContext } from "../planned-context.ts";
 
 /** For when the API goes down with the static pods. If it is too early, there is still the last try. */
@@ -14,15 +15,31 @@ export async function addNoExecuteEarly(context: PlannedContext, untilMs: number
 }
 
 export async function addNoExecuteAtLast(context: PlannedContext, untilMs: number): Promise<void> {
+  for (const taint of configured(context)) {
+    const pod = wouldEvict(context, taint);
+    if (!pod) continue;
+    const why = `it would evict ${podName(pod)}, which restarts in place; give that pod a toleration for it`;
+    context.recorder.problem("taints", `${formatTaint(taint)} was left out, because ${why}`);
+  }
   const obstacle = await addIfSafe(context, untilMs);
   if (obstacle !== undefined)
     context.recorder.problem("taints", `the NoExecute taints were left out, because ${obstacle}`);
 }
 
+function configured({ ports }: PlannedContext): Taint[] {
+  return ports.settings.taints.filter(({ effect }) => effect === "NoExecute");
+}
+
+function wouldEvict({ ports, plan }: PlannedContext, taint: Taint): Pod | undefined {
+  return [...stagedPods(plan), ...plan.unstarted]
+    .map((pod) => ports.pods.get(pod.uid) ?? pod)
+    .find((pod) => plan.inPlaceOf(pod) && !isTolerated(taint, pod.tolerations));
+}
+
 /** Returns what stands in the way, if anything. */
 async function addIfSafe(context: PlannedContext, untilMs: number): Promise<string | undefined> {
   const { ports, writes, noExecuteTaints } = context;
-  const taints = ports.settings.taints.filter(({ effect }) => effect === "NoExecute");
+  const taints = configured(context).filter((taint) => !wouldEvict(context, taint));
   if (taints.length === 0 || noExecuteTaints.areAdded) return undefined;
 
   const check = obstacleToEviction(context).catch(describeError);

@@ -6,15 +6,18 @@ import { planShutdown, stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
 import type { ShutdownContext } from "../context.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "../inventory.ts";
+import { lookAround } from "../look-around.ts";
 
 /** The watch may be silent, backing off, or in a process that has only just started. */
-export function askForPodList(context: ShutdownContext): void {
-  const { clock, podWatch } = context.ports;
-  context.podList = { askedAtMs: clock.nowMs(), arrived: podWatch.restart() };
+export function askTheCluster(context: ShutdownContext): void {
+  const { ports, ended } = context;
+  const listed = ports.podWatch.restart().then(() => ports.pods.all());
+  context.outlook = lookAround(ports, listed, ended);
+  context.answers = { askedAtMs: ports.clock.nowMs(), arrived: Promise.all([listed, context.outlook.settled]) };
 }
 
-export async function awaitPodList({ ports, podList }: ShutdownContext, untilMs: number): Promise<void> {
-  if (podList) await endsBy(ports.clock, untilMs, podList.arrived);
+export async function awaitAnswers({ ports, answers }: ShutdownContext, untilMs: number): Promise<void> {
+  if (answers) await endsBy(ports.clock, untilMs, answers.arrived);
 }
 
 /** Plans for the pods that the runtime lists by `untilMs`, or else for all that the API knows. */
@@ -28,14 +31,15 @@ export async function makePlan(context: ShutdownContext, untilMs: number): Promi
       recorder.problem("inventory", describeError(error));
       return inventoryFromApi(ports);
     });
-  context.plan = mode.narrow(planShutdown(withBegunPods(pods, progress.pods()), settings, site, mode.limitMs));
+  const cluster = context.outlook?.view() ?? { webhooks: ports.webhooks.all() };
+  context.plan = mode.narrow(planShutdown(withBegunPods(pods, progress.pods()), settings, site, mode.limitMs, cluster));
   recorder.planned(context.plan);
 }
 
 export function logPlan({ ports, plan }: ShutdownContext): void {
   for (const stage of plan?.stages ?? []) {
-    for (const { pod, reason, graceMs } of stage.pods) {
-      const fields = { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason };
+    for (const { pod, reason, graceMs, inPlace } of stage.pods) {
+      const fields = { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason, inPlace };
       ports.log.info(fields, "Would stop pod");
     }
   }

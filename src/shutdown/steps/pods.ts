@@ -1,16 +1,12 @@
 import { childAbort } from "../../base/abort.ts";
 import { endsBy } from "../../base/clock.ts";
 import { mayCarryApi } from "../../plan/plan.ts";
-import { isDeletedByOthers } from "../../plan/pod.ts";
 import { tierEnd } from "../bounds.ts";
 import type { PlannedContext, TierContext } from "../planned-context.ts";
 import { stopPod } from "../stop-pod.ts";
 
-/** With the kubelet stopped, nobody else would clear these terminal pods away. */
-export function finishOthersDeletes({ ports, plan, writes }: PlannedContext): void {
-  for (const pod of plan.finished.filter(isDeletedByOthers)) {
-    void writes.write("delete", (signal) => ports.podApi.deleteNow(pod, signal), pod);
-  }
+export function finishOthersDeletes({ plan, statuses }: PlannedContext): void {
+  for (const pod of plan.finished) statuses.finishOthersDelete(pod);
 }
 
 /** Gives all of the tier's pods their turn at once. One that is not over by `untilMs` goes on in the background. */
@@ -39,4 +35,13 @@ export function awaitPods({ ports, turns }: PlannedContext, untilMs: number): Pr
 /** After a cancel a stop that hangs is left behind: the kubelet, or the next shutdown, is waiting for the node. */
 export function awaitHungPods({ ports, turns, cancelled }: PlannedContext, untilMs: number): Promise<unknown> {
   return endsBy(ports.clock, untilMs, Promise.all(turns.begun), cancelled);
+}
+
+/** The kubelet may start before any agent does, and must find no success that the API was not told is none. */
+export function removeCutOffContainers(
+  { ports, cutOffs, recorder }: PlannedContext,
+  untilMs: number,
+): Promise<unknown> {
+  const stopped = cutOffs.all().filter(({ pod }) => recorder.hasEnded(pod));
+  return endsBy(ports.clock, untilMs, Promise.all(stopped.map(({ pod }) => cutOffs.remove(pod))));
 }
