@@ -27,6 +27,48 @@ tests:
               summary: A shutdown of fires would not wait for its pods.
               description: 'The agent holds no logind lock. "kubelet-shutdown-agent doctor" says why.'
 
+  - name: ReturnStuck
+    interval: 1m
+    input_series:
+      - series: kubelet_shutdown_agent_return_stuck{instance="fires"}
+        values: 1+0x20
+      - series: kubelet_shutdown_agent_return_stuck{instance="well"}
+        values: 0+0x20
+      - series: kubelet_shutdown_agent_return_stuck{instance="shutting-down"}
+        values: 1+0x20
+      - series: kubelet_shutdown_agent_shutting_down{instance="shutting-down"}
+        values: 1+0x20
+    alert_rule_test:
+      - { alertname: KubeletShutdownAgentReturnStuck, eval_time: 4m, exp_alerts: [] }
+      - alertname: KubeletShutdownAgentReturnStuck
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: fires }
+            exp_annotations:
+              summary: fires is not back in service after its shutdown or drill.
+              description: '"kubelet-shutdown-agent doctor" gives the API''s refusal and the fix.'
+
+  - name: ConfigWrong
+    interval: 1m
+    input_series:
+      - series: kubelet_shutdown_agent_config_wrong{instance="fires"}
+        values: 1+0x20
+      - series: kubelet_shutdown_agent_config_wrong{instance="well"}
+        values: 0+0x20
+      - series: kubelet_shutdown_agent_config_wrong{instance="shutting-down"}
+        values: 1+0x20
+      - series: kubelet_shutdown_agent_shutting_down{instance="shutting-down"}
+        values: 1+0x20
+    alert_rule_test:
+      - { alertname: KubeletShutdownAgentConfigWrong, eval_time: 9m, exp_alerts: [] }
+      - alertname: KubeletShutdownAgentConfigWrong
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: fires }
+            exp_annotations:
+              summary: The agent's configuration on fires is wrong.
+              description: 'The last good settings stand in. "kubelet-shutdown-agent doctor" names the line.'
+
   - name: LimitBelowBudget
     interval: 1m
     input_series:

@@ -51,6 +51,7 @@ function stageHostFiles(stage: string): void {
   cpSync(join(ROOT, "systemd"), join(stage, "usr/lib/systemd/system"), { recursive: true });
   installProgram(join(ROOT, "packaging/deb/unmount-leftovers"), join(stage, "usr/lib", name, "unmount-leftovers"));
   cpSync(join(ROOT, "packaging/alerts", `${name}.rules.yaml`), join(stage, "usr/share", name, `${name}.rules.yaml`));
+  cpSync(join(ROOT, "packaging/reader/cluster-reader.yaml"), join(stage, "usr/share", name, "cluster-reader.yaml"));
   cpSync(join(ROOT, "packaging/deb/lintian-overrides"), join(stage, "usr/share/lintian/overrides", name));
   // It stays empty: with a conffile in it, dpkg would prompt every admin who already has a config.yaml.
   mkdirSync(join(stage, "etc", name), { recursive: true });

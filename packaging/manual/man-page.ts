@@ -29,6 +29,7 @@ function files(name: string): Entry[] {
     [`/run/${name}/`, "The control socket, and the state that must only survive a crash."],
     [`/run/systemd/logind.conf.d/zz-${name}.conf`, "Written when logind's InhibitDelayMaxSec is below the budget."],
     [`/usr/share/${name}/${name}.rules.yaml`, "Alert rules for Prometheus."],
+    [`/usr/share/${name}/cluster-reader.yaml`, "The optional reader role, for kubectl apply."],
     [`/usr/share/doc/${name}/examples/config.yaml`, "Every key with its default."],
     [`/usr/share/doc/${name}/`, "The full documentation, the bundled licences and the SBOM."],
   ];

@@ -1,5 +1,11 @@
 /** What must survive a boot. */
 export const STATE_DIR = "/var/lib/kubelet-shutdown-agent";
+export const LAST_GOOD_SETTINGS_FILE = `${STATE_DIR}/settings.json`;
+/** The paths in the one form's settings mean nothing to the other. */
+export const POD_LAST_GOOD_SETTINGS_FILE = `${STATE_DIR}/pod-settings.json`;
+
+/** The manifest of the reader role, where the package installs it. */
+export const READER_ROLE_FILE = "/usr/share/kubelet-shutdown-agent/cluster-reader.yaml";
 
 /** What must survive a crash, and only that. It is on tmpfs, and only root may enter it. */
 export const RUN_DIR = "/run/kubelet-shutdown-agent";

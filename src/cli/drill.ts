@@ -98,7 +98,7 @@ function lostAgent(hadBegun: boolean, cause: unknown): Error {
   if (!hadBegun)
     return new Error("no agent answers, and a drill runs inside it; the doctor command says why", { cause });
   return new Error(
-    "the agent went away in mid-drill. Its successor returns the node to service, or else a timer starts the kubelet. " +
+    "the agent went away in mid-drill. Its successor returns the node to service, or else a timer does. " +
       "Unless the host is shutting down, the restore command does so now",
   );
 }

@@ -3,6 +3,7 @@ import { describeError } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { ClusterNodes } from "../fleet/cluster.ts";
+import { clearDeadReplicas, findDeadReplicas } from "../fleet/dead-replicas.ts";
 import { judgeNode } from "../fleet/judge.ts";
 import type { NodeFacts } from "../fleet/node-facts.ts";
 import { type FleetView, renderFleet } from "../fleet/render.ts";
@@ -38,12 +39,21 @@ export async function nodes(options: NodesOptions): Promise<never> {
     ? await repairTaints(cluster, listed, clock, chosen)
     : { repair: null, after: chosen };
 
+  const { found, unlisted } = await findDeadReplicas(cluster, after);
+  const { pods, left } = options.repair ? await clearDeadReplicas(cluster, found) : { pods: [], left: found };
+
   const nowMs = clock.wallTime().getTime();
-  const view: FleetView = { context: context.name, nodes: after.map((node) => judgeNode(node, nowMs)), repair };
+  const view: FleetView = {
+    context: context.name,
+    nodes: after.map((node) => judgeNode(node, nowMs, left.get(node.name))),
+    repair: repair && { ...repair, pods },
+    podsUnlisted: unlisted,
+  };
   if (options.output === "json") printJson(view);
   else printLines(renderFleet(view, nowMs, terminalStyle()));
   if (repair?.refused) throw new Error(`--repair is refused: ${repair.refused}`);
-  return exitWith(view.nodes.some(({ problems }) => problems.length > 0) ? 1 : 0);
+  const hasFailed = pods.some(({ result }) => result === "failed");
+  return exitWith(hasFailed || view.nodes.some(({ problems }) => problems.length > 0) ? 1 : 0);
 }
 
 function nodeNamed(name: string, listed: readonly NodeFacts[], context: KubectlContext): NodeFacts {

@@ -5,6 +5,7 @@ import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import { budgetMs } from "../plan/budget.ts";
+import type { ClusterView } from "../plan/in-place.ts";
 import { planShutdown } from "../plan/plan.ts";
 import type { Site } from "../plan/policy.ts";
 import { examplePods } from "../preview/example.ts";
@@ -30,14 +31,15 @@ interface Subject extends PodList {
   readonly source: "node" | "file" | "example";
   readonly site: Site;
   readonly limitMs: number | undefined;
+  readonly cluster?: ClusterView;
 }
 
 const ELSEWHERE = "give it the pods with --pods FILE, or try --example";
 
 export async function plan(options: PlanOptions): Promise<never> {
   const { settings } = loadSettings(options);
-  const { source, node, pods, site, limitMs, notes } = await findSubject(settings, options);
-  const view = viewOfPlan(planShutdown(pods, settings, site, limitMs ?? Infinity), limitMs);
+  const { source, node, pods, site, limitMs, cluster, notes } = await findSubject(settings, options);
+  const view = viewOfPlan(planShutdown(pods, settings, site, limitMs ?? Infinity, cluster), limitMs);
   const remedy = view.cutPods > 0 ? findRemedy(pods, settings, site) : null;
 
   if (options.output === "json") {

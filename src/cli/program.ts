@@ -150,7 +150,10 @@ function addNodes(program: Command): void {
     .command("nodes")
     .description("from a workstation, list every node's agent and last outcome, and flag problems")
     .option("--context <name>", "the kubeconfig's context (default: its current one)")
-    .option("--repair", "add the NoExecute taint that a not-ready or unreachable node lacks; this evicts its pods")
+    .option(
+      "--repair",
+      "on a node that is down, add the NoExecute taint that it lacks, which evicts its pods, and clear dead replicas",
+    )
     .addHelpText(
       "after",
       examples(

@@ -3,15 +3,11 @@ import { systemClock as clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
 import { retry } from "../base/retry.ts";
-import { loadSettings } from "../config/load.ts";
-import type { Settings } from "../config/settings.ts";
-import { assemblePorts } from "../daemon/assemble.ts";
-import { Metrics } from "../daemon/metrics.ts";
-import { SystemBus } from "../host/bus.ts";
+import { toSettings } from "../config/settings.ts";
+import { portsByAnySettings } from "../daemon/any-settings.ts";
+import { settingsInForce } from "../daemon/live-settings.ts";
 import { sendCommand } from "../host/control.ts";
-import { detectHost } from "../host/detect.ts";
 import { claimNode } from "../host/node-claim.ts";
-import { Systemd } from "../host/systemd.ts";
 import { budgetMs } from "../plan/budget.ts";
 import { createLog } from "./log.ts";
 import { type CommonOptions, failAsJson, printJson } from "./options.ts";
@@ -25,9 +21,8 @@ const ASK_INTERVAL_MS = 250;
 class NoAnswer extends Error {}
 
 export async function restore(options: CommonOptions): Promise<never> {
-  const { settings } = loadSettings(options);
   requireRoot("restore", "run it with sudo, on the node itself");
-  const { shutdownPending } = await restoreNode(settings, options).catch(failAsJson(options, { restored: false }));
+  const { shutdownPending } = await restoreNode(options).catch(failAsJson(options, { restored: false }));
 
   if (options.output === "json") {
     printJson({ restored: true, shutdownPending });
@@ -40,7 +35,8 @@ export async function restore(options: CommonOptions): Promise<never> {
 }
 
 /** The work is left to a running agent: two processes must never act on the node at once. */
-async function restoreNode(settings: Settings, options: CommonOptions): Promise<Restored> {
+async function restoreNode(options: CommonOptions): Promise<Restored> {
+  const settings = settingsInForce().lastGood(options) ?? toSettings({});
   // Pods that are already stopping get to finish first.
   const patience = AbortSignal.timeout(budgetMs(settings) + 2 * RESTORE_PATIENCE_MS);
   /** Undefined once this process has the node. */
@@ -54,12 +50,9 @@ async function restoreNode(settings: Settings, options: CommonOptions): Promise<
   const isFinal = (error: unknown): boolean => !(error instanceof NoAnswer);
   const pauseMs = (): number => ASK_INTERVAL_MS;
   const answer = await retry(clock, { signal: patience, tries: ASK_TRIES, isFinal, pauseMs }, ask);
-  return (answer as Restored | undefined) ?? restoreWithoutAgent(settings, options);
+  return (answer as Restored | undefined) ?? restoreWithoutAgent(options);
 }
 
-async function restoreWithoutAgent(settings: Settings, options: CommonOptions): Promise<Restored> {
-  const bus = new SystemBus(clock);
-  const host = await detectHost(new Systemd(bus), settings, clock);
-  const log = createLog(options.output, process.stderr);
-  return restoreAlone(await assemblePorts(settings, host, bus, log, new Metrics()));
+async function restoreWithoutAgent(options: CommonOptions): Promise<Restored> {
+  return restoreAlone(await portsByAnySettings(options, createLog(options.output, process.stderr)));
 }

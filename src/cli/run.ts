@@ -2,19 +2,21 @@ import { childAbort } from "../base/abort.ts";
 import { systemClock } from "../base/clock.ts";
 import { describeError, warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { SETTINGS_FILE } from "../base/paths.ts";
 import { VERSION } from "../base/version.ts";
+import { ConfigError } from "../config/errors.ts";
+import { loadSettings } from "../config/load.ts";
 import { assemblePorts } from "../daemon/assemble.ts";
 import { serveEndpoints } from "../daemon/endpoints.ts";
-import { Configuration } from "../daemon/live-settings.ts";
+import { returnBeforeRefusing } from "../daemon/last-return.ts";
+import { Configuration, settingsInForce } from "../daemon/live-settings.ts";
 import { Metrics } from "../daemon/metrics.ts";
 import { serve } from "../daemon/serve.ts";
 import { waitForHost, waitForNode } from "../daemon/start-up.ts";
 import { SystemBus } from "../host/bus.ts";
 import { keepHeartbeat, statusNotifier } from "../host/notify.ts";
-import { NEW_CONTAINER_STATUS, ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
+import { NEW_CONTAINER_STATUS, ownPod } from "../host/own-pod.ts";
 import { Systemd } from "../host/systemd.ts";
-import { type AgentStatus, describeStatus, holdsLock } from "../model/status.ts";
+import { type AgentStatus, describeStatus, holdsLock, troublesOf } from "../model/status.ts";
 import { leave } from "./cleanup.ts";
 import { createLog } from "./log.ts";
 import type { CommonOptions } from "./options.ts";
@@ -22,7 +24,7 @@ import { requireRoot } from "./root.ts";
 
 export async function run(options: CommonOptions): Promise<never> {
   const log = createLog(options.output, process.stdout);
-  const configuration = new Configuration(options, ownPod() ? POD_SETTINGS_FILE : SETTINGS_FILE, log);
+  if (process.getuid?.() !== 0) loadSettings(options);
   requireRoot("run", "start it with: sudo systemctl start kubelet-shutdown-agent");
   const stop = childAbort();
   let wasSignalled = false;
@@ -34,11 +36,29 @@ export async function run(options: CommonOptions): Promise<never> {
   process.on("unhandledRejection", (error) => log.error({ error: describeError(error) }, "Unexpected failure"));
 
   const metrics = new Metrics();
-  const { currentStatus, setStatus } = trackStatus(log, metrics);
+  const life = { log, metrics, stop, wasSignalled: () => wasSignalled, ...trackStatus(log, metrics) };
+  await live(options, life).catch(async (error: unknown) => {
+    if (error instanceof ConfigError)
+      await returnBeforeRefusing(error, options, life).catch(warnOf(log, "The node was not returned to service"));
+    throw error;
+  });
+  return exit(log);
+}
+
+interface Life extends ReturnType<typeof trackStatus> {
+  readonly log: Log;
+  readonly metrics: Metrics;
+  readonly stop: AbortController;
+  readonly wasSignalled: () => boolean;
+}
+
+async function live(options: CommonOptions, life: Life): Promise<void> {
+  const { log, metrics, stop, currentStatus, setStatus, wasSignalled } = life;
+  const configuration = new Configuration(options, settingsInForce(), log);
   const bus = new SystemBus(systemClock);
   const startUp = { systemd: new Systemd(bus), configuration, log, setStatus, stop };
   const waited = await waitForNode(startUp);
-  if (waited === "stopped") return exit(log);
+  if (waited === "stopped") return;
   if (waited === "lost-folders") {
     log.info({}, "The agent's folders have been deleted on the host; exiting, for a container with the new ones");
     process.exit(NEW_CONTAINER_STATUS);
@@ -51,19 +71,16 @@ export async function run(options: CommonOptions): Promise<never> {
   }
 
   const host = await waitForHost(startUp);
-  if (host) {
-    const { settings, source } = configuration;
-    configuration.commit();
-    log.info({ version: VERSION, config: source, ...host }, "Starting");
-    if (host.builtInShutdown && !settings.observeOnly) warnOfBuiltIn(log);
-    const ports = await assemblePorts(settings, host, bus, log, metrics);
-    await serve({ ...startUp, ports, host, bus, metrics });
-    // A pod cannot tell an upgrade from its removal, and has no later chance.
-    if (ownPod() && wasSignalled && currentStatus().kind !== "released")
-      await leave(ports).catch(warnOf(log, "The node was not cleaned up"));
-  }
-  configuration.close();
-  return exit(log);
+  if (!host) return;
+  const { settings, source } = configuration;
+  void configuration.commit();
+  log.info({ version: VERSION, config: source, ...host }, "Starting");
+  if (host.builtInShutdown && !settings.observeOnly) warnOfBuiltIn(log);
+  const ports = await assemblePorts(settings, host, bus, log, metrics);
+  await serve({ ...startUp, ports, host, bus, metrics });
+  // A pod cannot tell an upgrade from its removal, and has no later chance.
+  if (ownPod() && wasSignalled() && currentStatus().kind !== "released")
+    await leave(ports).catch(warnOf(log, "The node was not cleaned up"));
 }
 
 function exit(log: Log): never {
@@ -83,9 +100,11 @@ function trackStatus(
     status = next;
     metrics.statusChanged(next);
     if (!changed) return;
-    if (next.kind === "unarmed") log.warn({}, sentence);
-    if (next.kind === "armed") log.info({}, sentence);
-    notify(sentence, holdsLock(next));
+    const { configFault, stuckReturn } = troublesOf(next);
+    if (next.kind === "unarmed" || configFault || stuckReturn) log.warn({}, sentence);
+    else if (next.kind === "armed") log.info({}, sentence);
+    // A pod that is not ready halts the rollout of its wrong configuration.
+    notify(sentence, holdsLock(next) && !configFault);
   };
   return { currentStatus: () => status, setStatus };
 }

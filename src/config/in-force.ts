@@ -1,6 +1,8 @@
-import { existsSync, renameSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
-import { replaceFile } from "../base/atomic-file.ts";
+import pLimit from "p-limit";
+import { replaceFile, writeAtomically } from "../base/atomic-file.ts";
+import { ConfigError } from "./errors.ts";
 import { loadSettings, type Overrides } from "./load.ts";
 import type { Settings } from "./settings.ts";
 import { toFileForm } from "./show.ts";
@@ -25,36 +27,46 @@ export function changeBetween(before: Settings, after: Settings): Change {
 }
 
 /**
- * The settings that an agent runs with, on file. Someone may have broken the configuration
- * since, and the successor of an agent that crashed, perhaps in mid-shutdown, must still be able to start.
+ * The settings that an agent runs with, on file. Someone may have broken the configuration since, and the next agent,
+ * which may have a shutdown to finish or a node to return, must still be able to start.
  */
 export class SettingsInForce {
   readonly #file: string;
+  readonly #lastingFile: string;
+  readonly #oneWrite = pLimit(1);
 
-  constructor(file: string) {
+  /** `file` is in memory, and `lastingFile` survives a boot. */
+  constructor(file: string, lastingFile: string) {
     this.#file = file;
+    this.#lastingFile = lastingFile;
   }
 
-  save(settings: Settings): void {
-    replaceFile(this.#file, JSON.stringify(toFileForm(settings)));
+  /** The one in memory is written at once. */
+  async save(settings: Settings): Promise<void> {
+    const text = JSON.stringify(toFileForm(settings));
+    replaceFile(this.#file, text);
+    await this.#oneWrite(async () => {
+      const kept = await readFile(this.#lastingFile, "utf8").catch(() => undefined);
+      if (kept !== text) await writeAtomically(this.#lastingFile, text, 0o600);
+    });
   }
 
-  /** Undefined unless the last agent crashed. */
-  inherit(overrides: Overrides): Settings | undefined {
-    return readIfThere(this.#file, overrides);
-  }
-
-  /** Those of this boot's last agent, however it ended. */
+  /** Those of this boot's last agent, however it ended. Version 0.2.0 renames the file when it exits. */
   last(overrides: Overrides): Settings | undefined {
-    return this.inherit(overrides) ?? readIfThere(`${this.#file}.last`, overrides);
+    return readIfGood(this.#file, overrides) ?? readIfGood(`${this.#file}.last`, overrides);
   }
 
-  /** For an exit in order. */
-  retire(): void {
-    if (existsSync(this.#file)) renameSync(this.#file, `${this.#file}.last`);
+  /** Undefined if no agent has ever run here. */
+  lastGood(overrides: Overrides): Settings | undefined {
+    return this.last(overrides) ?? readIfGood(this.#lastingFile, overrides);
   }
 }
 
-function readIfThere(config: string, overrides: Overrides): Settings | undefined {
-  return existsSync(config) ? loadSettings({ ...overrides, config }).settings : undefined;
+function readIfGood(config: string, overrides: Overrides): Settings | undefined {
+  try {
+    return loadSettings({ ...overrides, config }).settings;
+  } catch (error) {
+    if (error instanceof ConfigError) return undefined;
+    throw error;
+  }
 }

@@ -15,6 +15,7 @@ import { RecoveryTimer } from "../host/recovery-timer.ts";
 import { Systemd } from "../host/systemd.ts";
 import { unmount } from "../host/unmount.ts";
 import { type Api, ApiClient } from "../kube/client.ts";
+import { KubeClusterApi } from "../kube/cluster-api.ts";
 import { KubeNodeApi } from "../kube/node-api.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
 import { KubePodWatch } from "../kube/pod-watch.ts";
@@ -24,6 +25,7 @@ import { FREE_SHIMS_SCRIPT, StuckShims } from "../runtime/stuck-shims.ts";
 import { FileJournal } from "../state/journal.ts";
 import { PodCache } from "../state/pod-cache.ts";
 import { FileStore } from "../state/store.ts";
+import { WebhookCache } from "../state/webhook-cache.ts";
 import { CsiDrivers } from "../volumes/csi-drivers.ts";
 import { HostVolumes } from "../volumes/host-volumes.ts";
 import type { Metrics } from "./metrics.ts";
@@ -55,7 +57,12 @@ export async function assemblePorts(
   const systemd = new Systemd(bus);
   const access = accessHost(systemd, clock);
   const reading = store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
-  const saved = await resultWithin(clock, READ_CAP_MS, reading);
+  const readingWebhooks = store.readWebhooks().catch(warnOf(log, "The saved webhooks cannot be read"));
+  const [saved, savedWebhooks] =
+    (await resultWithin(clock, READ_CAP_MS, Promise.all([reading, readingWebhooks]))) ?? [];
+  const webhooks = new WebhookCache(savedWebhooks ?? [], (current) =>
+    store.writeWebhooks(current).catch(warnOf(log, "The webhooks were not saved")),
+  );
   const pods = new PodCache(saved ?? [], clock, (current) =>
     store.writePods(nodeName, current).catch(warnOf(log, "The list of pods was not saved")),
   );
@@ -75,15 +82,17 @@ export async function assemblePorts(
 
   const bootId = (await access.files.read(BOOT_ID_FILE))?.trim();
   if (!bootId) throw new Error(`the host has no ${BOOT_ID_FILE}`);
+  const bootedAtMs = await systemd.bootedAtMs().catch(warnOf(log, "A soft reboot cannot be told from a restart"));
+  const program = agentPodUid === undefined ? [process.execPath, ...process.argv.slice(1, 2)] : undefined;
   return {
     settings,
-    site: { nodeName, kubeletRootDir, agentPodUid, bootId, agentVersion: VERSION },
+    site: { nodeName, kubeletRootDir, agentPodUid, bootId, bootedAtMs: bootedAtMs ?? 0, agentVersion: VERSION },
     clock,
     log,
     logind: new HostLogind(bus, access, clock, log, (wrong) => metrics.signalIgnored(wrong)),
     kubelet: new HostKubelet(
       new KubeletUnit(systemd, host.kubeletUnit, clock),
-      new RecoveryTimer(systemd, host.kubeletUnit, clock, RECOVERY_TIME_FILE),
+      new RecoveryTimer(systemd, host.kubeletUnit, clock, RECOVERY_TIME_FILE, program),
     ),
     runtime,
     api,
@@ -91,6 +100,8 @@ export async function assemblePorts(
     podWatch: new KubePodWatch({ api, nodeName, sink: pods, clock, log }),
     podApi: new KubePodApi(api, nodeName, clock),
     nodeApi: new KubeNodeApi(api, nodeName, clock),
+    clusterApi: new KubeClusterApi(api, nodeName, clock),
+    webhooks,
     volumes: new HostVolumes({
       kubeletRootDir,
       drivers: new CsiDrivers(kubeletRootDir),

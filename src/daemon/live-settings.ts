@@ -1,10 +1,14 @@
 import pLimit from "p-limit";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import { LAST_GOOD_SETTINGS_FILE, POD_LAST_GOOD_SETTINGS_FILE, SETTINGS_FILE } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import { type Change, changeBetween, SettingsInForce } from "../config/in-force.ts";
 import { loadSettings, type Overrides } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
+import { ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
+
+const INHERITED = "inherited";
 
 /** What takes the new settings on. It throws to refuse them. */
 export interface Reloadable {
@@ -15,7 +19,14 @@ export interface Reloadable {
   restart(): void;
 }
 
-/** The running agent's settings, through reloads and crashes. */
+/** The files of the unit's agent, or in a pod those of the pod's. */
+export function settingsInForce(): SettingsInForce {
+  return ownPod()
+    ? new SettingsInForce(POD_SETTINGS_FILE, POD_LAST_GOOD_SETTINGS_FILE)
+    : new SettingsInForce(SETTINGS_FILE, LAST_GOOD_SETTINGS_FILE);
+}
+
+/** The running agent's settings, through reloads, crashes and boots. */
 export class Configuration {
   readonly #overrides: Overrides;
   readonly #log: Log;
@@ -25,11 +36,11 @@ export class Configuration {
   #source = "defaults";
   #fault: ConfigError | undefined;
 
-  /** Throws a ConfigError if the file is wrong and no crashed agent has left its settings in `inForceFile`. */
-  constructor(overrides: Overrides, inForceFile: string, log: Log) {
+  /** Throws a ConfigError if the file is wrong and no earlier agent has left its settings. */
+  constructor(overrides: Overrides, inForce: SettingsInForce, log: Log) {
     this.#overrides = overrides;
     this.#log = log;
-    this.#inForce = new SettingsInForce(inForceFile);
+    this.#inForce = inForce;
     try {
       const { settings, file } = loadSettings(overrides);
       this.#settings = settings;
@@ -47,35 +58,29 @@ export class Configuration {
     return this.#source;
   }
 
-  /** What is wrong with the file, if the settings were inherited. */
+  /** What was wrong with the file when it was last read. */
   get fault(): ConfigError | undefined {
     return this.#fault;
   }
 
-  /** Answers a ConfigError with the settings of an agent that crashed. Throws it again if there are none, or these were they. */
+  /** Answers a ConfigError with the last good settings. Throws if there are none, or these were they. */
   fallBack(error: unknown): Settings {
-    const inherited = error instanceof ConfigError && !this.#fault && this.#inForce.inherit(this.#overrides);
+    if (!(error instanceof ConfigError)) throw error;
+    if (this.#source === INHERITED) throw this.#fault ?? error;
+    const inherited = this.#inForce.lastGood(this.#overrides);
     if (!inherited) throw error;
-    warnOf(this.#log, "The configuration is wrong, so the one in force before the crash stays")(error);
+    this.#log.error({ error: error.message }, "The configuration is wrong, so the last good settings stand in");
     this.#fault = error;
-    this.#source = "inherited";
+    this.#source = INHERITED;
     return (this.#settings = inherited);
   }
 
-  /** Only for the process that has claimed the node, as is `close`. */
-  commit(): void {
-    try {
-      this.#inForce.save(this.#settings);
-    } catch (error) {
-      warnOf(this.#log, "The settings were not saved for a successor")(error);
-    }
+  /** Only for the process that has claimed the node. Never rejects. */
+  commit(): Promise<void> {
+    return this.#inForce.save(this.#settings).catch(warnOf(this.#log, "The settings were not saved for a successor"));
   }
 
-  close(): void {
-    this.#inForce.retire();
-  }
-
-  /** If it throws, nothing has changed. */
+  /** If it throws, the settings have not changed. */
   reload(agent: Reloadable): Promise<Change> {
     return this.#inOrder(() => this.#reload(agent));
   }
@@ -88,10 +93,12 @@ export class Configuration {
       if (change.restarts) agent.restart();
       else if (change.changed.length > 0) await agent.apply(settings);
       if (!change.restarts) this.#settings = settings;
-      this.commit();
+      this.#fault = undefined;
+      void this.commit();
       this.#log.info({ changed: change.changed.join() || "nothing", restarts: change.restarts }, "Reloaded");
       return change;
     } catch (error) {
+      if (error instanceof ConfigError) this.#fault = error;
       warnOf(this.#log, "Not reloaded; the configuration in force stays")(error);
       throw error;
     }

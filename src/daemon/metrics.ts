@@ -3,7 +3,7 @@ import { version } from "../../package.json";
 import { SIGNAL_FAULTS, type SignalFault } from "../host/logind.ts";
 import { type Finding, RESULTS } from "../model/finding.ts";
 import { OUTCOMES, type Report } from "../model/report.ts";
-import { type AgentStatus, holdsLock } from "../model/status.ts";
+import { type AgentStatus, holdsLock, troublesOf } from "../model/status.ts";
 import { countPods, type History } from "../model/summary.ts";
 import { endTimeMs, wasWitnessed } from "../report/render/extent.ts";
 
@@ -16,6 +16,11 @@ export class Metrics {
   readonly #armed = this.#gauge("armed", "1 while the agent holds its logind lock.");
   readonly #shuttingDown = this.#gauge("shutting_down", "1 from the start of a real shutdown until the host is off.");
   readonly #observeOnly = this.#gauge("observe_only", "1 if a shutdown would be reported but no pod stopped.");
+  readonly #configWrong = this.#gauge(
+    "config_wrong",
+    "1 while the last good settings stand in for a wrong configuration.",
+  );
+  readonly #returnStuck = this.#gauge("return_stuck", "1 while a step of the return to service keeps failing.");
   readonly #limit = this.#gauge("logind_limit_seconds", "How long logind lets the lock hold a shutdown back.");
   readonly #budget = this.#gauge("budget_seconds", "How long a shutdown may take by the configuration.");
   readonly #ignoredSignals = new Counter({
@@ -44,15 +49,17 @@ export class Metrics {
 
   constructor() {
     this.#build.set({ version }, 1);
-    for (const gauge of [this.#armed, this.#shuttingDown]) gauge.set(0);
+    for (const gauge of [this.#armed, this.#shuttingDown, this.#configWrong, this.#returnStuck]) gauge.set(0);
     for (const reason of SIGNAL_FAULTS) this.#ignoredSignals.inc({ reason }, 0);
   }
 
   statusChanged(status: AgentStatus): void {
     this.#armed.set(Number(holdsLock(status)));
     this.#shuttingDown.set(Number(status.kind === "stopping" || status.kind === "released"));
+    this.#returnStuck.set(Number(troublesOf(status).stuckReturn !== undefined));
     if (status.kind === "unarmed") this.#limit.remove();
     if (status.kind !== "armed") return;
+    this.#configWrong.set(Number(status.configFault !== undefined));
     this.#observeOnly.set(Number(status.observeOnly));
     this.#limit.set(status.limitMs / 1000);
     this.#budget.set(status.budgetMs / 1000);

@@ -5,6 +5,7 @@ import { CONTROL_SOCKET } from "../base/paths.ts";
 import { fieldsOf } from "../base/untrusted.ts";
 import { Idleness } from "../doctor/idleness.ts";
 import { keepChecking } from "../doctor/periodic.ts";
+import type { AgentTroubles } from "../doctor/probes.ts";
 import { DrillConductor } from "../drill/conductor.ts";
 import { readOrder } from "../drill/order.ts";
 import { StatusPublisher } from "../fleet/publisher.ts";
@@ -14,7 +15,7 @@ import type { HostFacts } from "../host/detect.ts";
 import { untilDisplaced } from "../host/node-claim.ts";
 import { ownPod } from "../host/own-pod.ts";
 import { KubeDisruptions } from "../kube/disruptions.ts";
-import type { AgentStatus } from "../model/status.ts";
+import { type AgentStatus, describeStatus, troublesOf } from "../model/status.ts";
 import { ApiWrites } from "../shutdown/api-writes.ts";
 import type { HostPorts } from "./assemble.ts";
 import { BootHistory } from "./boot-history.ts";
@@ -42,15 +43,29 @@ export async function serve(service: Service): Promise<void> {
     : new StatusPublisher({ api, clock, log, ...site, version: site.agentVersion });
 
   const idleness = new Idleness(clock);
-  let lastKind: AgentStatus["kind"] | undefined;
+  const warnCluster = (reason: string, message: string): void => {
+    if (!settings.observeOnly)
+      void new ApiWrites(clock, stop).send((signal) => nodeApi.emit({ type: "Warning", reason, message }, signal));
+  };
+  let last: AgentStatus | undefined;
   let onNextStatus = (): void => undefined;
-  const agent = new Agent(ports, (status) => {
+  const tell = (told: AgentStatus): void => {
+    const status = told.kind === "armed" ? { ...told, configFault: configuration.fault?.message } : told;
+    const { stuckReturn } = troublesOf(status);
     setStatus(status);
     onNextStatus();
     publisher?.statusChanged(status);
     idleness.statusChanged(status);
-    if (status.kind !== lastKind && (status.kind === "armed" || status.kind === "released")) void bootHistory.update();
-    lastKind = status.kind;
+    if (stuckReturn && !troublesOf(last).stuckReturn) warnCluster("ReturnStuck", describeStatus(status));
+    if (status.kind !== last?.kind && (status.kind === "armed" || status.kind === "released"))
+      void bootHistory.update();
+    last = status;
+  };
+  const agent = new Agent(ports, tell);
+  const troubles = (): AgentTroubles => ({
+    ...troublesOf(last),
+    configFault: configuration.fault?.message,
+    isReturning: !agent.isReturned,
   });
   const conductor = new DrillConductor({
     ports,
@@ -69,10 +84,7 @@ export async function serve(service: Service): Promise<void> {
       metrics.historyChanged(history);
       publisher?.historyChanged(history);
     },
-    onUnclean: (message) => {
-      const event = { type: "Warning", reason: "UncleanShutdown", message } as const;
-      if (!settings.observeOnly) void new ApiWrites(clock, stop).send((signal) => nodeApi.emit(event, signal));
-    },
+    onUnclean: (message) => warnCluster("UncleanShutdown", message),
   });
 
   void bootHistory.update();
@@ -87,6 +99,7 @@ export async function serve(service: Service): Promise<void> {
         host,
         bus,
         api,
+        troubles,
         stop: outdated,
         isIdle: () => idleness.isIdle(agent) && underWay() === undefined,
         onFindings: (findings) => metrics.findingsChanged(findings, clock.wallTime()),
@@ -99,7 +112,8 @@ export async function serve(service: Service): Promise<void> {
     });
   }
   serveCommands(CONTROL_SOCKET, {
-    reload: () => configuration.reload(reloadable),
+    reload: () => configuration.reload(reloadable).finally(() => last?.kind === "armed" && tell(last)),
+    troubles: () => Promise.resolve(troubles()),
     restore: () => agent.restore(),
     "under-way": () => Promise.resolve({ startedAt: underWay() }),
     drill: async ({ input, tell, cancelled }) => {

@@ -9,6 +9,7 @@ import { serveCommands } from "../host/control.ts";
 import { detectHost, type HostFacts } from "../host/detect.ts";
 import { claimNode, hasLostFolders, takeNodeForPod } from "../host/node-claim.ts";
 import { ownPod } from "../host/own-pod.ts";
+import { dismissStandIn } from "../host/stand-in.ts";
 import type { Systemd } from "../host/systemd.ts";
 import type { AgentStatus } from "../model/status.ts";
 import type { Configuration } from "./live-settings.ts";
@@ -29,7 +30,7 @@ type WaitEnd = "claimed" | "stopped" | "lost-folders";
 
 /** A unit that cannot have the node fails, and a pod waits. */
 export async function waitForNode({ systemd, configuration, log, setStatus, stop }: StartUp): Promise<WaitEnd> {
-  if (!ownPod()) return (refuseIfSecond(configuration, log), "claimed");
+  if (!ownPod()) return (await refuseIfSecond(systemd, configuration, log), "claimed");
   let end: WaitEnd = "stopped";
   const claim = async (): Promise<void> => {
     if (hasLostFolders()) return void (end = "lost-folders");
@@ -42,13 +43,14 @@ export async function waitForNode({ systemd, configuration, log, setStatus, stop
 }
 
 /** Being unable to tell is no reason to leave the node unprotected. */
-function refuseIfSecond({ fault }: Configuration, log: Log): void {
+async function refuseIfSecond(systemd: Systemd, { fault }: Configuration, log: Log): Promise<void> {
+  const dismissed = dismissStandIn(systemd, clock);
   try {
-    if (claimNode(CLAIM_FILE)) return;
+    if (claimNode(CLAIM_FILE) || (await dismissed, claimNode(CLAIM_FILE))) return;
   } catch (error) {
     return warnOf(log, "Cannot make sure that no other agent runs on this node")(error);
   }
-  // The settings on file were a living agent's, then, and no crashed one's.
+  // The last good settings are a living agent's, then, and this process is no successor.
   if (fault) throw fault;
   throw new Error(
     `another agent, or its restore command, is running on this node and holds ${CLAIM_FILE}; ` +
@@ -88,6 +90,7 @@ async function answerMeanwhile(
     restore: refuse,
     drill: refuse,
     "under-way": () => Promise.resolve({}),
+    troubles: () => Promise.resolve({ configFault: configuration.fault?.message }),
     reload: () =>
       configuration.reload({
         vet: (settings) => vetForHost(systemd, settings),

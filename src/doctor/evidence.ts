@@ -5,6 +5,7 @@ import { dryRunOnly } from "../kube/dry-run.ts";
 import type { Sandbox } from "../model/ports.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
+import type { Webhook } from "../plan/webhooks.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
 import { needs, Skipped, type Verdict, within } from "./check.ts";
 import type { NodeProbes, Probes } from "./probes.ts";
@@ -30,6 +31,7 @@ export interface Evidence {
   readonly runtime: () => Promise<NodeProbes["runtime"]>;
   /** From the API, or else as the agent last saved them. */
   readonly pods: () => Promise<{ readonly all: Pod[]; readonly areCurrent: boolean }>;
+  readonly webhooks: () => Promise<readonly Webhook[]>;
   /** The pods that a shutdown would plan for. */
   readonly inventory: () => Promise<Pod[]>;
   readonly planWithin: (limitMs: number) => Promise<Plan>;
@@ -89,6 +91,11 @@ export function gatherEvidence(probes: Probes, signal: AbortSignal): Evidence {
     api,
     runtime: async () => (await needs("runtime", sandboxes()), (await node()).runtime),
     pods,
+    webhooks: once(async () => {
+      await needs("api", nodeObject());
+      const read = await inTime((await node()).webhooks(signal));
+      return read ?? needs("reader-role", Promise.reject(new Error("forbidden")));
+    }),
     inventory,
     planWithin: async (limitMs) => planShutdown(await inventory(), probes.settings, await host(), limitMs),
   };

@@ -8,6 +8,7 @@ import { checkBarePods } from "./checks/bare-pods.ts";
 import { checkBlockVolumes } from "./checks/block-volumes.ts";
 import { checkBuiltIn } from "./checks/built-in.ts";
 import { checkBypass } from "./checks/bypass.ts";
+import { checkConfig } from "./checks/config.ts";
 import { checkCredentials } from "./checks/credentials.ts";
 import { checkGrace } from "./checks/grace.ts";
 import { checkHost } from "./checks/host.ts";
@@ -15,8 +16,11 @@ import { checkLock } from "./checks/lock.ts";
 import { checkLogindLimit } from "./checks/logind-limit.ts";
 import { checkNut } from "./checks/nut.ts";
 import { checkPermissions } from "./checks/permissions.ts";
+import { checkReaderRole } from "./checks/reader-role.ts";
+import { checkReturn } from "./checks/return.ts";
 import { checkRuntime } from "./checks/runtime.ts";
 import { checkStaleMarks } from "./checks/stale-marks.ts";
+import { checkWebhooks } from "./checks/webhooks.ts";
 import { ANSWER_DEADLINE_MS, type Check, gatherEvidence } from "./evidence.ts";
 import type { Probes } from "./probes.ts";
 
@@ -25,6 +29,7 @@ export const CHECK_DEADLINE_MS = 4 * ANSWER_DEADLINE_MS;
 /** By id, in the order in which they are shown. */
 export const CHECKS: Readonly<Record<string, Check>> = {
   host: checkHost,
+  config: checkConfig,
   lock: checkLock,
   "logind-limit": checkLogindLimit,
   "built-in": checkBuiltIn,
@@ -33,11 +38,14 @@ export const CHECKS: Readonly<Record<string, Check>> = {
   credentials: checkCredentials,
   api: checkApi,
   permissions: checkPermissions,
+  "reader-role": checkReaderRole,
   "api-route": checkApiRoute,
   runtime: checkRuntime,
   grace: checkGrace,
   "bare-pods": checkBarePods,
   "block-volumes": checkBlockVolumes,
+  webhooks: checkWebhooks,
+  return: checkReturn,
   "stale-marks": checkStaleMarks,
 };
 

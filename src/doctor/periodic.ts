@@ -8,12 +8,16 @@ import type { HostFacts } from "../host/detect.ts";
 import type { Api } from "../kube/client.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Ports } from "../model/ports.ts";
+import { sum } from "../plan/budget.ts";
 import type { Pod } from "../plan/pod.ts";
+import { podsByJob } from "../shutdown/jobs-at-risk.ts";
 import { printable } from "../text/printable.ts";
 import { MOST_PERMISSION_REQUESTS } from "./checks/permissions.ts";
+import { READER_ROLE_REQUESTS } from "./checks/reader-role.ts";
+import type { Check } from "./evidence.ts";
 import { CHECKS, examine } from "./examine.ts";
 import { hostProbes } from "./host-probes.ts";
-import type { NodeProbes, Probes } from "./probes.ts";
+import type { AgentTroubles, NodeProbes, Probes } from "./probes.ts";
 import { RationedApi } from "./rationed-api.ts";
 
 const SETTLE_MS = 5000;
@@ -30,18 +34,30 @@ export interface Schedule {
 }
 
 export interface RunningAgent extends Schedule {
-  readonly ports: Pick<Ports, "settings" | "clock" | "log" | "runtime" | "pods">;
+  readonly ports: Pick<Ports, "settings" | "clock" | "log" | "runtime" | "pods" | "webhooks">;
   readonly host: HostFacts;
   readonly bus: SystemBus;
   readonly api: Api;
+  readonly troubles: () => AgentTroubles;
 }
 
 /** Returns after `stop`, and never rejects. It lists no pods, and averages under one API request a minute. */
-export function keepChecking({ ports, host, bus, api, ...schedule }: RunningAgent): Promise<void> {
+export function keepChecking({ ports, host, bus, api, troubles, ...schedule }: RunningAgent): Promise<void> {
   const { settings, clock, log, runtime } = ports;
   const pods = (): Promise<Pod[]> => Promise.resolve(ports.pods.all());
-  const agent = { answers: () => Promise.resolve(true), isAtWork: () => Promise.resolve(!schedule.isIdle()) };
-  const node = { facts: host, api, runtime, currentPods: pods, savedPods: pods };
+  const agent = {
+    answers: () => Promise.resolve(true),
+    isAtWork: () => Promise.resolve(!schedule.isIdle()),
+    troubles: () => Promise.resolve(troubles()),
+  };
+  const node = {
+    facts: host,
+    api,
+    runtime,
+    currentPods: pods,
+    savedPods: pods,
+    webhooks: () => Promise.resolve(ports.webhooks.all()),
+  };
   return repeatChecks({ ...hostProbes(settings, bus, clock), agent }, node, log, schedule);
 }
 
@@ -59,9 +75,7 @@ export async function repeatChecks(
   /** Returns how long to wait. */
   const checkOnce = async (): Promise<number> => {
     if (!(await staysIdle(clock, SETTLE_MS, schedule))) return IDLE_POLL_MS;
-    // Only this check takes many requests, so its last finding stands until they can be afforded.
-    const kept = api.affords(MOST_PERMISSION_REQUESTS) ? undefined : last.find(({ id }) => id === "permissions");
-    const checks = kept ? { ...CHECKS, [kept.id]: () => Promise.resolve(kept) } : CHECKS;
+    const checks = await affordableChecks(api, node, last);
 
     const over = childAbort(schedule.stop);
     const watching = staysIdle(clock, Infinity, { ...schedule, stop: over.signal }).finally(() => over.abort());
@@ -86,6 +100,23 @@ export async function repeatChecks(
     // With jitter, so that a cluster's agents do not ask in step.
     await clock.sleep((pauseMs ?? INTERVAL_MS) * (1 + Math.random() / 10), schedule.stop);
   }
+}
+
+/** The last finding of a check that takes many requests stands until they can be afforded. */
+async function affordableChecks(
+  api: RationedApi,
+  node: NodeProbes,
+  last: readonly Finding[],
+): Promise<Record<string, Check>> {
+  const costs = {
+    permissions: MOST_PERMISSION_REQUESTS,
+    "reader-role": READER_ROLE_REQUESTS,
+    "bare-pods": podsByJob(await node.savedPods()).length,
+  };
+  const costly = Object.entries(costs).filter(([, requests]) => requests > 0);
+  if (api.affords(sum(costly.map(([, requests]) => requests)))) return CHECKS;
+  const kept = last.filter(({ id }) => costly.some(([costlyId]) => costlyId === id));
+  return { ...CHECKS, ...Object.fromEntries(kept.map((finding) => [finding.id, () => Promise.resolve(finding)])) };
 }
 
 async function staysIdle(clock: Clock, ms: number, { isIdle, stop }: Schedule): Promise<boolean> {

@@ -1,13 +1,13 @@
 /** Each thing that the agent asks of the API, with a way to try it that changes nothing. */
 import type { Clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
-import { fieldsOf } from "../base/untrusted.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Api } from "../kube/client.ts";
 import { KubeNodeApi, PROBE_TAINT } from "../kube/node-api.ts";
 import { addTaintsPatch, conditionPatch, cordonPatch, SHUTTING_DOWN } from "../kube/node-patches.ts";
 import { disruptionPatch } from "../kube/pod-patches.ts";
 import type { PodRef } from "../plan/pod.ts";
+import { isAllowed } from "./access-review.ts";
 
 export interface Trial {
   /** Completes "may not ...". */
@@ -44,13 +44,8 @@ export function permissionTrials(ground: TrialGround): Trial[] {
   const patch = (path: string, body: object | undefined): Promise<unknown> =>
     api.request({ method: "PATCH", path: `/api/v1/${path}`, body: body ?? {}, signal });
   const review = async (verb: string, subresource: string | undefined, scope: object): Promise<void> => {
-    const spec = { resourceAttributes: { verb, resource: "pods", subresource, ...scope } };
-    const body = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec };
-    const path = `/apis/${body.apiVersion}/selfsubjectaccessreviews`;
-    const answer = await api.request({ method: "POST", path, body, signal }).catch((cause: unknown) => {
-      throw new Error("the access review failed", { cause });
-    });
-    if (fieldsOf(answer, "status")["allowed"] !== true) throw new Refusal("an access review says no");
+    if (!(await isAllowed(api, { verb, resource: "pods", subresource, ...scope }, signal)))
+      throw new Refusal("an access review says no");
   };
   const onNode = { fieldSelector: { rawSelector: `spec.nodeName=${nodeName}` } };
   const onPod = { namespace: pod?.namespace, name: pod?.name };

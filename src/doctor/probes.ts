@@ -10,7 +10,9 @@ import type { Systemd } from "../host/systemd.ts";
 import type { Api } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import type { Runtime } from "../model/ports.ts";
+import type { Troubles } from "../model/status.ts";
 import type { Pod } from "../plan/pod.ts";
+import type { Webhook } from "../plan/webhooks.ts";
 import type { FoundVolume } from "../volumes/kubelet-folders.ts";
 import type { Route } from "./readers/network.ts";
 
@@ -22,10 +24,19 @@ export interface NodeProbes {
   /** Asked only after the API has answered. */
   currentPods(signal: AbortSignal): Promise<Pod[]>;
   savedPods(): Promise<Pod[]>;
+  /** Undefined if they may not be read. */
+  webhooks(signal: AbortSignal): Promise<readonly Webhook[] | undefined>;
+}
+
+export interface AgentTroubles extends Troubles {
+  /** It has a shutdown or a drill to return from. */
+  readonly isReturning?: boolean;
 }
 
 export interface Probes {
   readonly settings: Settings;
+  /** What is wrong with the configuration file, if `settings` are the last good ones. */
+  readonly configFault?: string | undefined;
   readonly clock: Clock;
   readonly files: HostFiles;
   /** Set if the checks run in the DaemonSet's pod. */
@@ -36,6 +47,8 @@ export interface Probes {
     answers(): Promise<boolean>;
     /** On a shutdown or a drill. */
     isAtWork(): Promise<boolean>;
+    /** Undefined if it does not answer. */
+    troubles(): Promise<AgentTroubles | undefined>;
   };
   systemdVersion(): Promise<number>;
   /** Works before the node has joined, too. */

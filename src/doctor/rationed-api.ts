@@ -1,9 +1,10 @@
 import type { Clock } from "../base/clock.ts";
 import type { Api, ApiRequest } from "../kube/client.ts";
 
-const REQUESTS_PER_MINUTE = 0.9;
+/** The rest of one a minute goes to reading the webhooks. */
+const REQUESTS_PER_MINUTE = 0.75;
 /** Enough to repeat every request once, as after a boot at which the API was not quite ready. */
-const MOST_SAVED = 26;
+const MOST_SAVED = 40;
 
 /** Counts requests against an allowance that grows with time. It holds none back: the caller asks `affords` first. */
 export class RationedApi implements Api {
@@ -23,7 +24,7 @@ export class RationedApi implements Api {
     const earned = ((nowMs - this.#reckonedAtMs) / 60_000) * REQUESTS_PER_MINUTE;
     this.#allowance = Math.min(MOST_SAVED, this.#allowance + earned);
     this.#reckonedAtMs = nowMs;
-    return this.#allowance >= requests;
+    return this.#allowance >= Math.min(requests, MOST_SAVED);
   }
 
   request(request: ApiRequest): Promise<unknown> {

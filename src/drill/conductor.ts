@@ -12,9 +12,10 @@ import { planShutdown } from "../plan/plan.ts";
 import { viewOfPlan } from "../report/plan/view.ts";
 import { SHORT_CAP_MS } from "../shutdown/api-writes.ts";
 import { takeInventory } from "../shutdown/inventory.ts";
+import { lookAround } from "../shutdown/look-around.ts";
 import { printable } from "../text/printable.ts";
 import { checkGuards, podsEndedBy } from "./guards.ts";
-import type { DrillAnswer, DrillProgress, DrillRequest, Preview } from "./protocol.ts";
+import { type DrillAnswer, type DrillProgress, type DrillRequest, isProgress, type Preview } from "./protocol.ts";
 import { judgeDrill } from "./verdict.ts";
 
 const GUARDS_PATIENCE_MS = 20_000;
@@ -96,16 +97,20 @@ export class DrillConductor {
   async #preview(order: DrillOrder): Promise<Preview> {
     const { ports, disruptions, stop } = this.#venue;
     const { clock, logind, podWatch, settings, site } = ports;
-    await endsWithin(clock, SHORT_CAP_MS, podWatch.restart());
+    const asking = childAbort(stop);
+    void clock.sleep(GUARDS_PATIENCE_MS, asking.signal).then(() => asking.abort());
+    const listed = podWatch.restart().then(() => ports.pods.all());
+    const outlook = lookAround(ports, listed, asking.signal);
+    await endsWithin(clock, SHORT_CAP_MS, Promise.all([listed, outlook.settled]));
+    // Without the API, the drill will know of no other node.
+    const cluster = order.noApi ? { webhooks: outlook.view().webhooks } : outlook.view();
     const [pods, limitMs] = await Promise.all([takeInventory(ports), logind.limitMs()]);
-    const plan = narrowPlan(planShutdown(pods, settings, site, limitMs), order.through, selectedBy(order));
+    const plan = narrowPlan(planShutdown(pods, settings, site, limitMs, cluster), order.through, selectedBy(order));
     if (order.selector !== undefined && podsEndedBy(plan).length === 0) {
       throw new ConfigError(
         `--selector: no pod on this node matches, in the tiers up to ${order.through}; correct it, or add --through`,
       );
     }
-    const asking = childAbort(stop);
-    void clock.sleep(GUARDS_PATIENCE_MS, asking.signal).then(() => asking.abort());
     const guards = await checkGuards(plan, order, disruptions, asking.signal);
     asking.abort();
     return { node: site.nodeName, order, plan: viewOfPlan(plan, limitMs), guards };
@@ -123,7 +128,7 @@ export class DrillConductor {
         this.#startedAt = step.record.startedAt;
         tell({ kind: "begun", id: reportId(step.record), preview });
       }
-      if (step.kind !== "record" && step.kind !== "turn" && step.kind !== "hook" && step.kind !== "sources") tell(step);
+      if (isProgress(step)) tell(step);
     };
     const drill = new Drill(order, onStep);
     cancelled.addEventListener("abort", () => drill.cancel());

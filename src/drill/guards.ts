@@ -1,12 +1,14 @@
 /** What a real shutdown does regardless, and a rehearsal must not do unasked. */
 import pLimit from "p-limit";
 import { describeError } from "../base/errors.ts";
+import { READER_ROLE_FILE } from "../base/paths.ts";
 import type { Disruptions } from "../model/ports.ts";
 import { sum } from "../plan/budget.ts";
 import { type DrillOrder, type GuardId, isBare } from "../plan/drill.ts";
 import { mayCarryApi, type Plan, stagedPods } from "../plan/plan.ts";
 import { type Pod, podName } from "../plan/pod.ts";
 import { matches } from "../plan/selector.ts";
+import { jobsAtRisk } from "../shutdown/jobs-at-risk.ts";
 import { counted, seconds, someOf } from "../text/words.ts";
 
 /** By default a pod tolerates a node that is not Ready for 300 s, and the return takes some of that. */
@@ -17,8 +19,8 @@ const PARALLEL_PROBES = 8;
 
 export interface Guard {
   readonly id: GuardId;
-  /** "unsure": nothing speaks against the drill, but not everything could be seen. Only "refused" stops it. */
-  readonly result: "passed" | "unsure" | "refused" | "ignored";
+  /** Only "refused" stops the drill. */
+  readonly result: "passed" | "refused" | "ignored";
   readonly message: string;
   readonly pods: readonly string[];
 }
@@ -36,13 +38,18 @@ export async function checkGuards(
   disruptions: Disruptions,
   signal: AbortSignal,
 ): Promise<Guard[]> {
-  const pods = podsEndedBy(plan);
-  const budgets = await judgeBudgets(pods, disruptions, signal).catch((error: unknown): Judgement => ({
-    result: "refused",
-    message: `the disruption budgets cannot be checked: ${describeError(error)}`,
-  }));
+  const unchecked =
+    (what: string) =>
+    (error: unknown): Judgement => ({
+      result: "refused",
+      message: `${what} cannot be checked: ${describeError(error)}`,
+    });
+  const [barePods, budgets] = await Promise.all([
+    judgeBarePods(plan, disruptions, signal).catch(unchecked("the Jobs")),
+    judgeBudgets(podsEndedBy(plan), disruptions, signal).catch(unchecked("the disruption budgets")),
+  ]);
   const judgements: [GuardId, Judgement][] = [
-    ["bare-pods", judgeBarePods(pods)],
+    ["bare-pods", barePods],
     ["disruption-budget", budgets],
     ["long-hold", judgeHold(plan, order)],
   ];
@@ -58,10 +65,23 @@ function names(pods: readonly Pod[]): string {
   return someOf(pods.map(podName));
 }
 
-function judgeBarePods(pods: readonly Pod[]): Judgement {
+async function judgeBarePods(plan: Plan, disruptions: Disruptions, signal: AbortSignal): Promise<Judgement> {
+  const pods = podsEndedBy(plan).filter((pod) => !plan.inPlaceOf(pod));
   const bare = pods.filter(isBare);
-  if (bare.length === 0) return { result: "passed", message: "every pod that would end has a controller" };
-  return { result: "refused", message: `no controller would bring back ${names(bare)}`, pods: bare };
+  const { failing, unread } = await jobsAtRisk(pods, disruptions, signal);
+  const harms = [
+    bare.length > 0 && `no controller would bring back ${names(bare)}`,
+    failing.length > 0 &&
+      `the Job of ${names(failing)} could fail for good: it has no retry to spare, or a podFailurePolicy that fails it`,
+    unread.length > 0 &&
+      `the Job of ${names(unread)} may fail for good, and the agent may not read it. ${wayOut("bare-pods")}`,
+  ].filter(Boolean);
+  if (harms.length === 0) return { result: "passed", message: "every pod that would end comes back, or is replaced" };
+  return { result: "refused", message: harms.join("; "), pods: [...bare, ...failing, ...unread] };
+}
+
+function wayOut(id: GuardId): string {
+  return `Give it the reader role (kubectl apply -f ${READER_ROLE_FILE}), or look for yourself and add --ignore-guard ${id}`;
 }
 
 async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signal: AbortSignal): Promise<Judgement> {
@@ -89,8 +109,8 @@ async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signa
     return { result: "passed", message: "every pod may go, as far as the disruption budgets show" };
   const message =
     `each pod may go by itself, but ${names(uncounted)} would end together and may be under one budget. The ` +
-    "agent may not read how many a budget allows; look at kubectl get pdb -A";
-  return { result: "unsure", message, pods: uncounted };
+    `agent may not read how many a budget allows. ${wayOut("disruption-budget")}`;
+  return { result: "refused", message, pods: uncounted };
 }
 
 /** A budget selects by labels, so the two ReplicaSets of a rollout can be under one. */
@@ -101,7 +121,8 @@ function mayShareBudget(pod: Pod, other: Pod): boolean {
   );
 }
 
-function judgeHold({ stages, spared = [] }: Plan, { selector, noApi, holdMs }: DrillOrder): Judgement {
+function judgeHold(plan: Plan, { selector, noApi, holdMs }: DrillOrder): Judgement {
+  const { stages, spared = [] } = plan;
   const turnsNotReady = selector === undefined && !noApi && stages.some(({ tier }) => tier === "volumes");
   // Otherwise only the lease keeps the node Ready, and that needs the API.
   const firstAt = stages.findIndex((stage) =>
@@ -115,7 +136,7 @@ function judgeHold({ stages, spared = [] }: Plan, { selector, noApi, holdMs }: D
     const message = `the node ${outage} for ${seconds(outageMs)} or more, and after 300s the cluster evicts the pods that are left`;
     return { result: "refused", message };
   }
-  const impatient = spared.filter(
+  const impatient = [...spared, ...podsEndedBy(plan).filter((pod) => plan.inPlaceOf(pod))].filter(
     ({ source, terminal, notReadyToleranceMs = Infinity }) =>
       turnsNotReady && source === "api" && !terminal && notReadyToleranceMs < outageMs + RETURN_ALLOWANCE_MS,
   );
@@ -123,6 +144,6 @@ function judgeHold({ stages, spared = [] }: Plan, { selector, noApi, holdMs }: D
     return { result: "passed", message: "the node is not Ready for too short a time for the cluster to evict pods" };
   const message =
     `with the return, the node may not be Ready for ${seconds(outageMs + RETURN_ALLOWANCE_MS)}; that is longer ` +
-    `than ${names(impatient)} would tolerate, and the cluster would evict what the drill spares`;
+    `than ${names(impatient)} would tolerate, and the cluster would evict what is to stay`;
   return { result: "refused", message, pods: impatient };
 }

@@ -6,6 +6,8 @@ import type { PlanView } from "../report/plan/view.ts";
 import type { Guard } from "./guards.ts";
 import type { Verdict } from "./verdict.ts";
 
+const TOLD_STEPS = ["stage", "pod", "volume", "problem", "hold"] as const;
+
 export interface DrillRequest {
   readonly order: DrillOrder;
   /** The node's name. Without it nothing is begun. */
@@ -21,9 +23,13 @@ export interface Preview {
 
 export type DrillProgress =
   | { readonly kind: "begun"; readonly id: string; readonly preview: Preview }
-  | Extract<DrillStep, { kind: "stage" | "pod" | "volume" | "problem" | "hold" }>
+  | Extract<DrillStep, { kind: (typeof TOLD_STEPS)[number] }>
   | { readonly kind: "return" };
 
 export type DrillAnswer =
   | (Preview & { readonly started: false })
   | (Preview & { readonly started: true; readonly id: string; readonly report: Report; readonly verdict: Verdict });
+
+export function isProgress(step: DrillStep): step is DrillStep & DrillProgress {
+  return TOLD_STEPS.some((kind) => kind === step.kind);
+}

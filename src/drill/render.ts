@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import type { Report } from "../model/report.ts";
+import { podName } from "../plan/pod.ts";
 import { renderPlan } from "../report/plan/render.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
@@ -11,7 +12,6 @@ import type { Verdict } from "./verdict.ts";
 
 const GUARD_TONES: Readonly<Record<Guard["result"], Tone>> = {
   passed: "good",
-  unsure: "warn",
   ignored: "warn",
   refused: "bad",
 };
@@ -28,7 +28,18 @@ export function renderPreview({ node, order, plan, guards }: Preview, style: Sty
     ...(order.holdMs > 0 ? [`then a hold of ${seconds(order.holdMs)}`] : []),
   ];
   const title = `${style.paint("bold", `Drill of ${printable(node)}`)}, ${printable(scope.join(", "))}`;
-  return [title, "", ...renderPlan(plan, style), "", ...guardLines(guards, style)];
+  return [title, "", ...renderPlan(plan, style), ...emptyDirLines(plan, style), "", ...guardLines(guards, style)];
+}
+
+function emptyDirLines({ stages }: Preview["plan"], style: Style): string[] {
+  const losers = stages.flatMap(({ pods }) => pods).filter(({ losesEmptyDirs }) => losesEmptyDirs?.length > 0);
+  if (losers.length === 0) return [];
+  const names = losers.map((pod) => `${podName(pod)} (${pod.losesEmptyDirs.join(", ")})`);
+  const lines = wrap(
+    printable(`These pods lose the files in their emptyDir volumes: ${names.join(", ")}.`),
+    style.columns,
+  );
+  return ["", ...lines.map((line) => style.paint("warn", line))];
 }
 
 function guardLines(guards: readonly Guard[], style: Style): string[] {

@@ -6,6 +6,7 @@ export const STATUS_ANNOTATION = "kubelet-shutdown-agent/status";
 /** The longest that a running agent leaves the annotation unwritten. */
 export const HEARTBEAT_MS = 3_600_000;
 export const LONGEST_PROBLEM = 200;
+export const LONGEST_TROUBLE = 800;
 const LONGEST_WORD = 64;
 
 export interface PastRun {
@@ -21,6 +22,9 @@ export interface PublishedStatus {
   readonly state: string;
   /** Why it is unarmed. */
   readonly problem?: string | undefined;
+  /** The step, the API's answer and the fix. */
+  readonly stuckReturn?: string | undefined;
+  readonly configFault?: string | undefined;
   readonly writtenAt: string;
   readonly lastShutdown?: PastRun | undefined;
   readonly lastDrill?: PastRun | undefined;
@@ -42,6 +46,8 @@ export function parseStatus(text: string): PublishedStatus | undefined {
     bootId,
     state,
     problem: textOf(fields["problem"])?.slice(0, LONGEST_PROBLEM),
+    stuckReturn: textOf(fields["stuckReturn"])?.slice(0, LONGEST_TROUBLE),
+    configFault: textOf(fields["configFault"])?.slice(0, LONGEST_TROUBLE),
     writtenAt,
     lastShutdown: pastRunOf(fields["lastShutdown"]),
     lastDrill: pastRunOf(fields["lastDrill"]),

@@ -4,6 +4,9 @@ import { backoffMs, retry } from "../base/retry.ts";
 import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { againAfter, type Api, type ApiError, type ApiRequest } from "../kube/client.ts";
 import type { NodePatch } from "../kube/node-patches.ts";
+import { deleteRequest } from "../kube/pod-api.ts";
+import { readPodList } from "../kube/read-pod.ts";
+import type { Pod, PodRef } from "../plan/pod.ts";
 import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 
 const PAGE_SIZE = 500;
@@ -13,7 +16,7 @@ const BUSY_RETRIES = 5;
 const LONGEST_PAUSE_MS = 10_000;
 const LIST_RESTARTS = 3;
 
-/** The cluster's Node objects. A server that is busy is asked again, when it says. */
+/** The cluster's Node objects, and their dead pods. A server that is busy is asked again, when it says. */
 export class ClusterNodes {
   readonly #api: Api;
   readonly #clock: Clock;
@@ -53,6 +56,16 @@ export class ClusterNodes {
     const resourceVersion = textOf(fieldsOf(stored, "metadata")["resourceVersion"]);
     if (resourceVersion === undefined) throw new Error("the node has no resourceVersion to guard the write");
     return this.#request({ method: "PATCH", path: pathOf(name), body: { ...patch, metadata: { resourceVersion } } });
+  }
+
+  async endedPodsOn(name: string): Promise<Pod[]> {
+    const query = { fieldSelector: `spec.nodeName=${name},status.phase!=Running,status.phase!=Pending` };
+    return readPodList(await this.#request({ method: "GET", path: "/api/v1/pods", query }));
+  }
+
+  /** Only for a pod that is terminal. Returns it as last stored. */
+  deleteNow(pod: PodRef): Promise<unknown> {
+    return this.#request(deleteRequest(pod, 0));
   }
 
   #request(request: Omit<ApiRequest, "signal">): Promise<unknown> {

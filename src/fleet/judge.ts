@@ -1,3 +1,4 @@
+import { podName, type PodRef } from "../plan/pod.ts";
 import type { Taint } from "../plan/taints.ts";
 import { HEARTBEAT_MS, type PastRun, type PublishedStatus } from "./annotation.ts";
 import type { NodeFacts } from "./node-facts.ts";
@@ -21,6 +22,11 @@ export interface NodeView {
   readonly problems: readonly ProblemId[];
   /** For people: why the agent is unarmed, or why its silence is no problem. */
   readonly note: string | null;
+  /** In the agent's words. */
+  readonly stuckReturn: string | null;
+  readonly configFault: string | null;
+  /** The dead replicas that stay Terminating while the node is off, as namespace/name. */
+  readonly terminatingPods: readonly string[];
 }
 
 interface AgentVerdict {
@@ -29,15 +35,19 @@ interface AgentVerdict {
   readonly note?: string | undefined;
 }
 
-export function judgeNode(node: NodeFacts, nowMs: number): NodeView {
+export function judgeNode(node: NodeFacts, nowMs: number, terminating: readonly PodRef[] = []): NodeView {
   const status = typeof node.published === "object" ? node.published : undefined;
   const { agent, problem, note } = judgeAgent(node, status, nowMs);
   const last = status?.lastShutdown;
+  const isRecent = status?.state === "armed" && Math.abs(nowMs - Date.parse(status.writtenAt)) <= OVERDUE_MS;
+  const { stuckReturn = null, configFault = null } = isRecent ? status : {};
   const problems: (ProblemId | false | undefined)[] = [
     node.ready === "Unknown" && !node.hasShutdownMark && "down-without-notice",
     overdueTaint(node, nowMs) && "taint-missing",
     node.ready === undefined && "no-ready-condition",
     last?.outcome === "unclean" && nowMs - Date.parse(last.at) < UNCLEAN_FLAGGED_MS && "unclean-shutdown",
+    stuckReturn !== null && "return-stuck",
+    configFault !== null && "config-wrong",
     problem,
   ];
   return {
@@ -50,6 +60,9 @@ export function judgeNode(node: NodeFacts, nowMs: number): NodeView {
     lastDrill: status?.lastDrill ?? null,
     problems: problems.filter((id) => typeof id === "string"),
     note: note ?? null,
+    stuckReturn,
+    configFault,
+    terminatingPods: terminating.map(podName),
   };
 }
 

@@ -12,6 +12,11 @@ export const PROBLEMS = {
   "unclean-shutdown":
     "Within the last 7 days a boot ended with no shutdown seen: a power cut, a crash or a forced reboot. On the " +
     "node, run: kubelet-shutdown-agent report",
+  "return-stuck":
+    "The node has not returned to service from its last shutdown or drill. On the node, run: kubelet-shutdown-agent doctor",
+  "config-wrong":
+    "The agent is armed with its last good settings, because its configuration is wrong. Correct the file and run " +
+    "systemctl reload kubelet-shutdown-agent, or correct the chart's values and run helm upgrade.",
   "agent-absent": "No agent has published a status. Install it, or turn observeOnly off.",
   "agent-stopped": "The agent was stopped. On the node, run: systemctl start kubelet-shutdown-agent",
   "agent-unarmed": "The agent runs but holds no lock. On the node, run: kubelet-shutdown-agent doctor",

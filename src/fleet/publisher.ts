@@ -1,15 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import { childAbort } from "../base/abort.ts";
 import { type Clock, endsWithin } from "../base/clock.ts";
-import { warnOf } from "../base/errors.ts";
+import { describeError, warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { backoffMs } from "../base/retry.ts";
 import { type Api, statusCodeOf } from "../kube/client.ts";
 import { apiTime } from "../kube/conditions.ts";
 import type { Report } from "../model/report.ts";
-import type { AgentStatus } from "../model/status.ts";
+import type { AgentStatus, Troubles } from "../model/status.ts";
 import type { History } from "../model/summary.ts";
-import { HEARTBEAT_MS, LONGEST_PROBLEM, type PastRun, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
+import {
+  HEARTBEAT_MS,
+  LONGEST_PROBLEM,
+  LONGEST_TROUBLE,
+  type PastRun,
+  type PublishedStatus,
+  STATUS_ANNOTATION,
+} from "./annotation.ts";
 
 /** A change waits this long for others to join it. An agent passes through "unarmed" at every start. */
 const SETTLE_MS = { armed: 2000, unarmed: 15_000 };
@@ -23,7 +30,7 @@ const LONGEST_RETRY_MS = 300_000;
 const QUIET_FAILURES = 6;
 const CLOSE_CAP_MS = 1000;
 
-type News = Pick<PublishedStatus, "state" | "problem" | "lastShutdown" | "lastDrill">;
+type News = Pick<PublishedStatus, "state" | "problem" | "stuckReturn" | "configFault" | "lastShutdown" | "lastDrill">;
 
 export interface Publishing {
   readonly api: Api;
@@ -41,7 +48,7 @@ export interface Publishing {
 export class StatusPublisher {
   readonly #publishing: Publishing;
   /** Undefined before the first status, and during a shutdown or a drill. */
-  #state: { readonly state: keyof typeof SETTLE_MS; readonly problem?: string } | undefined;
+  #state: (Omit<News, "lastShutdown" | "lastDrill"> & { readonly state: keyof typeof SETTLE_MS }) | undefined;
   #past: Pick<News, "lastShutdown" | "lastDrill"> = { lastShutdown: undefined, lastDrill: undefined };
   /** What the node is known to carry. */
   #published: News | undefined;
@@ -62,7 +69,7 @@ export class StatusPublisher {
 
   statusChanged(status: AgentStatus): void {
     const before = this.#news();
-    if (status.kind === "armed") this.#state = { state: "armed" };
+    if (status.kind === "armed") this.#state = { state: "armed", ...troublesToTell(status) };
     else if (status.kind === "unarmed")
       this.#state = { state: "unarmed", problem: status.problem.slice(0, LONGEST_PROBLEM) };
     else this.#state = undefined;
@@ -151,7 +158,23 @@ export async function withdrawStatus(api: Api, nodeName: string, signal: AbortSi
 
 function annotate(api: Api, nodeName: string, status: string | null, signal: AbortSignal): Promise<unknown> {
   const body = { metadata: { annotations: { [STATUS_ANNOTATION]: status } } };
-  return api.request({ method: "PATCH", path: `/api/v1/nodes/${nodeName}`, body, signal });
+  const patch = (subresource: string): Promise<unknown> =>
+    api.request({ method: "PATCH", path: `/api/v1/nodes/${nodeName}${subresource}`, body, signal });
+  // What refuses the uncordon refuses this too, just when there is something to say. It seldom judges the status.
+  return patch("").catch((error: unknown) =>
+    mayBeAdmission(error) ? patch("/status") : Promise.reject(error as Error),
+  );
+}
+
+function mayBeAdmission(error: unknown): boolean {
+  return /webhook|AdmissionPolicy|no answer for/.test(describeError(error));
+}
+
+function troublesToTell({ stuckReturn: stuck, configFault }: Troubles): Pick<News, "stuckReturn" | "configFault"> {
+  return {
+    ...(stuck && { stuckReturn: `cannot ${stuck.step}: ${stuck.answer}. ${stuck.fix}`.slice(0, LONGEST_TROUBLE) }),
+    ...(configFault && { configFault: configFault.slice(0, LONGEST_TROUBLE) }),
+  };
 }
 
 function pastRunOf(report: Report | undefined): PastRun | undefined {

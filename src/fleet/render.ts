@@ -3,6 +3,7 @@ import type { Style, Tone } from "../text/style.ts";
 import { type Cell, formatTable } from "../text/table.ts";
 import { counted, someOf, wrap } from "../text/words.ts";
 import type { PastRun } from "./annotation.ts";
+import type { PodRepair } from "./dead-replicas.ts";
 import type { NodeView } from "./judge.ts";
 import { type ProblemId, PROBLEMS } from "./problems.ts";
 import type { Repair } from "./repair.ts";
@@ -12,7 +13,15 @@ const OUTCOME_TONES = new Map<string, Tone>([
   ["clean", "good"],
   ["unclean", "bad"],
 ]);
-const REPAIR_TONES = { tainted: "good", skipped: "warn", failed: "bad" } as const;
+const REPAIR_TONES = { tainted: "good", cleared: "good", skipped: "warn", failed: "bad" } as const;
+const DETAILS: Partial<Record<ProblemId, "note" | "stuckReturn" | "configFault">> = {
+  "agent-unarmed": "note",
+  "return-stuck": "stuckReturn",
+  "config-wrong": "configFault",
+};
+const TERMINATING =
+  "A shutdown has stopped these replicas, and only their node's kubelet would finish their delete. They hold nothing, " +
+  "but kubectl drain waits for them. --repair clears them, and so does the node's return.";
 const AGE_UNITS = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -23,15 +32,25 @@ const AGE_UNITS = [
 export interface FleetView {
   readonly context: string;
   readonly nodes: readonly NodeView[];
-  readonly repair: Repair | null;
+  readonly repair: (Repair & { readonly pods: readonly PodRepair[] }) | null;
+  /** Why the pods of nodes that are off were not looked at. */
+  readonly podsUnlisted: string | null;
 }
 
-export function renderFleet({ context, nodes, repair }: FleetView, nowMs: number, style: Style): string[] {
+export function renderFleet(
+  { context, nodes, repair, podsUnlisted }: FleetView,
+  nowMs: number,
+  style: Style,
+): string[] {
   if (nodes.length === 0) return [`There are no nodes in ${printable(context)}.`];
   const rows = nodes.map((node) => rowOf(node, nowMs));
   return [
     ...formatTable(COLUMNS, rows, style),
     ...(Object.keys(PROBLEMS) as ProblemId[]).flatMap((id) => problemLines(id, nodes, style)),
+    ...terminatingLines(nodes, style),
+    ...(podsUnlisted
+      ? ["", ...wrap(printable(`Not checked for Terminating pods: ${podsUnlisted}`), style.columns)]
+      : []),
     ...(repair ? repairLines(repair, style) : []),
     "",
     ...wrap(summary(context, nodes), style.columns),
@@ -67,19 +86,32 @@ function pastRunCell(run: PastRun | null, nowMs: number): Cell {
 function problemLines(id: ProblemId, nodes: readonly NodeView[], style: Style): string[] {
   const affected = nodes.filter(({ problems }) => problems.includes(id));
   if (affected.length === 0) return [];
-  const names = affected.map(({ name, note }) => (id === "agent-unarmed" ? `${name} (${note})` : name));
-  const indented = (text: string): string[] => wrap(printable(text), style.columns - 2).map((line) => `  ${line}`);
+  const detail = DETAILS[id];
+  const names = affected.map((node) => (detail ? `${node.name} (${node[detail]})` : node.name));
   return [
     "",
     `${style.paint("bad", id)}: ${counted(affected.length, "node")}`,
-    ...[someOf(names), PROBLEMS[id]].flatMap(indented),
+    ...indented([someOf(names), PROBLEMS[id]], style),
   ];
 }
 
-function repairLines({ refused, nodes }: Repair, style: Style): string[] {
-  if (refused !== null) return [];
-  if (nodes.length === 0) return ["", "No node needs a repair."];
-  const rows = nodes.map(({ node, result, detail }) => [node, { text: result, tone: REPAIR_TONES[result] }, detail]);
+function indented(texts: readonly string[], style: Style): string[] {
+  return texts.flatMap((text) => wrap(printable(text), style.columns - 2)).map((line) => `  ${line}`);
+}
+
+function terminatingLines(nodes: readonly NodeView[], style: Style): string[] {
+  const affected = nodes.filter(({ terminatingPods }) => terminatingPods.length > 0);
+  if (affected.length === 0) return [];
+  const count = affected.flatMap(({ terminatingPods }) => terminatingPods).length;
+  const names = affected.map(({ name, terminatingPods }) => `${name} (${someOf(terminatingPods, 3)})`);
+  const title = `${style.paint("warn", "Terminating while their node is off")}: ${counted(count, "pod")}`;
+  return ["", title, ...indented([someOf(names), TERMINATING], style)];
+}
+
+function repairLines({ refused, nodes, pods }: NonNullable<FleetView["repair"]>, style: Style): string[] {
+  const all = [...nodes, ...pods.map((repair) => ({ ...repair, detail: `${repair.pod}: ${repair.detail}` }))];
+  if (all.length === 0) return refused === null ? ["", "No node needs a repair."] : [];
+  const rows = all.map(({ node, result, detail }) => [node, { text: result, tone: REPAIR_TONES[result] }, detail]);
   return ["", ...formatTable(["NODE", "REPAIR", "DETAIL"], rows, style)];
 }
 

@@ -17,19 +17,19 @@ const NOTIFY_TIMEOUT_MS = 5000;
 const DEFAULT_PATIENCE_MS = 15_000;
 const BEATS_PER_PATIENCE = 4;
 
-/** Returns a function that sets the status line. A unit is ready from its first one, and a pod while it is locked. */
-export function statusNotifier(clock: Clock, log: Log): (status: string, isLocked: boolean) => void {
+/** Returns a function that sets the status line. A unit is ready from its first one, and a pod while it `isFit`. */
+export function statusNotifier(clock: Clock, log: Log): (status: string, isFit: boolean) => void {
   const inOrder = pLimit(1);
-  const tell = async (line: string, isLocked: boolean): Promise<void> => {
-    if (ownPod()) return replaceFile(POD_STATUS_FILE, `${isLocked ? "ready" : "unready"} ${line}\n`);
+  const tell = async (line: string, isFit: boolean): Promise<void> => {
+    if (ownPod()) return replaceFile(POD_STATUS_FILE, `${isFit ? "ready" : "unready"} ${line}\n`);
     if (!process.env["NOTIFY_SOCKET"]) return;
     // One that hangs must not hold back every later status.
     if (!(await endsWithin(clock, NOTIFY_TIMEOUT_MS, notify({ ready: true, status: line }))))
       throw new Error(`systemd-notify did not end within ${formatDuration(NOTIFY_TIMEOUT_MS)}`);
   };
-  return (status, isLocked) => {
+  return (status, isFit) => {
     // A line break would begin a new field of the protocol.
-    inOrder(() => tell(status.replace(/\s+/g, " "), isLocked)).catch(warnOf(log, "The status was not passed on"));
+    inOrder(() => tell(status.replace(/\s+/g, " "), isFit)).catch(warnOf(log, "The status was not passed on"));
   };
 }
 

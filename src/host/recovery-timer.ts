@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { replaceFile } from "../base/atomic-file.ts";
 import { type Clock, poll } from "../base/clock.ts";
 import { LOGIND } from "./logind.ts";
+import { standInCommand } from "./stand-in.ts";
 import { shellService, type Systemd } from "./systemd.ts";
 
 const TIMER = "kubelet-shutdown-agent-recover.timer";
@@ -12,7 +13,8 @@ const INTERVAL_US = 10_000_000;
 const TRY_PATIENCE_MS = 1000;
 
 /**
- * Starts the kubelet if the agent is dead and the host stays up.
+ * Starts the kubelet if the agent is dead and the host stays up. Where the host has the agent's program, the first try
+ * leaves that to a stand-in, which does the whole return. A pod's agent is started again by the kubelet.
  *
  * systemd cannot move a transient timer, and replacing it would leave a moment without one. So each try also reads
  * `timeFile`, which holds the uptime in seconds before which it must do nothing.
@@ -22,12 +24,14 @@ export class RecoveryTimer {
   readonly #kubeletUnit: string;
   readonly #clock: Clock;
   readonly #timeFile: string;
+  readonly #program: readonly string[] | undefined;
 
-  constructor(systemd: Systemd, kubeletUnit: string, clock: Clock, timeFile: string) {
+  constructor(systemd: Systemd, kubeletUnit: string, clock: Clock, timeFile: string, program?: readonly string[]) {
     this.#systemd = systemd;
     this.#kubeletUnit = kubeletUnit;
     this.#clock = clock;
     this.#timeFile = timeFile;
+    this.#program = program;
   }
 
   /** Once this has resolved, a timer that was set earlier does nothing before `afterMs` either. */
@@ -58,6 +62,7 @@ export class RecoveryTimer {
       `busctl get-property ${LOGIND.destination} ${LOGIND.path} ${LOGIND.interface} PreparingForShutdown | grep -q true && exit`,
       // The two lines are in order once the uptime has reached the time. Without the file, the time has come.
       `cat ${this.#timeFile} /proc/uptime | LC_ALL=C sort -n -s -C || exit 0`,
+      ...(this.#program ? [`${standInCommand(this.#program)} && exit`] : []),
       `systemctl start --no-block ${this.#kubeletUnit} && systemctl stop ${TIMER}`,
     ].join("\n");
     const description = `Start ${this.#kubeletUnit} again if the host stays up`;
@@ -67,7 +72,12 @@ export class RecoveryTimer {
     ];
     return this.#systemd.startTransient(
       TIMER,
-      { Description: ["s", description], TimersMonotonic: ["a(st)", timers], AccuracyUSec: ["t", 1_000_000] },
+      {
+        Description: ["s", description],
+        TimersMonotonic: ["a(st)", timers],
+        AccuracyUSec: ["t", 1_000_000],
+        IgnoreOnIsolate: ["b", true],
+      },
       { [SERVICE]: shellService(description, script) },
     );
   }

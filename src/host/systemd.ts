@@ -21,6 +21,8 @@ export function shellService(description: string, script: string): UnitPropertie
     Description: ["s", description],
     ExecStart: ["a(sasb)", [["/bin/sh", ["/bin/sh", "-c", script], false]]],
     CollectMode: ["s", "inactive-or-failed"],
+    // No target wants a transient unit, so systemctl isolate would stop it.
+    IgnoreOnIsolate: ["b", true],
   };
 }
 
@@ -65,6 +67,11 @@ export class Systemd {
     const [id, path] = (await this.property("shutdown.target", "Job")) as [number, string];
     const job = { destination: DESTINATION, path, interface: `${DESTINATION}.Job` };
     return id !== 0 && (await this.#bus.property(job, "JobType")) === "start";
+  }
+
+  /** On the monotonic clock. A soft reboot moves it, and keeps the boot's id. */
+  async bootedAtMs(): Promise<number> {
+    return Math.floor(Number(await this.property("sysinit.target", "ActiveEnterTimestampMonotonic")) / 1000);
   }
 
   /** Like `stop` and `startTransient`, this only queues the job. */

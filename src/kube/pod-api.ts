@@ -25,6 +25,11 @@ export function pathOf({ namespace, name }: PodRef): string {
   return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`;
 }
 
+export function deleteRequest(pod: PodRef, gracePeriodSeconds: number): Omit<ApiRequest, "signal"> {
+  const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds, preconditions: { uid: pod.uid } };
+  return { method: "DELETE", path: pathOf(pod), body };
+}
+
 function statusRequest(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): ApiRequest {
   const resourceVersion = textOf(fieldsOf(basis, "metadata")["resourceVersion"]);
   const body = { ...patch, metadata: { ...patch.metadata, uid: pod.uid, resourceVersion } };
@@ -114,8 +119,7 @@ export class KubePodApi implements PodApi {
   }
 
   #delete(pod: PodRef, gracePeriodSeconds: number, signal: AbortSignal): Promise<unknown> {
-    const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds, preconditions: { uid: pod.uid } };
-    return this.#deleteSlots(() => this.#write(pod, { method: "DELETE", path: pathOf(pod), body, signal }));
+    return this.#deleteSlots(() => this.#write(pod, { ...deleteRequest(pod, gracePeriodSeconds), signal }));
   }
 
   #patchStatus(pod: PodRef, patch: PodPatch, basis: unknown, signal: AbortSignal): Promise<unknown> {

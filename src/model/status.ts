@@ -29,6 +29,10 @@ export type AgentStatus =
   /** With no outcome if an earlier process did the work. */
   | { readonly kind: "released"; readonly outcome: Outcome | undefined };
 
+export function troublesOf(status: AgentStatus | undefined): Troubles {
+  return status?.kind === "armed" ? { stuckReturn: status.stuckReturn, configFault: status.configFault } : {};
+}
+
 export function holdsLock(status: AgentStatus): boolean {
   return status.kind === "armed" || status.kind === "stopping" || status.kind === "drilling";
 }

@@ -1,5 +1,5 @@
 import { childAbort } from "../base/abort.ts";
-import { type Clock, resultWithin } from "../base/clock.ts";
+import { type Clock, endsWithin, resultWithin } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { STATE_DIR } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
@@ -8,12 +8,16 @@ import { detectHost } from "../host/detect.ts";
 import { LogindView } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
 import { ApiClient } from "../kube/client.ts";
+import { KubeClusterApi } from "../kube/cluster-api.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
+import type { ClusterView } from "../plan/in-place.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
+import { lookAround } from "../shutdown/look-around.ts";
 import { FileStore } from "../state/store.ts";
+import { WebhookCache } from "../state/webhook-cache.ts";
 import type { PodList } from "./pod-list.ts";
 
 const PATIENCE_MS = 5000;
@@ -22,6 +26,7 @@ export interface ThisNode extends PodList {
   readonly site: Site;
   /** logind's, as it stands now. */
   readonly limitMs: number;
+  readonly cluster: ClusterView;
 }
 
 /** What a shutdown that began now would plan for, with the same fallbacks. It only reads. */
@@ -39,11 +44,17 @@ export async function readThisNode(settings: Settings, userAgent: string, clock:
     }
   };
 
-  const podApi = new KubePodApi(new ApiClient(host.kubeconfig, userAgent, clock), host.nodeName, clock);
+  const api = new ApiClient(host.kubeconfig, userAgent, clock);
+  const store = new FileStore(STATE_DIR);
+  const { signal } = childAbort();
+  const webhooks = new WebhookCache(await store.readWebhooks().catch(() => []), () => undefined);
+  const listed = new KubePodApi(api, host.nodeName, clock).list(signal);
+  const outlook = lookAround({ clusterApi: new KubeClusterApi(api, host.nodeName, clock), webhooks }, listed, signal);
+  const looked = endsWithin(clock, PATIENCE_MS, outlook.settled);
   const known = await orElse(
-    podApi.list(childAbort().signal),
+    listed,
     "The API did not list the pods, so the plan rests on those that the agent last saved and on the runtime",
-    () => orElse(new FileStore(STATE_DIR).readPods(host.nodeName), "The saved pods cannot be read", () => []),
+    () => orElse(store.readPods(host.nodeName), "The saved pods cannot be read", () => []),
   );
   const sources = { pods: { all: () => known }, runtime: new CriRuntime(host.runtimeEndpoint, clock) };
   const pods = await orElse(
@@ -51,5 +62,6 @@ export async function readThisNode(settings: Settings, userAgent: string, clock:
     "The runtime did not list its pods, so every pod that has not finished is planned as running",
     () => inventoryFromApi(sources),
   );
-  return { node: host.nodeName, pods, notes, site: host, limitMs };
+  await looked;
+  return { node: host.nodeName, pods, notes, site: host, limitMs, cluster: outlook.view() };
 }

@@ -17,7 +17,7 @@ export interface Mode {
   /** The part of a whole shutdown's plan that is carried out. */
   narrow(whole: Plan): Plan;
   /** Whether the pod is this run's business. */
-  takes(pod: Pod): boolean;
+  takes(pod: Pod, restartsInPlace?: boolean): boolean;
   /** Whether that goes for a pod of which only a volume's folder tells. */
   readonly takesUnknownPods: boolean;
   readonly marksNotReady: boolean;

@@ -51,7 +51,7 @@ export class Rejector {
   #consider(pod: Pod): void {
     if (this.#scope.signal.aborted || this.#seen.has(pod.uid) || pod.source !== "api" || pod.terminal || pod.started)
       return;
-    if (!this.#context.mode.takes(pod)) return;
+    if (!this.#context.mode.takes(pod, this.#plan.inPlaceOf(pod) !== undefined)) return;
     const reason = whyLeftPending(pod, this.#plan);
     if (reason !== undefined) return void this.#context.recorder.updatePod(pod, { result: "left", reason });
     this.#seen.add(pod.uid);

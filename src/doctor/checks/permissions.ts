@@ -1,11 +1,10 @@
-import { quote } from "shlex";
 import { describeError, Refusal } from "../../base/errors.ts";
 import { statusCodeOf } from "../../kube/client.ts";
 import { isKubelet, userOf } from "../../kube/lifetimes.ts";
 import { fail, needs, pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 import { permissionTrials, TAINT, type Trial } from "../permission-trials.ts";
-import { AGENT, configure } from "../remedies.ts";
+import { AGENT, configure, grantCommands } from "../remedies.ts";
 
 /** With the reading of the node. */
 export const MOST_PERMISSION_REQUESTS = 12;
@@ -63,15 +62,9 @@ function forKubelet(refused: readonly Trial[]): string[] {
   ];
 }
 
-/** A role for each resource, since one command would grant every verb on all of them. */
-function grant(refused: readonly Trial[], user = "USER"): string[] {
-  const commands = [...new Set(refused.map(({ resource }) => resource))].flatMap((resource) => {
-    const verbs = [...new Set(refused.filter((trial) => trial.resource === resource).map(({ verb }) => verb))];
-    const role = [AGENT, resource.replace(/\..*/, "").replace("/", "-"), ...verbs].join("-");
-    return [
-      `kubectl create clusterrole ${role} --verb=${verbs.join()} --resource=${resource}`,
-      `kubectl create clusterrolebinding ${role} --clusterrole=${role} --user=${quote(user)}`,
-    ];
-  });
-  return ["Unless the refusal names an admission policy, grant it as a cluster admin:", toPaste(...commands)];
+function grant(refused: readonly Trial[], user: string | undefined): string[] {
+  return [
+    "Unless the refusal names an admission policy, grant it as a cluster admin:",
+    toPaste(...grantCommands(refused, user)),
+  ];
 }

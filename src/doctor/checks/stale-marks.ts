@@ -23,6 +23,8 @@ export const checkStaleMarks: Check = async ({ probes, host, nodeObject, pods })
   ]);
   if (wasUnderWay || (await isUnderWay(probes)))
     return skip("A shutdown or a drill is under way, so its marks belong here.");
+  if ((await probes.agent.troubles())?.isReturning)
+    return skip('The agent is still removing its marks; "return" says if it is stuck.');
 
   const uncordon = uncordonPatch(node);
   const marked = all.filter(({ mark, source, terminal }) => areCurrent && mark && (source === "mirror" || !terminal));

@@ -54,7 +54,7 @@ function rowOf({ latestStartMs }: StageView, pod: PodView): PodRow {
       pod.wantedGraceMs === null ? "?" : seconds(pod.wantedGraceMs),
       pod.cut ? { text: `${gets}*`, tone: "warn" } : gets,
     ],
-    reason: pod.reason,
+    reason: pod.restartInPlace ? `${pod.reason}; restarts in place: ${pod.restartInPlace}` : pod.reason,
   };
 }
 
@@ -73,11 +73,13 @@ function legend({ stages, cutPods }: PlanView): string[] {
   if (pods.length === 0) return [];
   const mayInherit = pods.some(({ graceMs, bestGraceMs }) => bestGraceMs > graceMs);
   const deleted = pods.filter(({ withdrawal }) => withdrawal === "delete").length;
+  const inPlace = pods.filter(({ restartInPlace }) => restartInPlace).length;
   return [
     "START and GETS hold if every earlier pod uses all its grace." +
       (mayInherit ? " The top of a range is what a pod inherits if they stop at once." : ""),
     ...(cutPods > 0 ? [`* Cut: less is certain than the pod wants (${counted(cutPods, "pod")}).`] : []),
     ...(deleted > 0 ? [`Deleted, and so replaced at once: ${counted(deleted, "stateless replica")}.`] : []),
+    ...(inPlace > 0 ? [`Not replaced, but started again on this node: ${counted(inPlace, "pod")}.`] : []),
   ];
 }
 

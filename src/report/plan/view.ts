@@ -1,5 +1,5 @@
 /** A plan as plain data: what `plan -o json` prints, and all that the rendering needs. */
-import type { Plan, PlannedPod, Stage } from "../../plan/plan.ts";
+import { type Plan, type PlannedPod, type Stage, whyLeftPending } from "../../plan/plan.ts";
 import { isDeletedByOthers, type Pod, podName } from "../../plan/pod.ts";
 import type { Tier } from "../../plan/policy.ts";
 
@@ -15,6 +15,10 @@ export interface PodView {
   readonly cut: boolean;
   readonly withdrawal: PlannedPod["withdrawal"];
   readonly reason: string;
+  /** Why it restarts in place. Null if it does not. */
+  readonly restartInPlace: string | null;
+  /** The emptyDir volumes whose files end with it. */
+  readonly losesEmptyDirs: readonly string[];
 }
 
 export interface StageView {
@@ -70,13 +74,13 @@ export function viewOfPlan(plan: Plan, limitMs: number | undefined): PlanView {
     idlePods: [...plan.unstarted.toSorted(byName), ...plan.finished.toSorted(byName)].map((pod) => ({
       namespace: pod.namespace,
       name: pod.name,
-      ...fateOf(pod),
+      ...fateOf(pod, plan),
     })),
   };
 }
 
 function viewOfStage({ tier, priority, periodMs, latestStartMs, latestEndMs, pods }: Stage): StageView {
-  const viewOfPod = ({ pod, graceMs, withdrawal, reason }: PlannedPod): PodView => ({
+  const viewOfPod = ({ pod, graceMs, withdrawal, reason, inPlace }: PlannedPod): PodView => ({
     namespace: pod.namespace,
     name: pod.name,
     wantedGraceMs: pod.graceMs ?? null,
@@ -85,6 +89,8 @@ function viewOfStage({ tier, priority, periodMs, latestStartMs, latestEndMs, pod
     cut: graceMs < (pod.graceMs ?? 0),
     withdrawal,
     reason,
+    restartInPlace: inPlace ?? null,
+    losesEmptyDirs: inPlace === undefined && pod.source === "api" ? (pod.emptyDirs ?? []) : [],
   });
   const sorted = pods.toSorted((a, b) => byName(a.pod, b.pod));
   return { tier, priority: priority ?? null, periodMs, latestStartMs, latestEndMs, pods: sorted.map(viewOfPod) };
@@ -94,14 +100,12 @@ function byName(a: Pod, b: Pod): number {
   return Number(podName(a) > podName(b)) - Number(podName(a) < podName(b));
 }
 
-function fateOf(pod: Pod): Pick<IdlePodView, "action" | "reason"> {
+function fateOf(pod: Pod, plan: Plan): Pick<IdlePodView, "action" | "reason"> {
   if (pod.terminal) {
     return isDeletedByOthers(pod)
       ? { action: "delete", reason: "has finished, and its delete has begun" }
       : { action: "leave", reason: "has finished" };
   }
-  if (pod.source !== "api") return { action: "leave", reason: "is a static pod with no container yet" };
-  return pod.owner?.kind === "DaemonSet" && !isDeletedByOthers(pod)
-    ? { action: "leave", reason: "is a DaemonSet's pod with no container yet" }
-    : { action: "reject", reason: "has no container yet" };
+  const reason = whyLeftPending(pod, plan);
+  return reason === undefined ? { action: "reject", reason: "has no container yet" } : { action: "leave", reason };
 }

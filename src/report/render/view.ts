@@ -84,6 +84,7 @@ function factsOf(report: Report): Fact[] {
     fact("Trigger", TRIGGER_WORDS[report.trigger]),
     ...(drill ? drillFacts(drill) : []),
     ...timeFacts(report),
+    ...inPlaceFacts(report),
     { label: "Version", value: foreign(report.agentVersion) },
     { label: "Boot", value: foreign(report.bootId) },
     fact("Report", reportId(report)),
@@ -103,6 +104,23 @@ function timeFacts(report: Report): Fact[] {
       : fact("Ended", `${utcTime(endMs)}, after ${seconds(durationMs)}`),
     windowMs < budgetMs ? fact("Budget", allowed, "warn") : fact("Budget", seconds(budgetMs)),
   ];
+}
+
+/** One for each reason. */
+function inPlaceFacts({ pods }: Report): Fact[] {
+  const byReason = new Map<string, string[]>();
+  for (const pod of pods.filter(({ result }) => result !== "rejected")) {
+    const reason = pod.restartInPlace;
+    if (reason !== undefined)
+      byReason
+        .set(reason, byReason.get(reason) ?? [])
+        .get(reason)
+        ?.push(podName(pod));
+  }
+  return [...byReason].map(([reason, names]) => ({
+    label: "In place",
+    value: foreign(`${names.join(", ")}: ${names.length > 1 ? "each restarts" : "restarts"} here, as it ${reason}`),
+  }));
 }
 
 function drillFacts({ through, selector, noApi, holdMs, reason, ignoredGuards, returnMs }: DrillReport): Fact[] {

@@ -16,6 +16,32 @@ groups:
           description: >-
             The agent holds no logind lock. "kubelet-shutdown-agent doctor" says why.
 
+      - alert: KubeletShutdownAgentReturnStuck
+        expr: |
+          kubelet_shutdown_agent_return_stuck == 1
+          unless kubelet_shutdown_agent_shutting_down == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.instance }} is not back in service after its shutdown or drill.
+          description: >-
+            "kubelet-shutdown-agent doctor" gives the API's refusal and the fix.
+
+      - alert: KubeletShutdownAgentConfigWrong
+        expr: |
+          kubelet_shutdown_agent_config_wrong == 1
+          unless kubelet_shutdown_agent_shutting_down == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The agent's configuration on {{ $labels.instance }} is wrong.
+          description: >-
+            The last good settings stand in. "kubelet-shutdown-agent doctor" names the line.
+
       - alert: KubeletShutdownAgentLimitBelowBudget
         expr: |
           kubelet_shutdown_agent_logind_limit_seconds < kubelet_shutdown_agent_budget_seconds

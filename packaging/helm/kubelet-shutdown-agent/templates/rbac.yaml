@@ -21,11 +21,15 @@ rules:
   - { apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete] }
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [""], resources: [events], verbs: [create] }
-  # A drill's guard: it lists the budgets, and tries evictions as dry runs.
+  # A drill's guards: they list the budgets, try evictions as dry runs, and read whether a Job would fail for good.
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
-  # doctor warns if the API's address is this Service's.
-  - { apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [get] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [get] }
+  # Which pods serve a webhook that the way back needs. doctor also warns if the API's address is a Service's.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
+  - { apiGroups: [""], resources: [services], verbs: [get] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -37,7 +41,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ incl
 subjects:
   {{- include "ksa.account" . | nindent 2 }}
 ---
-# The node's heartbeat, while the kubelet is stopped.
+# The node's heartbeat, while the kubelet is stopped; and whether another node stays in service.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -46,7 +50,7 @@ metadata:
   labels:
     {{- include "ksa.labels" . | nindent 4 }}
 rules:
-  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [patch] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, patch] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

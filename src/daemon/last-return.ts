@@ -1,0 +1,27 @@
+import { beginReturnAlone } from "../agent/restore.ts";
+import { completeReturn } from "../agent/return.ts";
+import { CLAIM_FILE, STATE_DIR } from "../base/paths.ts";
+import type { ConfigError } from "../config/errors.ts";
+import type { Overrides } from "../config/load.ts";
+import { claimNode } from "../host/node-claim.ts";
+import { FileStore } from "../state/store.ts";
+import { portsByAnySettings } from "./any-settings.ts";
+import type { StartUp } from "./start-up.ts";
+
+/**
+ * For an agent that has no good settings, and is about to exit. It may still have a node to return: one that was shut
+ * down by a version which kept no settings.
+ */
+export async function returnBeforeRefusing(
+  fault: ConfigError,
+  overrides: Overrides,
+  { log, setStatus, stop }: Pick<StartUp, "log" | "setStatus" | "stop">,
+): Promise<void> {
+  const record = await new FileStore(STATE_DIR).readShutdown().catch(() => undefined);
+  if (!record || !claimNode(CLAIM_FILE)) return;
+  const ports = await portsByAnySettings(overrides, log);
+  if ((await ports.logind.isSystemStopping()) || (await ports.logind.isPreparing())) return;
+  const keeper = await beginReturnAlone(ports, stop.signal);
+  setStatus({ kind: "unarmed", problem: `${fault.message} (it returns the node to service, and then exits)` });
+  await completeReturn(ports, keeper, stop.signal, { forceStart: false, hurried: false });
+}
