@@ -36,7 +36,7 @@ export async function run(options: CommonOptions): Promise<never> {
   process.on("unhandledRejection", (error) => log.error({ error: describeError(error) }, "Unexpected failure"));
 
   const metrics = new Metrics();
-  const life = { log, metrics, stop, wasSignalled: () => wasSignalled, ...trackStatus(log, metrics) };
+  const life = { log, metrics, stop, hasNode: false, wasSignalled: () => wasSignalled, ...trackStatus(log, metrics) };
   await live(options, life).catch(async (error: unknown) => {
     if (error instanceof ConfigError)
       await returnBeforeRefusing(error, options, life).catch(warnOf(log, "The node was not returned to service"));
@@ -49,6 +49,8 @@ interface Life extends ReturnType<typeof trackStatus> {
   readonly log: Log;
   readonly metrics: Metrics;
   readonly stop: AbortController;
+  /** This process has claimed the node. */
+  hasNode: boolean;
   readonly wasSignalled: () => boolean;
 }
 
@@ -63,6 +65,7 @@ async function live(options: CommonOptions, life: Life): Promise<void> {
     log.info({}, "The agent's folders have been deleted on the host; exiting, for a container with the new ones");
     process.exit(NEW_CONTAINER_STATUS);
   }
+  life.hasNode = true;
   // Only now: a pod shares the host's ports, and must not take the unit's.
   if (configuration.settings.listen) {
     serveEndpoints(configuration.settings.listen, currentStatus, metrics).catch(

@@ -15,10 +15,10 @@ import type { StartUp } from "./start-up.ts";
 export async function returnBeforeRefusing(
   fault: ConfigError,
   overrides: Overrides,
-  { log, setStatus, stop }: Pick<StartUp, "log" | "setStatus" | "stop">,
+  { log, setStatus, stop, hasNode }: Pick<StartUp, "log" | "setStatus" | "stop"> & { readonly hasNode: boolean },
 ): Promise<void> {
   const record = await new FileStore(STATE_DIR).readShutdown().catch(() => undefined);
-  if (!record || !claimNode(CLAIM_FILE)) return;
+  if (!record || !(hasNode || claimNode(CLAIM_FILE))) return;
   const ports = await portsByAnySettings(overrides, log);
   if ((await ports.logind.isSystemStopping()) || (await ports.logind.isPreparing())) return;
   const keeper = await beginReturnAlone(ports, stop.signal);

@@ -11,21 +11,18 @@ const LOOK_INTERVAL_MS = 5000;
 const SHARED_FOLDERS = [RUN_DIR, STATE_DIR];
 const HELD_BY_ANOTHER = 75;
 
-const claimed = new Set<string>();
-
 /**
  * Makes this process the only one that acts on the node, until it exits, however it exits. Returns false if another
  * is. Node has no flock call, but the lock that a child takes on an inherited descriptor stays with that descriptor.
  */
 export function claimNode(file: string): boolean {
-  if (claimed.has(file)) return true;
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const descriptor = openSync(file, "a", 0o600);
   const { status, error, stderr } = spawnSync("flock", ["--nonblock", `--conflict-exit-code=${HELD_BY_ANOTHER}`, "3"], {
     stdio: ["ignore", "ignore", "pipe", descriptor],
     encoding: "utf8",
   });
-  if (status === 0) return Boolean(claimed.add(file));
+  if (status === 0) return true;
   closeSync(descriptor);
   if (status === HELD_BY_ANOTHER) return false;
   throw new Error(`flock, of util-linux, could not lock ${file}`, { cause: error ?? stderr.trim() });

@@ -30,6 +30,7 @@ export type InPlaceOf = (pod: Pod) => InPlace | undefined;
 export function decideInPlace(pods: readonly Pod[], policy: Policy, site: Site, cluster: ClusterView): InPlaceOf {
   const backends = backendsAmong(pods, cluster.webhooks);
   const hasBackendThatStays = backends.some((pod) => webhookNeed(pod, backends, cluster));
+  const servedHere = cluster.webhooks.filter((webhook) => backends.some((pod) => serves(pod, webhook)));
   return (pod) => {
     if (!canRestartInPlace(pod)) return undefined;
     const wish = wishFor(pod, policy.rules);
@@ -41,7 +42,10 @@ export function decideInPlace(pods: readonly Pod[], policy: Policy, site: Site, 
     const { tier } = place(pod, policy.rules, site);
     if (tier === "workloads") return undefined;
     if (isOfDaemonSet(pod)) return { reason: `is a DaemonSet's pod in the ${tier} tier` };
-    if (!hasBackendThatStays || canMove(pod, cluster)) return undefined;
+    const isJudgedHere = servedHere.some(
+      (webhook) => mayJudge(webhook, "creation", pod) || mayJudge(webhook, "binding", pod),
+    );
+    if (!(hasBackendThatStays || isJudgedHere) || canMove(pod, cluster)) return undefined;
     return { reason: `is a ${tier} pod that a webhook here may need, and no other node is known to take it` };
   };
 }

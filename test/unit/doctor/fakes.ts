@@ -76,6 +76,7 @@ export function fakeHost(changes = {}) {
     },
     currentPods: async () => pods,
     savedPods: async () => changes.saved ?? [],
+    webhooks: async () => ("webhooks" in changes ? changes.webhooks : []),
   };
   const probes = {
     settings: settingsOf(config),
@@ -93,7 +94,7 @@ export function fakeHost(changes = {}) {
       isLocked: async () => true,
       ...changes.logind,
     },
-    agent: { answers: async () => true, isAtWork: async () => false, ...changes.agent },
+    agent: { answers: async () => true, isAtWork: async () => false, troubles: async () => ({}), ...changes.agent },
     systemdVersion: async () => version,
     kubelet: async () => ({ unit: "kubelet.service", configFiles: ["/config.yaml"], builtIn }),
     node: async () => node,

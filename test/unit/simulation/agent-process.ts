@@ -1,6 +1,8 @@
 import { Agent } from "../../../src/agent/agent.ts";
+import { leaveNode } from "../../../src/agent/cleanup.ts";
 import { HostKubelet } from "../../../src/host/host-kubelet.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
+import { WebhookCache } from "../../../src/state/webhook-cache.ts";
 import { never } from "../support/fake-node.ts";
 import { SITE } from "../support/pods.ts";
 import { apiPorts, SimWatch } from "./api.ts";
@@ -26,7 +28,8 @@ export class AgentProcess {
   #listener;
   #sigterm = new AbortController();
 
-  constructor(node, sabotage) {
+  /** A stand-in only returns the node, as the recovery timer has it do. */
+  constructor(node, sabotage, isStandIn = false) {
     this.#node = node;
     this.clock = {
       nowMs: node.clock.nowMs,
@@ -39,6 +42,15 @@ export class AgentProcess {
     const sound = this.#ports();
     const { kubelet, timer, ...others } = { ...sound, ...sabotage?.(sound) };
     const ports = { ...others, kubelet: new HostKubelet(kubelet, timer) };
+    if (isStandIn) {
+      const fixtures = {
+        isHostGoingDown: async () => node.preparing,
+        restoreLimit: async () => {},
+        withdrawStatus: async () => {},
+      };
+      this.exited = leaveNode(ports, fixtures);
+      return;
+    }
     // At boot the kubelet's start waits for the agent's first status.
     this.agent = new Agent(ports, () => node.kubelet.startQueued && node.kubelet.start());
     this.exited = this.agent.run(this.#sigterm.signal);
@@ -73,11 +85,14 @@ export class AgentProcess {
     const log = (fields, message) => node.note(message, fields);
     return {
       settings: node.settings,
-      site: { ...SITE, nodeName: "node", bootId: `boot-${node.boots}`, agentVersion: "0" },
+      site: { ...SITE, nodeName: "node", bootId: node.bootId, bootedAtMs: node.bootedAtMs, agentVersion: "0" },
       clock: this.clock,
       log: { info: log, warn: log, error: log },
       pods: this.cache,
       podWatch: this.watch,
+      webhooks: new WebhookCache(disk.webhooks, (webhooks) =>
+        this.#onDisk(() => (disk.webhooks = webhooks)).catch(() => {}),
+      ),
       kubelet: node.kubelet.control(this),
       timer: node.kubelet.timer(this),
       runtime: runtimePort(node, this),

@@ -49,6 +49,20 @@ export function apiPorts(node, process) {
       return pod.object;
     });
 
+  async function deletePod(ref, signal, change) {
+    const { deletes } = scenario;
+    if (!deletes) return writePod(ref, signal, change);
+    node.saw(`a delete that ${deletes}`);
+    await sleep(deletes === "hangs" ? REQUEST_TIMEOUT_MS : scenario.apiLatencyMs, signal);
+    throw deletes === "hangs" ? new Error("no answer") : new Refusal("a policy forbids it");
+  }
+
+  /** Admission judges a change of the node's spec, and neither its status nor a write that changes nothing. */
+  function patchNode(patch) {
+    if (patch && !patch.status) node.cluster.admitNodeUpdate();
+    nodeObject.apply(patch);
+  }
+
   const podApi = {
     list: (signal) => request(signal, () => node.podObjects()),
     markDisrupted: (ref, mark, _message, signal) =>
@@ -61,27 +75,29 @@ export function apiPorts(node, process) {
       writePod(ref, signal, (pod, { terminal, mark }) => {
         if (terminal) return;
         referee.endRecorded(pod, end);
+        pod.stoppedInPlace = end.inPlace && !pod.object.deleting;
+        if (pod.stoppedInPlace) return node.updateObject(pod, { ready: false, mark: "stopped" });
         const ownMark = { terminated: "stopped", rejected: "rejected" }[end.kind];
         node.updateObject(pod, { terminal: true, ready: false, mark: mark === "deleted" ? mark : ownMark });
       }),
     deleteGracefully: (ref, _graceMs, signal) =>
-      writePod(ref, signal, (pod, { terminal }) => {
+      deletePod(ref, signal, (pod, { terminal }) => {
         referee.touched(`delete ${pod.uid}`, pod);
         if (terminal) node.removeObject(pod);
         else node.updateObject(pod, { deleting: true });
       }),
     deleteNow: (ref, signal) =>
-      writePod(ref, signal, (pod) => {
+      deletePod(ref, signal, (pod) => {
         referee.removed(pod);
         node.removeObject(pod);
       }),
   };
 
-  const unmarkNode = (signal, patchOf) => write("an unmarking", signal, () => nodeObject.apply(patchOf(nodeObject)));
+  const unmarkNode = (signal, patchOf) => write("an unmarking", signal, () => patchNode(patchOf(nodeObject)));
   const markNode = (what, signal, patchOf) =>
     write(what, signal, () => {
       referee.touched(what);
-      nodeObject.apply(patchOf(nodeObject, clock.wallTime()));
+      patchNode(patchOf(nodeObject, clock.wallTime()));
     });
 
   const nodeApi = {
@@ -114,10 +130,23 @@ export function apiPorts(node, process) {
       }),
     probeTainting: (signal) => request(signal, () => {}),
     renewLease: (signal) => request(signal, () => {}),
+    isReadySince: (_since, signal) => request(signal, () => node.kubelet.runs),
     emit: (_event, signal) => write("an Event", signal, () => {}),
   };
 
-  return { podApi, nodeApi };
+  // These reads are no sign that the API takes the shutdown's writes.
+  const read = async (signal, answer) => {
+    await sleep(node.apiMode === "slow" ? SLOW_MS : scenario.apiLatencyMs, signal);
+    if (node.apiMode === "forbidding") return undefined;
+    if (!servesReads(node.apiMode)) throw new Error(`the API is ${node.apiMode}`);
+    return scenario.hasReaderRole ? answer : undefined;
+  };
+  const clusterApi = {
+    webhooks: (signal) => read(signal, node.cluster.webhooks),
+    peers: (signal) => read(signal, scenario.hasPeer ? [{ name: "peer" }] : []),
+  };
+
+  return { podApi, nodeApi, clusterApi };
 }
 
 /** Follows the API with its latency, and stands still while the API serves no reads. */

@@ -13,6 +13,7 @@ const FLOORS = {
   "a crash in mid-drill": 40,
   "a power cut in mid-drill": 6,
   "a kubelet started by the timer": 5,
+  "a return without an agent": 3,
   "a shutdown in a drill's fence": 15,
   "a shutdown in a drill's sequence": 30,
   "a shutdown in a drill's hook": 5,

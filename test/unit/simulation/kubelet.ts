@@ -42,16 +42,23 @@ export class SimKubelet {
     if (this.#timer !== timer) return;
     node.note("the recovery timer fires");
     node.referee.drill.timerFired();
+    if (node.startStandIn()) {
+      do await node.clock.sleep(RECOVERY_INTERVAL_MS);
+      while (this.#timer === timer && node.clock.nowMs() < this.#heldBackUntilMs);
+      if (this.#timer !== timer) return;
+    }
     this.#timer = undefined;
     this.start();
   }
 
-  start() {
+  /** "unprepared": at boot, the agent died before it had done what comes first. */
+  start(how?) {
     const node = this.#node;
     this.#stopJob = undefined;
     if (this.runs) return;
     Object.assign(this, { runs: true, startQueued: false, lastStartMs: node.clock.nowMs() });
     node.note("the kubelet starts");
+    this.startedUnprepared ||= how === "unprepared";
     for (const pod of node.pods) pod.turnBegun = pod.signalled = false;
     node.reach("kubelet start");
     void node.clock.sleep(FIRST_SYNC_MS).then(() => this.sync());
@@ -73,9 +80,11 @@ export class SimKubelet {
     if (pod.isStatic || (object && !object.terminal && !object.deleting && !jobEnded)) {
       for (const volume of volumes) volume.mountFor(pod);
       pod.startContainers();
+      pod.stoppedInPlace = false;
       if (object) node.updateObject(pod, { started: true, ready: true, terminal: false });
       return;
     }
+    if (pod.looksComplete && object && !object.terminal && !object.deleting) node.referee.passedForComplete(pod);
     pod.killContainers();
     for (const volume of volumes) {
       volume.publishedTo.delete(pod);

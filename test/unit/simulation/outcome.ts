@@ -20,8 +20,8 @@ export function lostInHandOver(node, shutdown) {
   if (!apiWasAlwaysUp || !hadTime(shutdown) || scenario.kubeletFault === "willNotStop" || scenario.listingFault)
     return [];
   const unrecorded = pods.filter(
-    ({ isStatic, spec, runs, containers, object }) =>
-      !isStatic && !spec.fault && !runs && containers.length > 0 && object && !object.terminal,
+    ({ isStatic, spec, runs, containers, object, stoppedInPlace }) =>
+      !isStatic && !spec.fault && !runs && containers.length > 0 && object && !object.terminal && !stoppedInPlace,
   );
   const late = pods.flatMap(({ lateVolumeIndexes }) => lateVolumeIndexes);
   // What was released before a power cut is left to the kubelet, as the journal does not outlast a boot.
@@ -46,7 +46,8 @@ export function checkRelease(node, shutdown) {
     if (mustFinish && pod.signalled && node.pods.some(({ spec, runs }) => spec.fault && runs))
       node.saw("a pod stopped beside one that would not");
 
-    if (pod.isStatic || !pod.signalled || pod.runs || !pod.object || pod.object.terminal) continue;
+    if (pod.isStatic || !pod.signalled || pod.runs || !pod.object || pod.object.terminal || pod.stoppedInPlace)
+      continue;
     const entries = node.reports
       .slice(pod.reportsBeforeStop)
       .flatMap(({ pods }) => pods.filter(({ uid }) => uid === pod.uid));

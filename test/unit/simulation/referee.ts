@@ -172,16 +172,30 @@ export class Referee {
     const what = `record ${pod.uid} as ${end.phase ?? end.kind}`;
     this.touched(what, pod);
     this.#requireStopped(pod, 2, what);
-    const current = (end.containers ?? []).every(({ id, name }) => pod.latest(name).id === id);
+    const current = (end.containers ?? []).every(({ id, name }) => (pod.latest(name)?.id ?? id) === id);
     node.require(current, 2, `${what}, from before the kubelet started it again`);
-    // A signal from before the kubelet's last start does not count: that Job had become the kubelet's again.
-    const { endedBySignal, signalledAtMs, code } = pod.latest("main") ?? {};
-    const interrupted = pod.owner === "Job" && endedBySignal && signalledAtMs > node.kubelet.lastStartMs && code === 0;
+    const interrupted = pod.looksComplete;
     node.require(!(interrupted && end.phase === "Succeeded"), 6, `${what}, though it exited 0 on a signal`);
 
     node.saw(`a pod recorded as ${end.kind}`);
     if (interrupted) node.saw("a Job that exited 0 on a signal");
     if (node.boots > 1) node.saw("a missed status delivered at boot");
+  }
+
+  /** Only a runtime that fails for this pod excuses it, or a boot of which the agent had neither the record nor the start. */
+  passedForComplete(pod) {
+    const { boots, scenario, kubelet } = this.#node;
+    const isExcused = pod.spec.fault || (boots > 1 && (scenario.diskFault || kubelet.startedUnprepared));
+    this.#node.require(isExcused, 6, `the kubelet takes ${pod.uid} for complete, though it exited 0 on a signal`);
+  }
+
+  containerRemoved(pod, container) {
+    const node = this.#node;
+    node.note(`remove ${container.id}`);
+    node.require(container.state !== "running", 2, `remove ${container.id}, which runs`);
+    node.require(!node.kubelet.runs, 2, `remove ${container.id}, while the kubelet runs`);
+    node.require(pod.owner === "Job" && pod.looksComplete, 6, `remove ${container.id}, of a pod that was not cut off`);
+    node.saw("a cut-off container removed");
   }
 
   removed(pod) {

@@ -1,4 +1,4 @@
-import { RUNTIME_LAG_MS } from "../../../src/shutdown/stop-containers.ts";
+import { RUNTIME_LAG_MS } from "../../../src/shutdown/signal-container.ts";
 import { exit } from "./sim-pod.ts";
 
 const QUERY_TIMEOUT_MS = 10_000;
@@ -63,7 +63,7 @@ export function runtimePort(node, process) {
 
     sandboxes: async (runtimeUid) =>
       (await query(runtimeUid))
-        .filter(({ containers }) => containers.length > 0)
+        .filter(({ hasSandbox }) => hasSandbox)
         .map(({ runtimeUid, name, manifest, sandboxReady, isStatic }) => ({
           id: runtimeUid,
           pod: { namespace: manifest.namespace, name, uid: runtimeUid },
@@ -77,6 +77,7 @@ export function runtimePort(node, process) {
 
     async exitOf(ref) {
       await sleep(scenario.runtimeLatencyMs);
+      if (!find(ref)[1]) throw new Error("no such container");
       return { code: find(ref)[1].code, reason: "" };
     },
 
@@ -99,7 +100,11 @@ export function runtimePort(node, process) {
       if (container.state === "running") pod.reportsBeforeStop = node.reports.length;
       if (pod.spec.fault === "stopHangs") await timeOut(limitMs + STOP_TIMEOUT_MS);
       await work(scenario.runtimeLatencyMs);
-      if (pod.spec.fault === "stopFails") refuse("the runtime gave up");
+      if (pod.spec.fault === "stopFails") {
+        // The agent then watches the container through its grace.
+        pace.busyFor(Math.min(graceMs, limitMs));
+        refuse("the runtime gave up");
+      }
       if (container.state !== "running") return;
 
       const { stopMs, codeOnSignal } = container.behaviour;
@@ -116,6 +121,22 @@ export function runtimePort(node, process) {
       void container.exiting.then(() => patience.abort("exited"));
       await work(Math.min(graceMs, limitMs - scenario.runtimeLatencyMs), patience.signal);
       exit(container, 137);
+    },
+
+    async killContainer(ref) {
+      const [pod, container] = find(ref);
+      referee.touched(`kill ${ref.id}`, pod);
+      if (pod.spec.fault === "stopHangs") await timeOut(STOP_TIMEOUT_MS);
+      await work(scenario.runtimeLatencyMs);
+      if (pod.spec.fault === "stopFails") refuse("the runtime gave up");
+      exit(container, 137);
+    },
+
+    async removeContainer(ref) {
+      const [pod, container] = find(ref);
+      if (container) referee.containerRemoved(pod, container);
+      pod.containers = pod.containers.filter((other) => other !== container);
+      await work(scenario.runtimeLatencyMs);
     },
 
     async stopSandbox(sandboxId) {

@@ -109,6 +109,10 @@ export const SABOTAGES = {
       journal: { ...journal, read: () => journal.read().map((entry) => ({ ...entry, signalled: false })) },
     }),
   },
+  "a cut-off container is only said to be removed": {
+    violation: /^invariant 6: the kubelet takes .* for complete/,
+    sabotage: ({ runtime }) => ({ runtime: { ...runtime, removeContainer: async () => {} } }),
+  },
   "a cancel goes unheard": {
     violation: /^invariant 7: .* began after the cancel/,
     sabotage: ({ logind }) => {
@@ -173,6 +177,51 @@ export const DRILL_SABOTAGES = {
         ...runtime,
         runPreStop: async (container, hook, ip) =>
           void runtime.runPreStop(container, hook, ip, new AbortController().signal).catch(() => {}),
+      },
+    }),
+  },
+};
+
+export const WAY_BACK_SABOTAGES = {
+  "the webhooks go unseen": {
+    violation: /^invariant 8: . does not run/,
+    sabotage: ({ clusterApi }) => ({
+      clusterApi: { ...clusterApi, webhooks: async () => [] },
+      webhooks: { all: () => [], replaceAll() {} },
+    }),
+  },
+  "the webhooks are not kept for a shutdown without the API": {
+    violation: /^invariant 8: . does not run/,
+    sabotage: ({ clusterApi, webhooks, clock }) => {
+      let kept = [];
+      const replaceAll = (fresh) => ((kept = fresh), void clock.sleep(1100).then(() => (kept = [])));
+      return { clusterApi, webhooks: { ...webhooks, all: () => kept, replaceAll } };
+    },
+  },
+  "a peer is seen where there is none": {
+    violation: /^invariant 8: . does not run/,
+    sabotage: ({ clusterApi }) => ({ clusterApi: { ...clusterApi, peers: async () => [{ name: "peer" }] } }),
+  },
+  "the network's DaemonSet is ended for good": {
+    violation: /^invariant 8: . does not run/,
+    sabotage: ({ podApi, pods }) => ({
+      podApi: {
+        ...podApi,
+        recordEnd: (pod, end, signal) =>
+          podApi.recordEnd(
+            pod,
+            pods.get(pod.uid)?.owner.kind === "DaemonSet" ? { ...end, inPlace: false } : end,
+            signal,
+          ),
+      },
+    }),
+  },
+  "the return insists on a delete": {
+    violation: /^invariant 8: the return has not ended/,
+    sabotage: ({ podApi }) => ({
+      podApi: {
+        ...podApi,
+        unmark: (pod, signal) => podApi.deleteGracefully(pod, 1000, signal).then(() => podApi.unmark(pod, signal)),
       },
     }),
   },

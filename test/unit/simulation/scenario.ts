@@ -1,6 +1,7 @@
 /** What one run is made of. Times count from the trigger, and every choice shrinks towards the healthy one. */
 import fc from "fast-check";
 import { CRITICAL_PRIORITY, TIERS } from "../../../src/plan/policy.ts";
+import { promptPod } from "./quiet.ts";
 
 export const TRIGGER_MS = 5000;
 const MAX_VOLUMES = 3;
@@ -150,6 +151,59 @@ export const drillScenarios = fc
     fc.boolean(),
   )
   .map(([scenario, healthy]) => (healthy ? healed(scenario) : scenario));
+
+const APPS = ["a", "b", "c", "d", "e"];
+
+const workload = (app) =>
+  record({
+    app: fc.constant(app),
+    tier: fc.constantFrom("workloads", "workloads", "storage", "network"),
+    owner: fc.constantFrom("ReplicaSet", "StatefulSet", "DaemonSet"),
+    isPinned: rarely(2, true),
+    main: container,
+  }).map((fields) => ({ ...promptPod, ...fields }));
+
+const webhook = record({
+  judges: fc.subarray(["creation", "binding", "node"], { minLength: 1 }),
+  backend: fc.constantFrom(...APPS),
+  /** The apps whose creation it does not judge. */
+  spares: fc.subarray(APPS),
+});
+
+/** Without the reader role, doctor warns that a backend may be ended which the way back needs. What is left must work. */
+function withinRights(scenario) {
+  if (scenario.hasReaderRole) return scenario;
+  const backends = [...new Set(scenario.webhooks.map(({ backend }) => backend))];
+  const webhooks = scenario.webhooks.map(({ backend, spares }) => ({
+    backend,
+    judges: ["creation"],
+    spares: [...spares, ...backends],
+  }));
+  return { ...scenario, webhooks };
+}
+
+/** A healthy host in a cluster with webhooks and policies, through one boot or several. */
+export const wayBackScenarios = record({
+  ...shutdownFields,
+  trigger: mostly(4, "logind", fc.constant("bypass")),
+  interruption: mostly(4, undefined, interruption),
+  pods: fc.tuple(...APPS.map(workload)),
+  volumes: fc.constant([]),
+  taints: fc.constant(undefined),
+  limitMs: fc.constant(Infinity),
+  apiAtStart: mostly(6, "up", apiMode),
+  apiChanges: mostly(2, [], shutdownFields.apiChanges),
+  listingFault: fc.constant(undefined),
+  kubeletFault: fc.constant(undefined),
+  diskFault: fc.constant(undefined),
+  othersMarks: fc.constant([]),
+  webhooks: fc.array(webhook, { minLength: 1, maxLength: 3 }),
+  hasReaderRole: mostly(3, true, fc.constant(false)),
+  hasPeer: fc.boolean(),
+  deletes: rarely(2, "is refused", "hangs"),
+  rebootsSoftly: rarely(4, true),
+  rebootsAgainAfterMs: mostly(2, [], fc.array(fc.oneof(between(100, 2000), between(100, 20_000)), { maxLength: 2 })),
+}).map(withinRights);
 
 function healed(scenario) {
   return {

@@ -1,6 +1,7 @@
 import { FakeClock } from "../support/fake-node.ts";
 import { settingsOf } from "../support/pods.ts";
 import { AgentProcess } from "./agent-process.ts";
+import { SimCluster } from "./cluster.ts";
 import { SimKubelet } from "./kubelet.ts";
 import { NodeObject } from "./node-object.ts";
 import { Pace } from "./pace.ts";
@@ -12,6 +13,7 @@ import { SimVolume } from "./volumes.ts";
 const RESPAWN_MS = 1000;
 /** An agent that has no successor stays away for longer than any recovery timer takes. */
 const ABSENCE_MS = 200_000;
+const STAND_IN_RETRY_MS = 30_000;
 const TAINTS = ["shutdown=true:NoSchedule", "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"];
 
 /** The ground truth, which outlives the agent's processes. */
@@ -21,10 +23,13 @@ export class SimNode {
   journal = [];
   disk = { pods: [], record: undefined };
   boots = 1;
+  bootId = "boot-1";
+  bootedAtMs = 0;
   preparing = false;
   systemStopping = false;
   locked = false;
   process;
+  #standIn;
   /** As handed to the store, whether or not the disk took them. */
   reports = [];
   violations = [];
@@ -45,6 +50,8 @@ export class SimNode {
     this.apiMode = scenario.apiAtStart;
     this.volumes = scenario.volumes.map((spec, index) => new SimVolume(spec, index));
     this.nodeObject = new NodeObject(scenario.othersMarks);
+    this.cluster = new SimCluster(this);
+    this.disk.webhooks = scenario.hasReaderRole ? this.cluster.webhooks : [];
     this.kubelet = new SimKubelet(this);
     this.pace = new Pace(this);
     this.referee = new Referee(this);
@@ -123,12 +130,25 @@ export class SimNode {
 
   startAgent() {
     this.note("the agent starts");
+    if (this.#standIn) this.#standIn.alive = false;
+    this.#standIn = undefined;
     const process = (this.process = new AgentProcess(this, this.#sabotage));
     void process.exited.then(() => {
       if (this.systemStopping && this.referee.shutdown) this.referee.released(this.referee.shutdown);
       this.referee.drill.agentExited(process);
       this.#bury(process);
     });
+  }
+
+  /** As its unit does, it tries until it gets through. Says false if an agent lives, or it has been started before. */
+  startStandIn() {
+    if (this.process.alive || this.#standIn) return false;
+    const attempt = () => {
+      const standIn = (this.#standIn = new AgentProcess(this, this.#sabotage, true));
+      standIn.exited.catch(() => standIn.clock.sleep(STAND_IN_RETRY_MS).then(attempt));
+    };
+    attempt();
+    return true;
   }
 
   killAgent() {
@@ -141,12 +161,18 @@ export class SimNode {
     this.referee.agentGone(process);
     process.alive = false;
     // A start that waited for the agent's unit goes ahead.
-    if (this.kubelet.startQueued && !this.systemStopping) this.kubelet.start();
+    if (this.kubelet.startQueued && !this.systemStopping) this.kubelet.start("unprepared");
     const { noSuccessor, trigger } = this.scenario;
     const staysAway = noSuccessor && trigger === "none" && this.referee.drill.phase !== undefined;
     void this.clock.sleep(staysAway ? ABSENCE_MS : RESPAWN_MS).then(() => {
       if (this.process !== process || this.systemStopping) return;
       if (staysAway) this.require(this.kubelet.runs, 7, "the kubelet stays stopped without an agent");
+      if (staysAway && this.#standIn && this.apiWasAlwaysUp) {
+        this.saw("a return without an agent");
+        const others = new NodeObject(this.scenario.othersMarks).marks();
+        for (const mark of this.nodeObject.marks())
+          this.require(others.includes(mark), 8, `the ${mark} stays without an agent`);
+      }
       this.startAgent();
     });
   }
@@ -156,7 +182,10 @@ export class SimNode {
     this.process.alive = false;
     for (const pod of this.pods) pod.killContainers();
     for (const volume of this.volumes) volume.unmountAll();
-    Object.assign(this, { boots: this.boots + 1, journal: [], preparing: false, systemStopping: false, locked: false });
+    Object.assign(this, { boots: this.boots + 1, preparing: false, systemStopping: false, locked: false });
+    this.bootedAtMs = this.clock.nowMs();
+    if (this.scenario.rebootsSoftly) this.saw("a soft reboot");
+    else Object.assign(this, { bootId: `boot-${this.boots}`, journal: [] });
     this.kubelet.boot();
     this.referee.shutdown = undefined;
     this.startAgent();

@@ -7,13 +7,17 @@ const HOST_PATHS = { storage: [`${SITE.kubeletRootDir}/plugins`], network: ["/et
 export class SimPod {
   containers = [];
   object;
+  hasSandbox = false;
   sandboxReady = false;
   reportsBeforeStop = 0;
+  /** The API has its stop, and no terminal phase. */
+  stoppedInPlace = false;
   /** The agent may have had to plan for it without its object. */
   wasUncached = false;
   /** These two last until the kubelet next starts. */
   turnBegun = false;
   signalled = false;
+  #starts = 0;
 
   constructor(spec, name, uid, { settings, scenario }) {
     this.spec = spec;
@@ -31,7 +35,7 @@ export class SimPod {
       runtimeUid: this.runtimeUid,
       source: this.isStatic ? "mirror" : "api",
       ...(this.owner && ownedBy(this.owner)),
-      labels: { name, ...(this.isStatic && { component: spec.tier }) },
+      labels: { name, ...(spec.app && { app: spec.app }), ...(this.isStatic && { component: spec.tier }) },
       priority: spec.priority,
       graceMs: spec.graceMs,
       hostNetwork: this.isStatic,
@@ -41,6 +45,7 @@ export class SimPod {
         ...spec.sidecars.map((_, i) => ({ name: `sidecar${i}`, role: "sidecar", restartPolicy: "Always" })),
         main("main", this.owner === "Job" ? "Never" : "Always"),
       ],
+      ...(spec.isPinned && { nodeTerms: [[{ key: "kubernetes.io/hostname", operator: "In", values: ["node"] }]] }),
       started: false,
     });
   }
@@ -59,6 +64,12 @@ export class SimPod {
     return this.spec.tier === "workloads" && this.spec.fault !== "stopHangs" ? [] : this.volumeIndexes;
   }
 
+  /** Its last run exited 0 only because it was told to stop. */
+  get looksComplete() {
+    const { endedBySignal, code } = this.latest("main") ?? {};
+    return this.owner === "Job" && endedBySignal === true && code === 0;
+  }
+
   latest(name) {
     return this.containers.findLast((container) => container.name === name);
   }
@@ -72,12 +83,12 @@ export class SimPod {
   }
 
   startContainers() {
-    this.sandboxReady = true;
+    this.sandboxReady = this.hasSandbox = true;
     for (const [name, behaviour] of this.behaviours) {
       const last = this.latest(name);
       if (last?.state === "running") continue;
       const attempt = (last?.attempt ?? -1) + 1;
-      this.containers.push({ id: `${this.uid}/${name}#${attempt}`, name, attempt, state: "running", behaviour });
+      this.containers.push({ id: `${this.uid}/${name}#${this.#starts++}`, name, attempt, state: "running", behaviour });
     }
   }
 

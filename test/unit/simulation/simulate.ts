@@ -42,6 +42,7 @@ async function play(node) {
   scheduleHost(node, at);
   if (scenario.drill) scheduleDrill(node, at);
   else scheduleShutdown(node, at);
+  void node.cluster.run();
   node.startAgent();
 
   await clock.advance(lastEventMs + 4000);
@@ -49,19 +50,33 @@ async function play(node) {
   await advanceWhile(clock, goesOn, DRILL_PATIENCE_MS);
   node.require(!referee.drill.hasNode, 4, "the drill never ends");
   node.dropCues();
-  const holdsHost = () => (node.systemStopping ? node.process.alive : node.preparing && !referee.shutdown?.released);
-  await advanceWhile(clock, holdsHost, 2 * budgetMs(node.settings));
-  node.require(!holdsHost(), 4, "the host is never let go");
-  if (node.preparing || node.systemStopping) node.reboot();
+  await rebootIfDue(node);
+  for (const afterMs of scenario.rebootsAgainAfterMs ?? []) {
+    await clock.advance(afterMs);
+    if (!node.process.agent.isReturned) node.saw("a reboot in mid-return");
+    node.announce(true);
+    await clock.advance(100);
+    await rebootIfDue(node);
+  }
   await clock.advance(OUTAGE_TAIL_MS);
 
   node.setApiMode("up");
   await advanceWhile(clock, () => !node.process.alive, RETURN_PATIENCE_MS);
   const unfinished = () => unfinishedReturn(node, kubeletShouldRun(node));
-  await advanceWhile(clock, () => unfinished().length > 0, RETURN_PATIENCE_MS);
+  await advanceWhile(clock, () => unfinished().length + node.cluster.missing().length > 0, RETURN_PATIENCE_MS);
   await clock.advance(3000);
   for (const problem of unfinished()) node.require(false, 7, `${problem} after the return`);
+  for (const problem of node.cluster.missing()) node.require(false, 8, `${problem}, and would without the agent`);
+  node.cluster.noteWhatCameBack();
   node.process.alive = false;
+}
+
+async function rebootIfDue(node) {
+  const { clock, referee } = node;
+  const holdsHost = () => (node.systemStopping ? node.process.alive : node.preparing && !referee.shutdown?.released);
+  await advanceWhile(clock, holdsHost, 2 * budgetMs(node.settings));
+  node.require(!holdsHost(), 4, "the host is never let go");
+  if (node.preparing || node.systemStopping) node.reboot();
 }
 
 /** Undefined if either will do: a restore starts an admin's kubelet too, unless the agent dies first. */

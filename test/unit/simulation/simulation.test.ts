@@ -22,6 +22,7 @@ const FLOORS = {
   "a pod recorded as finished": 5,
   "a pod stopped beside one that would not": 50,
   "a Job that exited 0 on a signal": 20,
+  "a cut-off container removed": 10,
   "a final delete": 100,
   "a volume delisted": 60,
   "a shared volume unstaged": 40,

@@ -3,6 +3,7 @@ import { Agent } from "../../../src/agent/agent.ts";
 import { PodGone } from "../../../src/base/errors.ts";
 import { HostKubelet } from "../../../src/host/host-kubelet.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
+import { WebhookCache } from "../../../src/state/webhook-cache.ts";
 import { settingsOf, SITE } from "./pods.ts";
 
 export const never = () => new Promise(() => {});
@@ -64,6 +65,9 @@ export class FakeNode {
   locked = false;
   limitMs = Infinity;
   record;
+  /** Undefined without the reader role. */
+  webhooks;
+  peers;
   #listener;
 
   constructor(pods, file = {}) {
@@ -71,7 +75,7 @@ export class FakeNode {
     for (const pod of pods) this.bind(pod);
     this.ports = {
       settings: settingsOf(file),
-      site: { ...SITE, nodeName: "node", bootId: "boot-1", agentVersion: "0" },
+      site: { ...SITE, nodeName: "node", bootId: "boot-1", bootedAtMs: 0, agentVersion: "0" },
       clock: this.clock,
       log: { info() {}, warn() {}, error() {} },
       pods: this.cache,
@@ -80,6 +84,8 @@ export class FakeNode {
       runtime: this.#runtime(),
       podApi: this.#podApi(),
       nodeApi: this.#nodeApi(),
+      clusterApi: { webhooks: async () => this.webhooks, peers: async () => this.peers },
+      webhooks: new WebhookCache([], () => {}),
       podWatch: { restart: async () => {}, pause: () => this.#note("pause watch") },
       volumes: { list: async () => [], stillMounted: async () => [] },
       journal: {
@@ -188,6 +194,12 @@ export class FakeNode {
       exitOf: async ({ id }) => ({ code: find(id).code, reason: "" }),
       runPreStop: async ({ id }) => this.#note(`hook ${id}`),
       stopSandbox: async (id) => this.#note(`teardown ${id}`),
+      killContainer: async ({ id }) =>
+        void (Object.assign(find(id), { state: "exited", code: 137 }), this.#note(`SIGKILL ${id}`)),
+      removeContainer: async ({ id }) => {
+        this.containers = this.containers.filter((container) => container.id !== id);
+        this.#note(`remove container ${id}`);
+      },
       stopContainer: async ({ id }, wantedMs, limitMs) => {
         const container = find(id);
         if (container.state !== "running") return;
@@ -221,7 +233,7 @@ export class FakeNode {
       list: async (signal) => (await this.#request("list", signal), [...this.stored.values()]),
       markDisrupted: (pod, mark, _, signal) => change("mark", pod, signal, { mark }),
       unmark: (pod, signal) => change("unmark", pod, signal, { mark: undefined }),
-      recordEnd: (pod, end, signal) => change(end.phase ?? end.kind, pod, signal, { terminal: true }),
+      recordEnd: (pod, end, signal) => change(end.phase ?? end.kind, pod, signal, { terminal: !end.inPlace }),
       deleteGracefully: (pod, _, signal) => change("delete", pod, signal, { deleting: true }),
       deleteNow: async (pod, signal) => (
         await change("remove", pod, signal),
@@ -245,7 +257,10 @@ export class FakeNode {
       "renewLease",
       "emit",
     ];
-    return Object.fromEntries(calls.map((name) => [name, (...args) => this.#request(name, args.at(-1))]));
+    return {
+      ...Object.fromEntries(calls.map((name) => [name, (...args) => this.#request(name, args.at(-1))])),
+      isReadySince: async () => this.api === "up",
+    };
   }
 }
 
