@@ -1,5 +1,13 @@
 import { expect, test } from "vitest";
-import { AGENT_UNIT, agentLocks, awaitingNextReport, keptReports, lastReport, waitUntilArmed } from "../lab/agent.ts";
+import {
+  AGENT_UNIT,
+  agentLocks,
+  awaitingNextReport,
+  keptReports,
+  lastReport,
+  STATE_DIR,
+  waitUntilArmed,
+} from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, execHook, hostPath, pod, statefulSet } from "../lab/workloads.ts";
 import { expectInService, inTerminal, ksa, ksaJson } from "./operator.ts";
@@ -73,7 +81,7 @@ test("after a crash the successor returns the node, and does not go on with the 
   expect([(await ksaJson(s.node, "report")).outcome, signalsTo(s, "cni")]).toEqual(["interrupted", []]);
 });
 
-test("with the agent dead for good, a timer starts the kubelet, though not before the hold is over", async () => {
+test("with the agent dead for good, a timer returns the node to service, though not before the hold is over", async () => {
   const s = await begin(shortPeriods(1), { onTerm: 0 });
   const startMs = performance.now();
   await ksa(s.node, `${DRILL} --detach --hold 4s`);
@@ -82,6 +90,12 @@ test("with the agent dead for good, a timer starts the kubelet, though not befor
   await waitFor("the kubelet", () => s.node.isActive("kubelet"));
   // The budget, the hold, and the timer's own delay.
   expect(performance.now() - startMs).toBeGreaterThan(6000 + 4000 + 10_000);
+  const isReturned = async () =>
+    !s.node.list(STATE_DIR).includes("shutdown.json") && !(await s.node.object()).spec.unschedulable;
+  await waitFor("the return", isReturned);
+  await s.create(statefulSet("after", { nodeSelector: { "kubernetes.io/hostname": "node-a" } }));
+  await s.startOf("after", startMs);
+  expect(await s.node.isActive(AGENT_UNIT)).toBe(false);
 });
 
 test.each([
@@ -104,4 +118,15 @@ test.each([
   ]);
   expect(await s.events(s.uid("db"))).toEqual([expect.objectContaining({ message: expect.stringMatching(/^Pod/) })]);
   await terminal.exited;
+});
+
+test("with the DaemonSet's container dead, the timer starts the kubelet, and that the agent, which returns the node", async () => {
+  const s = await beginScenario(shortPeriods(1), { asPod: true });
+  await s.start(1, statefulSet("db", { nodeSelector: { "kubernetes.io/hostname": "node-a" } }));
+  await s.release.exec(s.node, "kubelet-shutdown-agent", ...`${DRILL} --detach --hold 4s`.split(" "));
+  const { atMs } = await s.waitForEntry({ uid: s.uid("db"), what: "EXIT" });
+  await s.node.sh("pkill -KILL --full '^/bin/sh /usr/bin/supervisor'");
+  await s.startOf("db", atMs, 90_000);
+  await s.waitUntilInService();
+  await expectInService(s.node);
 });

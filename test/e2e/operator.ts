@@ -1,10 +1,37 @@
 import { once } from "node:events";
 import { expect } from "vitest";
 import { agentLocks, statusLine } from "../lab/agent.ts";
-import { waitFor } from "../lab/shell.ts";
+import { attempt, waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 
 export const ksa = (node, args) => node.trySh(`kubelet-shutdown-agent ${args}`);
+
+/** As `ksaJson`, for whichever form node-a has. In a pod it needs a running kubelet. */
+export async function askAgent(s, args) {
+  if (!s.node.agentIsPod) return ksaJson(s.node, args);
+  const { status, stdout, stderr } = await s.release.exec(
+    s.node,
+    "kubelet-shutdown-agent",
+    ...args.split(" "),
+    "-o",
+    "json",
+  );
+  if (stdout === "") throw new Error(`${args} ended with ${status}: ${stderr}`);
+  return { status, ...JSON.parse(stdout) };
+}
+
+export const findingOf = async (s, id) => (await askAgent(s, "doctor")).checks.find((check) => check.id === id);
+
+/** Runs `nodes` as the cluster's admin, from the tests' side. */
+export async function askNodes(s, ...flags) {
+  const main = new URL("../../src/cli/main.ts", import.meta.url).pathname;
+  const args = ["--import=tsx", main, "nodes", `--kubeconfig=${s.controlPlane.adminKubeconfig}`, ...flags];
+  return attempt(process.execPath, args);
+}
+
+/** What `nodes` says of node-a. */
+export const viewOfNode = async (s) =>
+  JSON.parse((await askNodes(s, "-o", "json", "--node-name=node-a")).stdout).nodes[0];
 
 export async function ksaJson(node, args) {
   const { status, stdout, stderr } = await ksa(node, `${args} -o json`);

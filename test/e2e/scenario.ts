@@ -20,10 +20,16 @@ export function shortPeriods(workloadSeconds, volumeSeconds = 0) {
 let scenarios = 0;
 let current;
 let lab;
+let nodeNames;
+
+/** Call at the top of a test file whose cluster is to have node-a alone. */
+export function withOneNode() {
+  nodeNames = ["node-a"];
+}
 
 async function startFilesLab() {
   const during = await keepApartFromOtherLabs();
-  const started = await during("setUp", startLab);
+  const started = await during("setUp", () => startLab({ nodeNames }));
   return { ...started, release: new Release(started), during };
 }
 
@@ -96,7 +102,7 @@ class Scenario {
       return (await this.pods()).length === 0;
     });
     // Otherwise the kubelet would still be stopping these when the next scenario shuts the node down.
-    for (const node of [this.node, this.otherNode].filter(({ isUp }) => isUp)) {
+    for (const node of [this.node, this.otherNode].filter((node) => node?.isUp)) {
       await node.sh(`
         agent=$(ctr --namespace k8s.io containers list --quiet 'labels."io.kubernetes.pod.name"~=^kubelet-shutdown-agent')
         systemctl list-units --plain --no-legend 'cri-containerd-*.scope' | cut -d" " -f1 | grep -vF "\${agent:-none}" |
@@ -195,6 +201,18 @@ class Scenario {
 
   waitForEntry(pattern, timeoutMs?) {
     return waitFor(`an entry like ${JSON.stringify(pattern)}`, () => this.all(pattern)[0], timeoutMs);
+  }
+
+  /** Waits until a pod of `app` has started since `sinceMs`, and returns that entry. */
+  startOf(app, sinceMs, timeoutMs?) {
+    const where = ({ name }) => name === app || name.startsWith(`${app}-`);
+    return this.waitForEntry({ kind: "container", what: "START", sinceMs, where }, timeoutMs);
+  }
+
+  /** For objects of no namespace. They are deleted again before the next scenario. */
+  async createForCluster(...objects) {
+    this.afterwards(() => this.controlPlane.kubectl(["delete", "--ignore-not-found", "-f", "-"], asList(objects)));
+    await this.create(...objects);
   }
 
   /** Sends SIGUSR1, on which a workload exits 0 as one does whose work is done. It needs no kubelet. */

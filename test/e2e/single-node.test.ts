@@ -3,6 +3,7 @@ import { installAgent, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { startSingleNode } from "../lab/single-node.ts";
 import { asList, container, deployment, job, statefulSet } from "../lab/workloads.ts";
+import { expectJobsRunAgain, interruptibleJobs } from "./jobs.ts";
 import { expectInService, ksaJson } from "./operator.ts";
 import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
 
@@ -10,7 +11,7 @@ explainFailures();
 
 const APPS = ["web", "db", "batch"];
 
-test("on a node that runs the control plane, statuses come first, then the API server, then etcd; it all comes back, also from a drill", async () => {
+test("on a node that runs the control plane, statuses come first, then the API server, then etcd; it all comes back, also from a drill, and with Jobs that the API never heard the end of", async () => {
   const s = await beginScenario();
   const node = await s.during("setUp", () => startSingleNode({ lab: s.node.lab, timeline: s.timeline, name: "solo" }));
   const { controlPlane } = node;
@@ -57,4 +58,16 @@ test("on a node that runs the control plane, statuses come first, then the API s
   expect([status, report.problems]).toEqual([0, []]);
   expect(when("etcd", "START")).toBeGreaterThan(when("etcd", "EXIT"));
   await expectInService(node);
-}, 400_000);
+
+  s.sinceMs = performance.now();
+  await controlPlane.kubectl(["create", "-f", "-"], asList(interruptibleJobs()));
+  for (const name of ["never", "on-failure"]) await s.startOf(name, s.sinceMs);
+  await node.sh("pkill -STOP --full '^[^ ]*/kube-apiserver '");
+  await node.powerOff();
+  await s.waitForEntry({ what: "SIGTERM", name: "kube-apiserver-solo" });
+  await node.sh("pkill -KILL --full '^[^ ]*/kube-apiserver '");
+  await node.waitUntilOff();
+  const bootMs = performance.now();
+  await node.boot();
+  await expectJobsRunAgain(s, controlPlane, "default", bootMs);
+}, 500_000);

@@ -76,7 +76,15 @@ mount_cgroups
 mount_devices
 mount -t tmpfs -o mode=755 tmpfs "$root/run"
 mkdir "$root/run/lab-settings"
-pretend_setting kernel/random/boot_id "$(</proc/sys/kernel/random/uuid)"
+# What a soft reboot keeps of the last boot, if the lab has left it here.
+kept=$root/opt/soft-reboot
+if [[ -d $kept ]]; then
+  pretend_setting kernel/random/boot_id "$(<"$kept/boot_id")"
+  cp -a "$kept/run/." "$root/run"
+  rm -r "$kept"
+else
+  pretend_setting kernel/random/boot_id "$(</proc/sys/kernel/random/uuid)"
+fi
 # The kubelet exits unless these hold the values that it would otherwise write.
 pretend_setting kernel/panic 10
 pretend_setting kernel/panic_on_oops 1

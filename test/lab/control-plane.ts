@@ -54,6 +54,8 @@ export class ControlPlane {
         "authorization-mode": "Node,RBAC",
         "enable-admission-plugins": "NodeRestriction",
         "allow-privileged": true,
+        // With no kube-proxy, this is how a webhook's Service is reached.
+        "enable-aggregator-routing": true,
         "service-cluster-ip-range": "10.79.0.0/24",
         "service-account-issuer": server,
         "service-account-key-file": tokens.certFile,

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -111,6 +111,21 @@ export class LabNode {
   /** What root's `poweroff` does before systemd 251: logind hears nothing, and no lock counts. */
   async powerOffBypassingLogind() {
     await this.trySh("systemctl start --job-mode=replace-irreversibly --no-block poweroff.target");
+  }
+
+  /**
+   * Has the next boot keep the boot's id and `folder` of /run, as a soft reboot does, which the lab's systemd is too old
+   * for. The monotonic clock runs on anyway. `powerOff` takes the node down.
+   */
+  async keepForSoftReboot(folder, powerOff) {
+    const bootId = await this.sh("cat /proc/sys/kernel/random/boot_id");
+    const held = openSync(`/proc/${this.#initPid}/root/run/${folder}`, "r");
+    await powerOff();
+    this.write("/opt/soft-reboot/boot_id", bootId);
+    const copy = join(this.root, "opt/soft-reboot/run", folder);
+    mkdirSync(copy, { recursive: true });
+    await run("cp", ["-a", `/proc/${process.pid}/fd/${held}/.`, copy]);
+    closeSync(held);
   }
 
   /** Every process of the node dies at once. Unlike in a real power cut, what it had written stays whole. */

@@ -1,4 +1,5 @@
 import { mkdirSync, readFileSync } from "node:fs";
+import { isIP } from "node:net";
 import { join } from "node:path";
 import { run } from "./shell.ts";
 
@@ -27,7 +28,7 @@ export async function createAuthority(dir) {
   return {
     ...ca,
     issue: (name, subject, ...addresses) => {
-      const names = addresses.map((address) => `IP:${address}`).join();
+      const names = addresses.map((address) => `${isIP(address) ? "IP" : "DNS"}:${address}`).join();
       return create(name, subject, [...signed, ...(names ? ["-addext", `subjectAltName=${names}`] : [])]);
     },
   };

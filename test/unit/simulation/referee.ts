@@ -150,6 +150,10 @@ export class Referee {
     const node = this.#node;
     const { shutdown, drill } = this;
     this.touched(what, pod);
+    // The return finishes the stop of a Job that may have noticed it.
+    if (pod.owner === "Job" && pod.wasDisturbed && !shutdown && !drill.hasNode)
+      return node.require(!node.kubelet.runs, 2, `${what}, while the kubelet runs`);
+    pod.wasDisturbed = true;
     drill.disturbed(what);
     // A displaced drill's last look at a pod cannot be told from the start of its turn in the shutdown.
     if (shutdown && drill.phase) node.pace.turn(pod);
@@ -194,7 +198,7 @@ export class Referee {
     node.note(`remove ${container.id}`);
     node.require(container.state !== "running", 2, `remove ${container.id}, which runs`);
     node.require(!node.kubelet.runs, 2, `remove ${container.id}, while the kubelet runs`);
-    node.require(pod.owner === "Job" && pod.looksComplete, 6, `remove ${container.id}, of a pod that was not cut off`);
+    node.require(pod.owner === "Job" && pod.wasDisturbed, 6, `remove ${container.id}, of a pod that was not cut off`);
     node.saw("a cut-off container removed");
   }
 

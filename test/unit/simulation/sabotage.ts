@@ -86,7 +86,8 @@ export const SABOTAGES = {
       let failure;
       const stopContainer = (...args) =>
         failure ?? runtime.stopContainer(...args).catch((e) => (failure = Promise.reject(e)));
-      return { runtime: { ...runtime, stopContainer } };
+      const killContainer = (container) => failure ?? runtime.killContainer(container);
+      return { runtime: { ...runtime, stopContainer, killContainer } };
     },
   },
   "storage and network pods are taken for workloads": {

@@ -10,6 +10,8 @@ export class SimPod {
   hasSandbox = false;
   sandboxReady = false;
   reportsBeforeStop = 0;
+  /** It has had a hook run, or a stop asked for. */
+  wasDisturbed = false;
   /** The API has its stop, and no terminal phase. */
   stoppedInPlace = false;
   /** The agent may have had to plan for it without its object. */
@@ -35,7 +37,12 @@ export class SimPod {
       runtimeUid: this.runtimeUid,
       source: this.isStatic ? "mirror" : "api",
       ...(this.owner && ownedBy(this.owner)),
-      labels: { name, ...(spec.app && { app: spec.app }), ...(this.isStatic && { component: spec.tier }) },
+      labels: {
+        name,
+        ...(this.owner === "Job" && { "batch.kubernetes.io/job-name": name }),
+        ...(spec.app && { app: spec.app }),
+        ...(this.isStatic && { component: spec.tier }),
+      },
       priority: spec.priority,
       graceMs: spec.graceMs,
       hostNetwork: this.isStatic,
