@@ -29,11 +29,15 @@ rules:
   - { apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete] }
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [""], resources: [events], verbs: [create] }
-  # A drill's guard: it lists the budgets, and tries evictions as dry runs.
+  # A drill's guards: they list the budgets, try evictions as dry runs, and read whether a Job would fail for good.
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
-  # doctor warns if the API's address is this Service's.
-  - { apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [get] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [get] }
+  # Which pods serve a webhook that the way back needs. doctor also warns if the API's address is a Service's.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
+  - { apiGroups: [""], resources: [services], verbs: [get] }
 ---
 # Source: kubelet-shutdown-agent/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -51,7 +55,7 @@ subjects:
     namespace: "kube-system"
 ---
 # Source: kubelet-shutdown-agent/templates/rbac.yaml
-# The node's heartbeat, while the kubelet is stopped.
+# The node's heartbeat, while the kubelet is stopped; and whether another node stays in service.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -62,7 +66,7 @@ metadata:
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
     app.kubernetes.io/version: "0.2.0"
 rules:
-  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [patch] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, patch] }
 ---
 # Source: kubelet-shutdown-agent/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

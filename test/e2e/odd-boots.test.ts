@@ -12,7 +12,8 @@ withOneNode();
 /** While the flag is there, the runtime creates the scenario's containers, and does not get them started. */
 const HOLD_STARTS = `#!/bin/sh
 case " $* " in *" start "*)
-  if [ -e /opt/hold-starts ] && grep -q '"io.kubernetes.cri.container-type":"container"' config.json && grep -q POD_NAMESPACE=test- config.json; then
+  for id; do :; done
+  if [ -e /opt/hold-starts ] && grep -q POD_NAMESPACE=test- "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$id/config.json"; then
     echo >>/opt/held-starts
     while systemctl --quiet is-active kubelet; do sleep 0.1; done
     exit 1

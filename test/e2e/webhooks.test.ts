@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { lastReport, statusLine } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
-import { container, daemonSet, deployment, mounting } from "../lab/workloads.ts";
+import { container, daemonSet, mounting, pod } from "../lab/workloads.ts";
 import { backend, grantReaderRole, ON, READER_ROLE, register } from "./admission.ts";
 import { askAgent, findingOf, metricsOf, viewOfNode } from "./operator.ts";
 import { beginScenario, BOTH_FORMS, explainFailures, withOneNode } from "./scenario.ts";
@@ -76,17 +76,14 @@ test("without the reader role doctor says what it cannot see, and a return that 
 describe.each(BOTH_FORMS)("the only node, with %s,", (_, form) => {
   test("returns with no extra rights, though a webhook on new pods needs the network's DaemonSet", async () => {
     const s = await beginScenario(undefined, form);
-    await s.start(3, networkDaemonSet(s), deployment("web"), ...(await backend(s, "guard")));
+    await s.start(2, networkDaemonSet(s), ...(await backend(s, "guard")));
     const objectSelector = { matchExpressions: [{ key: "app", operator: "NotIn", values: ["guard"] }] };
     await register(s, "guard", [{ ...ON.newPods, resources: ["pods"] }], { objectSelector });
     await s.powerOff();
     expect(inPlaceIn(lastReport(s.node).pods)).toEqual({ cni: "is a DaemonSet's pod in the network tier" });
 
-    expect(await rebootAndAwait(s, "cni", "guard", "web")).toEqual({
-      cni: "same pod",
-      guard: "new pod",
-      web: "new pod",
-    });
+    expect(await rebootAndAwait(s, "cni", "guard")).toEqual({ cni: "same pod", guard: "new pod" });
+    await waitFor("the webhook to admit pods again", () => s.create(pod("new")));
     const sinceMs = s.host("BOOT");
     const uncordonedMs = s.at({ kind: "node", sinceMs, where: ({ what }) => !what.includes("cordoned") });
     expect(uncordonedMs).toBeGreaterThan(
@@ -97,7 +94,7 @@ describe.each(BOTH_FORMS)("the only node, with %s,", (_, form) => {
   test("returns with the reader role, though it serves a webhook on Node updates and one on its backend's own creation", async () => {
     const s = await beginScenario(undefined, form);
     await grantReaderRole(s);
-    await s.start(3, deployment("web"), ...(await backend(s, "nodes")), ...(await backend(s, "pods")));
+    await s.start(2, ...(await backend(s, "nodes")), ...(await backend(s, "pods")));
     await register(s, "nodes", [ON.nodeUpdates]);
     await register(s, "pods", [ON.newPods]);
     const why = {
@@ -117,11 +114,8 @@ describe.each(BOTH_FORMS)("the only node, with %s,", (_, form) => {
     const shown = async (app) => (await s.statusColumn())[(await s.pods(app))[0].metadata.name];
     expect([await shown("nodes"), await shown("pods")]).toEqual(["Terminated", "Terminated"]);
 
-    expect(await rebootAndAwait(s, "nodes", "pods", "web")).toEqual({
-      nodes: "same pod",
-      pods: "same pod",
-      web: "new pod",
-    });
+    expect(await rebootAndAwait(s, "nodes", "pods")).toEqual({ nodes: "same pod", pods: "same pod" });
+    await waitFor("the webhook to admit pods again", () => s.create(pod("new")));
     await waitFor("the backends to show as running", async () => (await shown("nodes")) === "Running");
     const [{ metadata, status }] = await s.pods("nodes");
     expect([
