@@ -13,6 +13,7 @@ class Host {
   folder = scratchFolder();
   store = new FileStore(this.folder);
   boots = 1;
+  bootedAtMs = 0;
   inService = true;
   underWay;
   history;
@@ -25,7 +26,7 @@ class Host {
     this.bootHistory = new BootHistory({
       store: this.store,
       settings: settingsOf(),
-      site: { nodeName: "node", bootId: `boot-${this.boots}`, agentVersion: "0" },
+      site: { nodeName: "node", bootId: `boot-${this.boots}`, bootedAtMs: this.bootedAtMs, agentVersion: "0" },
       clock: { wallTime: this.#wallTime },
       log: { warn() {} },
       underWay: () => this.underWay,
@@ -171,4 +172,16 @@ test("the history leaves out the draft of what is under way", async () => {
   host.underWay = draft.startedAt;
   await host.bootHistory.update();
   expect(host.history).toEqual({ lastDrill: good, lastGoodDrill: good });
+});
+
+test("a soft reboot keeps the boot's id, and is unclean unless a shutdown came before it", async () => {
+  const host = await new Host().startAgent();
+  const rebootSoftly = () => ((host.bootedAtMs += 1000), host.startAgent());
+  await host.leaveReport();
+  await rebootSoftly();
+  await host.startAgent();
+  expect(await host.uncleanBoots()).toEqual([]);
+  await rebootSoftly();
+  await host.startAgent();
+  expect(await host.uncleanBoots()).toEqual(["boot-1"]);
 });

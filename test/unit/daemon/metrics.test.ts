@@ -38,6 +38,8 @@ test("what is not known yet has no series", async () => {
     [`build_info{version="${version}"}`]: 1,
     armed: 0,
     shutting_down: 0,
+    config_wrong: 0,
+    return_stuck: 0,
     'ignored_signals_total{reason="sender"}': 0,
     'ignored_signals_total{reason="body"}': 0,
   });

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { ConfigError } from "../../../src/config/errors.ts";
@@ -14,15 +14,16 @@ const FIRST = {
   taints: ["a=b:NoSchedule"],
 };
 
-function runningAgent() {
+async function runningAgent() {
   const folder = scratchFolder();
-  const [config, inForce] = [join(folder, "config.yaml"), join(folder, "in-force")];
+  const [config, inMemory, onDisk] = ["config.yaml", "in-force", "last-good"].map((name) => join(folder, name));
   const write = (content) => writeFileSync(config, JSON.stringify(content));
-  const start = () => new Configuration({ config }, inForce, { info() {}, warn() {} });
+  const start = () =>
+    new Configuration({ config }, new SettingsInForce(inMemory, onDisk), { info() {}, warn() {}, error() {} });
   write(FIRST);
   const configuration = start();
-  configuration.commit();
-  return { write, start, configuration, inForce, agent: { vet: vi.fn(), apply: vi.fn(), restart: vi.fn() } };
+  await configuration.commit();
+  return { write, start, configuration, inMemory, onDisk, agent: { vet: vi.fn(), apply: vi.fn(), restart: vi.fn() } };
 }
 
 test.each([
@@ -41,7 +42,7 @@ test.each([
 });
 
 test("a reload that is refused at any step changes nothing, for this process or its successor", async () => {
-  const { write, start, configuration, agent } = runningAgent();
+  const { write, start, configuration, agent } = await runningAgent();
   write({ messages: "kubelet" });
   for (const step of ["vet", "apply"])
     await expect(configuration.reload({ ...agent, [step]: () => Promise.reject(new Error(step)) })).rejects.toThrow(
@@ -53,7 +54,7 @@ test("a reload that is refused at any step changes nothing, for this process or 
 });
 
 test("a crashed agent's successor takes a valid file, and else what the last reload applied", async () => {
-  const { write, start, configuration, agent } = runningAgent();
+  const { write, start, configuration, agent } = await runningAgent();
   write({ messages: "kubelet" });
   await configuration.reload(agent);
   expect([agent.apply.mock.calls, agent.restart.mock.calls]).toEqual([[[settingsOf({ messages: "kubelet" })]], []]);
@@ -61,18 +62,39 @@ test("a crashed agent's successor takes a valid file, and else what the last rel
   expect(start().settings).toEqual(settingsOf(FIRST));
   write({ wrong: 1 });
   expect(start().settings).toEqual(settingsOf({ messages: "kubelet" }));
+  await configuration.commit();
 });
 
-test("after an orderly exit a wrong file is an error, and only cleanup still has the last settings", () => {
-  const { write, start, configuration, inForce } = runningAgent();
-  configuration.close();
+test("after a boot, a wrong file gives way to the last good settings, until a reload finds it right", async () => {
+  const { write, start, inMemory, agent } = await runningAgent();
+  rmSync(inMemory);
+  write({ shutdownGracePeriod: 90 });
+  const successor = start();
+  expect([successor.settings, successor.fault.message]).toEqual([
+    settingsOf(FIRST),
+    expect.stringContaining("shutdownGracePeriod"),
+  ]);
+  write(FIRST);
+  await successor.reload(agent);
+  expect(successor.fault).toBeUndefined();
   write({ wrong: 1 });
-  expect(start).toThrow(ConfigError);
-  expect(new SettingsInForce(inForce).last({})).toEqual(settingsOf(FIRST));
+  await expect(successor.reload(agent)).rejects.toThrow(ConfigError);
+  expect(successor.fault.message).toContain("wrong");
+  await successor.commit();
 });
 
-test("settings that the host refuses fall back once, and not for ever", () => {
-  const { write, start } = runningAgent();
+test("the settings that 0.2.0 leaves at its exit serve too; with none, or only damaged ones, the file's own error stands", async () => {
+  const { write, start, inMemory, onDisk } = await runningAgent();
+  renameSync(inMemory, `${inMemory}.last`);
+  writeFileSync(onDisk, '{"shutdownGracePeriod":');
+  write({ wrong: 1 });
+  expect(start().settings).toEqual(settingsOf(FIRST));
+  rmSync(`${inMemory}.last`);
+  expect(start).toThrow(/config\.yaml.*wrong/);
+});
+
+test("settings that the host refuses fall back once, and not for ever", async () => {
+  const { write, start } = await runningAgent();
   write({ nodeName: "other" });
   const successor = start();
   const refusal = new ConfigError("not this node");

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { MOST_PERMISSION_REQUESTS } from "../../../src/doctor/checks/permissions.ts";
+import { READER_ROLE_REQUESTS } from "../../../src/doctor/checks/reader-role.ts";
 import { CHECK_DEADLINE_MS, CHECKS, examine } from "../../../src/doctor/examine.ts";
 import { Idleness } from "../../../src/doctor/idleness.ts";
 import { repeatChecks } from "../../../src/doctor/periodic.ts";
@@ -8,9 +9,13 @@ import { diagnose, renderDiagnosis } from "../../../src/doctor/render.ts";
 import { dryRunOnly } from "../../../src/kube/dry-run.ts";
 import { createStyle } from "../../../src/text/style.ts";
 import { FakeClock, never } from "../support/fake-node.ts";
+import { makePod } from "../support/pods.ts";
 import { failing, fakeHost, notPassing, refused } from "./fakes.ts";
 
 const MINUTE_MS = 60_000;
+const MANY_JOBS = Array.from({ length: 30 }, (_, n) =>
+  makePod(`job${n}`, { owner: { kind: "Job", uid: `${n}`, name: `${n}` } }),
+);
 const TAINTS = { taints: ["a:NoSchedule"] };
 
 test("the manual lists every check in order, and its JSON has the real shape", () => {
@@ -31,12 +36,23 @@ test("every write is a dry run, and a DELETE is never sent", async () => {
   const { probes, node, requests } = fakeHost({ config: TAINTS });
   expect(notPassing(await examine(probes))).toEqual({ nut: "skip" });
   await expect(dryRunOnly(node.api).request({ method: "DELETE", path: "/pod" })).rejects.toThrow("never");
-  expect(requests).toHaveLength(MOST_PERMISSION_REQUESTS);
+  expect(requests).toHaveLength(MOST_PERMISSION_REQUESTS + READER_ROLE_REQUESTS);
   expect(requests.filter(({ method, query }) => method !== "GET" && query?.dryRun !== "All")).toEqual([]);
 });
 
 test.each([
-  ["the API", { answer: never }, { api: "fail", permissions: "skip", "bare-pods": "skip", "stale-marks": "skip" }],
+  [
+    "the API",
+    { answer: never },
+    {
+      api: "fail",
+      permissions: "skip",
+      "reader-role": "skip",
+      "bare-pods": "skip",
+      webhooks: "skip",
+      "stale-marks": "skip",
+    },
+  ],
   ["the runtime", { runtime: { sandboxes: never } }, { runtime: "fail", bypass: "skip" }],
   ["the kubelet's disk", { probes: { volumes: never } }, { "block-volumes": "warn" }],
 ])("when %s hangs, the other checks keep their results", async (_, changes, expected) => {
@@ -49,7 +65,14 @@ test.each([
 test("a node that has not joined still has its host checked", async () => {
   const findings = await examine(fakeHost({ probes: { node: failing() } }).probes);
   const judged = findings.filter(({ result }) => result !== "skip").map(({ id, result }) => `${id} ${result}`);
-  expect(judged).toEqual(["host fail", "lock pass", "logind-limit pass", "built-in pass"]);
+  expect(judged).toEqual([
+    "host fail",
+    "config pass",
+    "lock pass",
+    "logind-limit pass",
+    "built-in pass",
+    "return pass",
+  ]);
 });
 
 test("a check that throws becomes a warning", async () => {
@@ -164,6 +187,7 @@ test.each([
   ["refused", { answer: ({ method }) => (method === "GET" ? undefined : Promise.reject(refused(403))) }],
   ["failing elsewhere, on port 443", { limitMs: 1000, credentials: { server: "https://10.0.0.1" } }],
   ["unanswered", { answer: failing() }],
+  ["with many Jobs", { pods: MANY_JOBS, saved: MANY_JOBS }],
 ])("%s, it averages under one request a minute, and always reports every check", async (_, changes) => {
   const agent = running({ ...changes, config: TAINTS });
   await agent.clock.advance(6 * 60 * MINUTE_MS);

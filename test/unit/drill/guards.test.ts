@@ -4,10 +4,13 @@ import { describe, expect, test, vi } from "vitest";
 import { ConfigError } from "../../../src/config/errors.ts";
 import { checkGuards } from "../../../src/drill/guards.ts";
 import { checkOrder, readOrder } from "../../../src/drill/order.ts";
+import { renderPreview } from "../../../src/drill/render.ts";
 import { endedBy, narrowPlan, selectedBy } from "../../../src/plan/drill.ts";
 import { planShutdown } from "../../../src/plan/plan.ts";
 import { POD_TIERS, TIERS } from "../../../src/plan/policy.ts";
 import { parseSelector } from "../../../src/plan/selector.ts";
+import { viewOfPlan } from "../../../src/report/plan/view.ts";
+import { createStyle } from "../../../src/text/style.ts";
 import { orderOf, ownedPod } from "../support/drill-orders.ts";
 import { makePod, ownedBy, settingsOf, SITE } from "../support/pods.ts";
 
@@ -127,6 +130,46 @@ describe("the guard of bare pods", () => {
   });
 });
 
+describe("the guard of bare pods, for Jobs,", () => {
+  const pods = ["a", "b"].map((name) => makePod(name, { owner: { kind: "Job", uid: "job", name: "job" } }));
+  const terms = (backoffLimit) => async () => ({ backoffLimit, failed: 0, rules: [] });
+
+  test.each([
+    ["has retries for both", terms(2), "passed", /comes back/],
+    ["has one for only one", terms(1), "refused", /Job of default\/a, default\/b could fail for good/],
+    ["is gone", async () => "gone", "passed", /comes back/],
+    ["may not be read", async () => "forbidden", "refused", /cluster-reader\.yaml.*--ignore-guard bare-pods/],
+    ["cannot be read", () => Promise.reject(new Error("away")), "refused", /cannot be checked: away/],
+  ])("judges two pods of one that %s", async (_, jobTerms, result, message) => {
+    expect(await guard("bare-pods", pods, {}, { jobTerms })).toMatchObject({
+      result,
+      message: expect.stringMatching(message),
+    });
+  });
+});
+
+test("a bare pod that restarts in place passes, but must tolerate the hold", async () => {
+  const pods = [makePod("a", { restartInPlace: true, notReadyToleranceMs: 30_000 })];
+  expect((await guard("bare-pods", pods)).result).toBe("passed");
+  expect(await guard("long-hold", pods, { holdMs: 20_000 })).toMatchObject({ result: "refused", pods: ["default/a"] });
+});
+
+test("the preview names the pods that lose an emptyDir, and not those that keep theirs", () => {
+  const pods = [
+    ownedPod("web", { emptyDirs: ["cache", "tmp"] }),
+    ownedPod("db", { emptyDirs: ["wal"], restartInPlace: true }),
+  ];
+  const preview = {
+    node: "n",
+    order: orderOf(),
+    plan: viewOfPlan(planOf(pods)),
+    guards: [{ id: "g", result: "passed", message: "" }],
+  };
+  const text = renderPreview(preview, createStyle(false, 200)).join("\n");
+  expect(text).toContain("emptyDir volumes: default/web (cache, tmp).");
+  expect(text).toMatch(/default\/db .*restarts in place: is annotated/);
+});
+
 describe("the guard of disruption budgets", () => {
   const replica = (name, fields = {}) =>
     makePod(name, { ...ownedBy("ReplicaSet"), labels: { app: "web" }, ready: true, ...fields });
@@ -157,16 +200,17 @@ describe("the guard of disruption budgets", () => {
     expect((await judge([replica("a"), replica("b", second)], allowing(allowed))).result).toBe(result);
   });
 
-  test("is unsure of pods with one owner or label, and only of them, if it may not read budgets", async () => {
+  test("refuses pods with one owner or label, and only of them, if it may not read budgets", async () => {
     const unreadable = { budgetsIn: async () => undefined };
     const stranger = ownedPod("db", { ready: true });
     expect(await judge([replica("a"), replica("b"), stranger], unreadable)).toMatchObject({
-      result: "unsure",
+      result: "refused",
+      message: expect.stringMatching(/cluster-reader\.yaml.*--ignore-guard disruption-budget/),
       pods: ["default/a", "default/b"],
     });
     expect((await judge([replica("a"), stranger], unreadable)).result).toBe("passed");
     const canary = replica("canary", ownedBy("ReplicaSet", "another"));
-    expect((await judge([replica("a"), canary], unreadable)).result).toBe("unsure");
+    expect((await judge([replica("a"), canary], unreadable)).result).toBe("refused");
   });
 
   test.each(["mayEvict", "budgetsIn"])("refuses if %s fails", async (call) => {

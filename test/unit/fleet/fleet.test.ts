@@ -22,6 +22,8 @@ const ended = (outcome, days) => ({ status: { lastShutdown: { outcome, at: ago(d
 test.each([
   ["is healthy", {}, "armed", []],
   ["has a newer agent", { status: { future: [1], lastDrill: { outcome: "new", at: ago(1) } } }, "armed", []],
+  ["cannot return", { ...CORDONED, status: { stuckReturn: "why" } }, "armed", ["return-stuck"]],
+  ["has a wrong file", { status: { configFault: "why" } }, "armed", ["config-wrong"]],
   ["has no agent", { status: null }, "absent", ["agent-absent"]],
   ["runs Windows", { status: null, labels: { "kubernetes.io/os": "windows" } }, "absent", []],
   ["is virtual", { status: null, labels: { type: "virtual-kubelet" } }, "absent", []],
@@ -69,7 +71,15 @@ test("no annotation breaks the list, or reaches the terminal as an escape", () =
     fc.constantFrom("\x1b[2J\n", "x".repeat(9000), "constructor", "unarmed", ago(5)),
   );
   const run = fc.oneof(hostile, fc.record({ outcome: hostile, at: hostile }));
-  const fields = { version: hostile, state: hostile, problem: hostile, writtenAt: hostile, lastShutdown: run };
+  const fields = {
+    version: hostile,
+    state: hostile,
+    problem: hostile,
+    stuckReturn: hostile,
+    configFault: hostile,
+    writtenAt: hostile,
+    lastShutdown: run,
+  };
   fc.assert(
     fc.property(fc.oneof(fc.string(), fc.json(), fc.record(fields, { requiredKeys: [] })), (status) => {
       const view = { context: "c", nodes: [judge({ status })], repair: null };

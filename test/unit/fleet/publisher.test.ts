@@ -131,3 +131,15 @@ test("an agent that is stopped before it has armed or written writes nothing", a
   await publisher.close();
   expect(writes).toEqual([]);
 });
+
+test("a stuck return gets past the webhook that it is stuck on, through the node's status", async () => {
+  const { publisher, clock, writes } = setUp(async () => {
+    if (!writes.at(-1).path.endsWith("/status")) throw new Error('500 failed calling webhook "guard"');
+  });
+  publisher.statusChanged({ ...ARMED, stuckReturn: { step: "uncordon the node", answer: "no", fix: "Do this." } });
+  await clock.advance(MINUTE);
+  expect(writes).toMatchObject([
+    {},
+    { path: "/api/v1/nodes/n/status", stuckReturn: "cannot uncordon the node: no. Do this." },
+  ]);
+});

@@ -94,3 +94,13 @@ test("the newest twenty reports are kept, and so is one written under a wrong cl
     ...Array.from({ length: 19 }, (_, n) => 2007 + n),
   ]);
 });
+
+test("of records that queue for the disk the last counts, and a removal between them keeps its place", async () => {
+  const store = new FileStore(scratchFolder());
+  const { formatVersion: _, ...record } = fixture("shutdown.json");
+  const write = (startMs) => store.writeShutdown({ ...record, startMs });
+  await Promise.all([write(1), write(2), write(3)]);
+  expect((await store.readShutdown()).startMs).toBe(3);
+  await Promise.all([write(4), store.clearShutdown(), write(5)]);
+  expect((await store.readShutdown()).startMs).toBe(5);
+});

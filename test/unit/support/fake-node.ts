@@ -194,8 +194,11 @@ export class FakeNode {
       exitOf: async ({ id }) => ({ code: find(id).code, reason: "" }),
       runPreStop: async ({ id }) => this.#note(`hook ${id}`),
       stopSandbox: async (id) => this.#note(`teardown ${id}`),
-      killContainer: async ({ id }) =>
-        void (Object.assign(find(id), { state: "exited", code: 137 }), this.#note(`SIGKILL ${id}`)),
+      killContainer: async ({ id }) => {
+        if (find(id).stopFails) throw new Error("the runtime gave up");
+        Object.assign(find(id), { state: "exited", code: 137 });
+        this.#note(`SIGKILL ${id}`);
+      },
       removeContainer: async ({ id }) => {
         this.containers = this.containers.filter((container) => container.id !== id);
         this.#note(`remove container ${id}`);
