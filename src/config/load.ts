@@ -37,12 +37,16 @@ export function parseSettings(bytes: Buffer, file: string): Settings {
 export function loadSettings(overrides: Overrides): LoadedSettings {
   const file = overrides.config || (isAbsent(DEFAULT_CONFIG_FILE) ? undefined : DEFAULT_CONFIG_FILE);
   const settings = file === undefined ? toSettings({}) : parseSettings(readConfigBytes(file), file);
+  return { settings: withOverrides(settings, overrides), file };
+}
+
+export function withOverrides(settings: Settings, overrides: Overrides): Settings {
   const host = {
     ...settings.host,
     ...(overrides.kubeconfig && { kubeconfig: resolve(overrides.kubeconfig) }),
     ...(overrides.nodeName && { nodeName: checkedNodeName(overrides.nodeName) }),
   };
-  return { settings: { ...settings, host }, file };
+  return { ...settings, host };
 }
 
 function isAbsent(file: string): boolean {

@@ -3,7 +3,7 @@ import { systemClock as clock } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { ConfigError } from "../config/errors.ts";
-import { loadSettings, type Overrides } from "../config/load.ts";
+import { loadSettings, type Overrides, withOverrides } from "../config/load.ts";
 import { type Settings, toSettings } from "../config/settings.ts";
 import { SystemBus } from "../host/bus.ts";
 import { detectHost } from "../host/detect.ts";
@@ -15,13 +15,11 @@ import { Metrics } from "./metrics.ts";
 /** Goes by the first that suits this host of: `preferred`, the file, the last good settings, and defaults that delete no pod. */
 export async function portsByAnySettings(overrides: Overrides, log: Log, preferred?: Settings): Promise<HostPorts> {
   const bus = new SystemBus(clock);
-  const { kubeconfig, nodeName } = overrides;
   const sources = [
     () => preferred,
     () => loadSettings(overrides).settings,
     () => settingsInForce().lastGood(overrides),
-    () =>
-      toSettings({ keepTerminatedPods: true, kubeconfig: kubeconfig || undefined, nodeName: nodeName || undefined }),
+    () => withOverrides(toSettings({ keepTerminatedPods: true }), overrides),
   ];
   let fault: unknown;
   for (const source of sources) {

@@ -1,9 +1,13 @@
 import { beginReturnAlone } from "../agent/restore.ts";
 import { completeReturn } from "../agent/return.ts";
+import { systemClock } from "../base/clock.ts";
 import { CLAIM_FILE, STATE_DIR } from "../base/paths.ts";
 import type { ConfigError } from "../config/errors.ts";
 import type { Overrides } from "../config/load.ts";
-import { claimNode } from "../host/node-claim.ts";
+import { SystemBus } from "../host/bus.ts";
+import { claimNode, takeNodeForPod } from "../host/node-claim.ts";
+import { ownPod } from "../host/own-pod.ts";
+import { Systemd } from "../host/systemd.ts";
 import { FileStore } from "../state/store.ts";
 import { portsByAnySettings } from "./any-settings.ts";
 import type { StartUp } from "./start-up.ts";
@@ -18,7 +22,9 @@ export async function returnBeforeRefusing(
   { log, setStatus, stop, hasNode }: Pick<StartUp, "log" | "setStatus" | "stop"> & { readonly hasNode: boolean },
 ): Promise<void> {
   const record = await new FileStore(STATE_DIR).readShutdown().catch(() => undefined);
-  if (!record || !(hasNode || claimNode(CLAIM_FILE))) return;
+  if (!record) return;
+  if (!hasNode && ownPod()) await takeNodeForPod(new Systemd(new SystemBus(systemClock)));
+  else if (!hasNode && !claimNode(CLAIM_FILE)) return;
   const ports = await portsByAnySettings(overrides, log);
   if ((await ports.logind.isSystemStopping()) || (await ports.logind.isPreparing())) return;
   const keeper = await beginReturnAlone(ports, stop.signal);

@@ -145,6 +145,7 @@ describe("pods", () => {
         ["main", "main"],
       ].map(([name, role]) => ({ name, role, restartPolicy: "Always" })),
       keep: true,
+      emptyDirs: ["a"],
       notReadyToleranceMs: 0,
       started: true,
       ready: true,

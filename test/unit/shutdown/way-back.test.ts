@@ -179,7 +179,7 @@ describe("with no status in the API, the containers that are removed of", () => 
   });
 
   test("a Job whose status did arrive are none, so that its log stays", async () => {
-    expect((await shutDown([job("Never")])).did(/^(remove|terminated)/)).toEqual(["terminated j"]);
+    expect((await shutDown([job("Never")])).did(/^(remove|terminated) /)).toEqual(["terminated j"]);
   });
 });
 
