@@ -76,7 +76,9 @@ describe.each(BOTH_FORMS)("SIGKILL of the agent of %s at one step after another"
       s.host("UNLOCKED"),
     ];
     expect(times).toEqual(times.toSorted((a, b) => a - b));
-    expect(APPS.map((app) => s.final(app).status.reason)).toEqual(APPS.map(() => "Terminated"));
+    expect(APPS.map((app) => s.endOf(app))).toEqual(
+      APPS.map((app) => (["driver", "cni"].includes(app) ? "in place" : "Terminated")),
+    );
     expect(s.all(disks.step("DETACH", "db"))).toMatchObject([{ detail: "clean" }]);
   });
 

@@ -6,7 +6,7 @@ import { agentLocks, lastReport, STATE_DIR, statusLine, tracesOf, waitUntilArmed
 import { ApiProxy } from "../lab/api-proxy.ts";
 import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
-import { container, deployment, hostPath, pod, statefulSet } from "../lab/workloads.ts";
+import { container, deployment, job, hostPath, pod, statefulSet } from "../lab/workloads.ts";
 import { expectInService } from "./operator.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
 
@@ -75,13 +75,18 @@ test("SIGTERM to the agent on the node ends a drill early, and the pod arms agai
   expect(await s.node.logindLimitSeconds()).toBe(100);
 });
 
-test("the drill's guard sees a budget that has room for only one of two pods", async () => {
+test("the drill's guards see a budget that has room for only one of two pods, and a Job with no retry to spare", async () => {
   const s = await beginScenario(undefined, AS_POD);
   const pair = deployment("pair", { replicas: 2, nodeSelector: { "kubernetes.io/hostname": "node-a" } });
-  await s.start(2, pair, budgetOf("pair", 1));
+  const frail = job("frail", { nodeName: "node-a" });
+  delete frail.spec.podFailurePolicy;
+  await s.start(3, pair, frail, budgetOf("pair", 1));
   await s.kubectl("wait", "pdb/pair", "--for=jsonpath={.status.disruptionsAllowed}=1");
   const { guards } = JSON.parse((await inPod(s, "drill --confirm node-a -o json")).stdout);
-  expect(guards.find(({ id }) => id === "disruption-budget").result).toBe("refused");
+  expect(guards.slice(0, 2)).toMatchObject([
+    { result: "refused", message: expect.stringContaining("could fail for good") },
+    { result: "refused", message: expect.stringContaining("allows 1 disruption") },
+  ]);
   expect(s.touches()).toEqual([]);
 });
 
@@ -104,13 +109,12 @@ test("a rolling upgrade stops no workload, a wrong one halts at one node, and un
   }
 
   await s.release.apply({ config: { taints: ["no-effect"] } });
-  const message = await waitFor("a pod to fail", async () =>
-    (await s.release.pods())
-      .map(({ status }) => status.containerStatuses?.[0].lastState.terminated?.message)
-      .find(Boolean),
-  );
-  expect(message).toMatch(/config\.yaml:\d+: taints\[0\]: .*no-effect/);
-  expect((await Promise.all(nodes.map(agentLocks))).flat()).toHaveLength(1);
+  const warnings = () => s.release.kubectl("get", "events", "--field-selector=type=Warning");
+  await expect
+    .poll(warnings, { timeout: 60_000, interval: 1000 })
+    .toMatch(/WRONG.*config\.yaml:\d+: taints\[0\]: .*no-effect/);
+  expect((await Promise.all(nodes.map(statusLine))).filter((line) => line.includes("WRONG"))).toHaveLength(1);
+  expect((await Promise.all(nodes.map(agentLocks))).flat()).toHaveLength(2);
 
   await s.release.uninstall();
   expect(await Promise.all(nodes.map(tracesOf))).toEqual([[], []]);

@@ -7,6 +7,7 @@ import { HUB_ADDRESS } from "../lab/network.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, mounting, pod } from "../lab/workloads.ts";
+import { grantReaderRole } from "./admission.ts";
 import { withDisks } from "./disks.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
 
@@ -19,6 +20,7 @@ const SCOPE_DROP_IN = "/etc/systemd/system/cri-containerd-.scope.d/kubelet-shutd
 const PINNED_LIMIT = "/etc/systemd/logind.conf.d/zzz-pinned.conf";
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/doctor.conf";
 const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
+const NEED_THE_API = { permissions: "skip", "reader-role": "skip", webhooks: "skip", "stale-marks": "skip" };
 
 /** The tests follow one node from health through several illnesses and back. */
 let s;
@@ -78,6 +80,10 @@ async function snapshot() {
 test("a healthy node passes every check, with colour only on a terminal", async () => {
   s = await beginScenario();
   writeUntilOver(UPSMON, HEALTHY_UPSMON);
+  expect((await doctor()).notPassing).toEqual({ "reader-role": "warn", webhooks: "skip" });
+  await grantReaderRole(s);
+  // The running agent may have made its first checks by now.
+  await s.configure();
   expect((await doctor()).notPassing).toEqual({});
   disks = await withDisks(s);
   await s.start(2, daemonSet("web"));
@@ -111,7 +117,7 @@ test("with the agent dead, its lingering lock fails, and doctor changes nothing"
   const before = await snapshot();
   const dead = await doctor();
   expect(await snapshot()).toEqual(before);
-  expect([dead.notPassing, dead.status]).toEqual([{ lock: "fail", bypass: "warn" }, 1]);
+  expect([dead.notPassing, dead.status]).toEqual([{ lock: "fail", bypass: "warn", return: "skip" }, 1]);
   expect(dead.lock.message).toContain("lingers");
   await runFix(dead.lock);
   await waitUntilArmed(s.node);
@@ -195,6 +201,9 @@ test("rights that are missing are found by trying, and the printed commands gran
   const roles = pasted(stranger.permissions).map((line) => line.split(" ").slice(2, 4).join("/"));
   s.afterwards(() => s.controlPlane.tryKubectl(["delete", ...roles]));
   await runKubectlFix(stranger.permissions);
+  const unread = (await doctor(`--kubeconfig ${KUBECONFIG}`))["reader-role"];
+  roles.push(...pasted(unread).map((line) => line.split(" ").slice(2, 4).join("/")));
+  await runKubectlFix(unread);
   const granted = await doctor(`--kubeconfig ${KUBECONFIG}`);
   expect([granted.notPassing, granted.permissions.message]).toEqual([{}, expect.stringContaining("taints included")]);
   expect((await s.node.object()).spec.taints ?? []).toEqual([]);
@@ -207,7 +216,7 @@ test("an expired token, a wrong socket, a frozen API and k3s each cost only thei
   );
   s.node.write(KUBECONFIG, kubeconfigText(s.controlPlane.server, s.controlPlane.ca, { token: `e30.${claims}.c2ln` }));
   const expired = await doctor(`--kubeconfig ${KUBECONFIG}`);
-  expect(expired.notPassing).toEqual({ credentials: "fail", api: "fail", permissions: "skip", "stale-marks": "skip" });
+  expect(expired.notPassing).toEqual({ credentials: "fail", api: "fail", ...NEED_THE_API });
   expect(expired.credentials.message).toContain("2001-09-09T01:46:40Z");
 
   s.node.write(CONFIG_FILE, { runtimeEndpoint: "unix:///run/absent.sock" });
@@ -218,8 +227,7 @@ test("an expired token, a wrong socket, a frozen API and k3s each cost only thei
     api: "fail",
     runtime: "fail",
     bypass: "skip",
-    permissions: "skip",
-    "stale-marks": "skip",
+    ...NEED_THE_API,
   });
   expect(settingsIn(silent.runtime)).toEqual({ runtimeEndpoint: "unix:///run/containerd/containerd.sock" });
 
@@ -297,10 +305,11 @@ test("the marks of a drill that is under way are not stale", async () => {
   await s.node.sh(`kubelet-shutdown-agent drill --confirm ${s.node.name} --selector app=web --hold 1m --detach`);
   await waitFor("the cordon", async () => (await s.node.object()).spec.unschedulable);
   const drilling = await doctor().finally(() => s.node.sh("kubelet-shutdown-agent restore"));
-  expect(drilling.notPassing).toEqual({ "stale-marks": "skip" });
+  expect(drilling.notPassing).toEqual({ return: "skip", "stale-marks": "skip" });
 });
 
 test("nothing of all that is left for the next scenario", async () => {
   s = await beginScenario();
+  await grantReaderRole(s);
   expect((await doctor()).notPassing).toEqual({ nut: "skip" });
 });

@@ -111,7 +111,7 @@ test.each([
   expect(s.when("db", "SIGTERM") - s.when("db", "PRESTOP")).toBeGreaterThan(3900);
   const times = [s.when("spared", "SIGTERM"), s.when("db", "SIGTERM"), s.when("db", "GONE"), s.when("cni", "SIGTERM")];
   expect(times).toEqual(times.toSorted((a, b) => a - b));
-  for (const app of ["db", "spared", "cni"]) expect([app, s.final(app).status.reason]).toEqual([app, "Terminated"]);
+  expect(["db", "spared", "cni"].map((app) => s.endOf(app))).toEqual(["Terminated", "Terminated", "in place"]);
   expect(keptReports(s.node).slice(-2)).toMatchObject([
     { trigger: "drill", outcome: "interrupted", problems: [{ message: "a real shutdown took over" }] },
     { trigger, outcome: "clean" },

@@ -3,9 +3,10 @@ import { AGENT_UNIT, CONFIG_FILE, lockHolder } from "../lab/agent.ts";
 import { using } from "../lab/csi/objects.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
-import { container, daemonSet, deployment, execHook, hostPath, pod, statefulSet } from "../lab/workloads.ts";
+import { container, daemonSet, deployment, execHook, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
+import { grantReaderRole } from "./admission.ts";
 import { withDisks } from "./disks.ts";
-import { expectInService, inTerminal, ksa, ksaJson, metricsOf } from "./operator.ts";
+import { expectInService, findingOf, inTerminal, ksa, ksaJson, metricsOf } from "./operator.ts";
 import { beginBehindProxy } from "./proxied.ts";
 import { beginScenario, explainFailures, TERMINATED } from "./scenario.ts";
 
@@ -28,15 +29,31 @@ describe("the guards", () => {
   beforeAll(async () => {
     s = await beginScenario();
     const pair = deployment("pair", { ...PINNED, replicas: 2 });
-    await s.start(4, pod("bare"), deployment("only", PINNED), pair, budget("only", 0), budget("pair", 1));
+    const cache = deployment("cache", { ...PINNED, volumes: [{ name: "scratch", emptyDir: {} }] });
+    const frail = job("frail", PINNED);
+    delete frail.spec.podFailurePolicy;
+    await s.start(
+      7,
+      pod("bare"),
+      deployment("only", PINNED),
+      pair,
+      cache,
+      frail,
+      job("hardy", PINNED),
+      budget("only", 0),
+      budget("pair", 1),
+    );
     const allowed = () => s.kubectl("get", "pdb", "-o", "jsonpath={.items[*].status.currentHealthy}");
     await waitFor("the budgets' statuses", async () => (await allowed()) === "1 2");
     kubeletBefore = await kubeletPid(s);
   });
 
   test("without --confirm, a drill prints its plan and guards, and how to go on", async () => {
-    const { status, stdout } = await ksa(s.node, "drill -l app=pair");
-    expect([status, stdout]).toEqual([0, expect.stringMatching(/\/pair-[^]*bare-pods +passed[^]*--confirm node-a/)]);
+    const { status, stdout } = await ksa(s.node, "drill -l app=cache");
+    expect([status, stdout]).toEqual([
+      0,
+      expect.stringMatching(/emptyDir volumes: \S+\/cache-\S+\s\(scratch\)[^]*bare-pods +passed[^]*--confirm node-a/),
+    ]);
     expect(stdout).not.toMatch(/\/only-|\p{Cc}(?<!\n)/u);
   });
 
@@ -44,7 +61,7 @@ describe("the guards", () => {
     const refused = await ksaJson(s.node, "drill --confirm node-a");
     expect(refused).toMatchObject({ status: 1, started: false });
     expect(refused.guards).toMatchObject([
-      { id: "bare-pods", result: "refused", pods: [`${s.namespace}/bare`] },
+      { id: "bare-pods", result: "refused", pods: expect.arrayContaining([`${s.namespace}/bare`]) },
       { id: "disruption-budget", result: "refused", pods: [expect.stringContaining("/only-")] },
       { id: "long-hold", result: "passed" },
     ]);
@@ -55,15 +72,27 @@ describe("the guards", () => {
     ]);
   });
 
-  test("two pods that may each go, but not both, are pointed out; and refused once budgets may be read", async () => {
-    expect(resultsOf(await ksaJson(s.node, "drill -l app=pair"))["disruption-budget"]).toBe("unsure");
-    await s.kubectl("create", "role", "budgets", "--verb=list", "--resource=poddisruptionbudgets");
-    await s.kubectl("create", "rolebinding", "budgets", "--role=budgets", "--group=system:nodes");
+  test("two pods that may each go, but not both, are refused: as unchecked without the reader role, and then by their budget", async () => {
+    expect(await ksaJson(s.node, "drill --confirm node-a -l app=pair")).toMatchObject({
+      status: 1,
+      guards: [{}, { result: "refused", message: expect.stringMatching(/cluster-reader\.yaml.*--ignore-guard/) }, {}],
+    });
+    expect((await ksaJson(s.node, "drill -l app=hardy")).guards[0].message).toContain("cluster-reader.yaml");
+    await grantReaderRole(s);
     const guard = async () => (await ksaJson(s.node, "drill -l app=pair")).guards[1];
     await expect.poll(guard, { timeout: 20_000 }).toMatchObject({
       result: "refused",
       message: expect.stringContaining("allows 1 disruption"),
     });
+  });
+
+  test("a Job with no retry to spare refuses a drill, and doctor names it, unless its policy ignores the disruption", async () => {
+    const barePods = async (app) => (await ksaJson(s.node, `drill -l app=${app}`)).guards[0];
+    expect([await barePods("frail"), await barePods("hardy")]).toMatchObject([
+      { result: "refused", message: expect.stringContaining("could fail for good") },
+      { result: "passed" },
+    ]);
+    expect((await findingOf(s, "bare-pods")).message).toMatch(/fail the Job of \S+\/frail-\w+ for good/);
   });
 
   test.each([
@@ -142,6 +171,7 @@ describe("drills on a node with volumes, a driver and a network pod", () => {
 
   beforeAll(async () => {
     s = await beginScenario();
+    await grantReaderRole(s);
     disks = await withDisks(s);
     await s.start(
       5,

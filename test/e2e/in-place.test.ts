@@ -66,12 +66,22 @@ test("pods that ask for it keep their object, their emptyDir and their attached 
 test("with another node in service, the backend of a webhook on Node updates moves there, unless it is pinned here", async () => {
   const s = await beginScenario();
   await grantReaderRole(s);
-  await s.start(2, ...(await backend(s, "free")), ...(await backend(s, "pinned", ON_NODE_A)));
+  const recreated = deployment("recreated", { containers: [container("main", { onTerm: 3 })] });
+  recreated.spec.strategy = { type: "Recreate" };
+  await s.start(3, recreated, ...(await backend(s, "free")), ...(await backend(s, "pinned", ON_NODE_A)));
   await register(s, "free", [ON.nodeUpdates]);
   await register(s, "pinned", [ON.nodeUpdates]);
   await s.powerOff();
   expect(await s.startOf("free", s.powerOffMs)).toMatchObject({ node: "node-b" });
   expect(s.all({ kind: "pod", uid: s.uid("pinned"), where: isTerminal })).toEqual([]);
+  // As the docs warn, that strategy does not hold a replica's replacement back.
+  const replacedMs = s.at({
+    kind: "pod",
+    change: "ADDED",
+    sinceMs: s.powerOffMs,
+    where: ({ name }) => name.startsWith("recreated-"),
+  });
+  expect(replacedMs).toBeLessThan(s.when("recreated", "EXIT"));
 
   await s.boot();
   expect(await s.startOf("pinned", s.host("BOOT"))).toMatchObject({ uid: s.uid("pinned") });

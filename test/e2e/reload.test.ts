@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { AGENT_UNIT, CONFIG_FILE, lastReport, lockHolder, statusLine, waitUntilArmed } from "../lab/agent.ts";
 import { container, deployment, pod } from "../lab/workloads.ts";
-import { ksa, ksaJson } from "./operator.ts";
+import { ksa, ksaJson, metricsOf } from "./operator.ts";
 import { beginScenario, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
@@ -39,7 +39,8 @@ test("a wrong configuration fails the reload, and the old one stays, even throug
     expect((await reload(s.node)).status).toBe(1);
     await s.waitForLog(cause);
     expect(await ksa(s.node, "reload")).toMatchObject({ status: 2, stderr: expect.stringMatching(cause) });
-    expect([await processes(s.node), await statusLine(s.node)]).toEqual([before, expect.stringContaining("25s")]);
+    expect([await processes(s.node), (await metricsOf(s.node)).budget_seconds]).toEqual([before, 25]);
+    await expect.poll(() => statusLine(s.node)).toMatch(cause);
   }
 
   await s.powerOff(async () => {
@@ -47,7 +48,7 @@ test("a wrong configuration fails the reload, and the old one stays, even throug
     await s.signalAgent("KILL");
   });
   s.node.remove(CONFIG_FILE);
-  expect(s.shutdownJournal).toContain("the one in force before the crash stays");
+  expect(s.shutdownJournal).toContain("the last good settings stand in");
   expect(s.final("web").status.message).toContain("imminent node shutdown");
 });
 

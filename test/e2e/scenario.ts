@@ -199,6 +199,19 @@ class Scenario {
     return { atMs: this.at(pattern), ...this.all(pattern)[0].object };
   }
 
+  /** The first version of the original pod of `app` that kubectl shows as Terminated, whether or not it restarts in place. */
+  stopped(app) {
+    const where = ({ object }) => object.status.containerStatuses?.[0].state.terminated?.reason === "Terminated";
+    const pattern = { kind: "pod", uid: this.uid(app), where };
+    return { atMs: this.at(pattern), ...this.all(pattern)[0].object };
+  }
+
+  /** How the original pod of `app` was left: "in place", or with its terminal status's reason. */
+  endOf(app) {
+    const { phase, reason } = this.stopped(app).status;
+    return phase === "Running" ? "in place" : reason;
+  }
+
   waitForEntry(pattern, timeoutMs?) {
     return waitFor(`an entry like ${JSON.stringify(pattern)}`, () => this.all(pattern)[0], timeoutMs);
   }

@@ -88,9 +88,11 @@ test("a second agent refuses to start, and leaves the first one's lock alone", a
   expect([await lockHolder(s.node), await agentLocks(s.node)]).toEqual([before, [expect.anything()]]);
 });
 
-test("a wrong configuration fails the unit with its file, line and key", async () => {
+test("at a first start, a wrong configuration fails the unit with its file, line and key", async () => {
   const s = await beginScenario();
+  await s.node.sh("dpkg --remove kubelet-shutdown-agent");
   s.node.write(CONFIG_FILE, "# a comment\nshutdownGracePeriod: 100\n");
+  await s.node.sh("dpkg --install /opt/agent.deb");
   expect(await failedStart(s)).toContain(`${CONFIG_FILE}:2: shutdownGracePeriod: 100 has no unit; write 100s`);
   s.node.write(CONFIG_FILE, "nodeName: node-b\n");
   expect(await failedStart(s)).toContain("nodeName is node-b, but this host's kubelet is node-a");

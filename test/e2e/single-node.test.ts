@@ -3,6 +3,7 @@ import { installAgent, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { startSingleNode } from "../lab/single-node.ts";
 import { asList, container, deployment, job, statefulSet } from "../lab/workloads.ts";
+import { READER_ROLE } from "./admission.ts";
 import { expectJobsRunAgain, interruptibleJobs } from "./jobs.ts";
 import { expectInService, ksaJson } from "./operator.ts";
 import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
@@ -17,6 +18,7 @@ test("on a node that runs the control plane, statuses come first, then the API s
   const { controlPlane } = node;
   s.afterwards(() => node.isUp && node.powerOff().then(() => node.waitUntilOff()));
   await installAgent(node);
+  await controlPlane.kubectl(["apply", "-f", "-"], node.read(READER_ROLE));
   const slow = { containers: [container("main", { onTerm: 2 })] };
   await controlPlane.kubectl(
     ["create", "-f", "-"],

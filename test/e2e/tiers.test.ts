@@ -96,8 +96,10 @@ test("a later group inherits the time that the one before it left unused", () =>
 });
 
 test("every pod is Terminated, and the API has all the others' statuses before a static pod on the host network stops", () => {
-  for (const app of ORDER.flat()) expect([app, s.final(app).status.reason]).toEqual([app, "Terminated"]);
-  for (const app of ORDER.slice(0, -2).flat()) expect(s.final(app).atMs).toBeLessThan(when("static-api", "SIGTERM"));
+  const isOfDaemonSet = (app) => s.stopped(app).metadata.ownerReferences?.[0].kind === "DaemonSet";
+  for (const app of ORDER.flat())
+    expect([app, s.endOf(app)]).toEqual([app, isOfDaemonSet(app) ? "in place" : "Terminated"]);
+  for (const app of ORDER.slice(0, -2).flat()) expect(s.stopped(app).atMs).toBeLessThan(when("static-api", "SIGTERM"));
   expect(lastReport(s.node).problems).toEqual([]);
 });
 

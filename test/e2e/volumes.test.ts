@@ -80,7 +80,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and healthy volumes", (_, form) =
   });
 
   test("the driver's pod outlives the last unmount, though its priority is 0", () => {
-    expect(s.final("driver").spec.priority).toBe(0);
+    expect(s.stopped("driver").spec.priority).toBe(0);
     expect(s.when("driver", "SIGTERM")).toBeGreaterThan(s.at(disks.step("UNSTAGE", "shared")));
   });
 
@@ -154,8 +154,8 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that cannot be releas
 
   test("they cost no other volume its release, no pod its status, and the host no time beyond the deadline", () => {
     expect(s.all(disks.step("DETACH", "healthy"))).toMatchObject([{ detail: "clean" }]);
-    for (const app of [...Object.keys(STUCK), "driver"])
-      expect([app, s.final(app).status.reason]).toEqual([app, "Terminated"]);
+    for (const app of Object.keys(STUCK)) expect([app, s.final(app).status.reason]).toEqual([app, "Terminated"]);
+    expect(s.endOf("driver")).toBe("in place");
     expect(s.host("UNLOCKED") - s.host("SHUTDOWN")).toBeLessThan(12_000);
     expect(s.shutdownJournal).toContain("Done; releasing the lock");
   });
