@@ -1,5 +1,6 @@
 /** One measured shutdown of a full node, by each of the three ways. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { systemClock } from "../../src/base/clock.ts";
 import { CriClient } from "../../src/runtime/cri-client.ts";
 import { outcomeOf } from "./outcome.ts";
 import { agentPid, memoryOf, ownCpuSecondsOf, startProfile } from "./processes.ts";
@@ -47,7 +48,7 @@ export async function floorRound(rig, count) {
   await rig.reset(undefined);
   await rig.fill(count);
   await rig.node.sh("systemctl stop kubelet");
-  const runtime = new CriClient(rig.node.runtimeSocket);
+  const runtime = new CriClient(rig.node.runtimeSocket, systemClock);
   const { items } = await runtime.call("ListContainers", {}, { timeoutMs: 10_000 });
   if (items.length !== count) throw new Error(`The runtime has ${items.length} containers instead of ${count}`);
   const profileSoFar = startProfile();
