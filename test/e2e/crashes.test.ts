@@ -76,9 +76,7 @@ describe.each(BOTH_FORMS)("SIGKILL of the agent of %s at one step after another"
       s.host("UNLOCKED"),
     ];
     expect(times).toEqual(times.toSorted((a, b) => a - b));
-    expect(APPS.map((app) => s.endOf(app))).toEqual(
-      APPS.map((app) => (["driver", "network"].includes(app) ? "in place" : "Terminated")),
-    );
+    expect(APPS.map((app) => s.endOf(app))).toEqual(APPS.map((app) => (app === "driver" ? "in place" : "Terminated")));
     expect(s.all(disks.step("DETACH", "db"))).toMatchObject([{ detail: "clean" }]);
   });
 
