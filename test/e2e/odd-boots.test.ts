@@ -84,7 +84,15 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
     expect(lastReport(s.node).pods.filter(({ uid, tier }) => tier && !running.includes(uid))).toEqual([]);
   });
 
-  test("systemctl isolate leaves the agent armed with its lock; a runtime that is down for 5 s costs no order", async () => {
+  test("systemctl isolate leaves the agent armed with its lock", async () => {
+    const s = await beginScenario(undefined, form);
+    const holder = await lockHolder(s.node);
+    await s.node.sh("systemctl isolate multi-user.target");
+    expect([await lockHolder(s.node), (await agentLocks(s.node)).length]).toEqual([holder, 1]);
+    expect(await statusLine(s.node)).toMatch(/^Armed/);
+  });
+
+  test("a runtime that is down for 5 s within a grace costs no order, and no pod gets a second signal", async () => {
     const s = await beginScenario(undefined, form);
     const db = statefulSet("db", { containers: [container("main", { onTerm: 8 })], terminationGracePeriodSeconds: 20 });
     const deaf = statefulSet("deaf", {
@@ -92,11 +100,6 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
       terminationGracePeriodSeconds: 11,
     });
     await s.start(3, db, deaf, daemonSet("cni", hostPath("/etc/cni/net.d")));
-    const holder = await lockHolder(s.node);
-    await s.node.sh("systemctl isolate multi-user.target");
-    expect([await lockHolder(s.node), (await agentLocks(s.node)).length]).toEqual([holder, 1]);
-    expect(await statusLine(s.node)).toMatch(/^Armed/);
-
     await s.powerOff(async () => {
       for (const app of ["db", "deaf"]) await s.waitForEntry({ uid: s.uid(app), what: "SIGTERM" });
       await s.node.sh("systemctl stop containerd; sleep 5; systemctl start containerd");

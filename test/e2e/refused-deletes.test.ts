@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { describe, expect, test } from "vitest";
+import { API_CONNECTIONS } from "../../src/model/ports.ts";
 import { lastReport, waitUntilArmed } from "../lab/agent.ts";
 import { HUB_ADDRESS } from "../lab/network.ts";
 import { waitFor } from "../lab/shell.ts";
@@ -69,22 +70,26 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
   test("a webhook on deletes that hangs leaves the statuses their connections", async () => {
     const s = await beginScenario(undefined, form);
     await s.start(21, deployment("web", { replicas: 20 }), statefulSet("db"));
-    let calls = 0;
-    const server = createServer(await s.controlPlane.ca.issue("hanging", "/CN=hanging", HUB_ADDRESS), () => calls++);
+    let [open, mostOpen] = [0, 0];
+    const server = createServer(await s.controlPlane.ca.issue("hanging", "/CN=hanging", HUB_ADDRESS), (_, response) => {
+      mostOpen = Math.max(mostOpen, ++open);
+      response.on("close", () => open--);
+    });
     await once(server.listen(0, HUB_ADDRESS), "listening");
     s.afterwards(() => server.close().closeAllConnections());
     const url = `https://${HUB_ADDRESS}:${server.address().port}`;
     await s.createForCluster(webhookConfiguration(s, "hanging", { url }, [ON.podDeletes], { timeoutSeconds: 30 }));
     await waitFor("the webhook", async () => {
       await s.kubectl("delete", "pod", "db-0", "--dry-run=server", "--request-timeout=500ms").catch(() => {});
-      return calls > 0;
+      return mostOpen > 0;
     });
-    calls = 0;
+    await waitFor("that call to end", () => open === 0);
+    mostOpen = 0;
     await s.powerOff();
 
+    expect([mostOpen > 0, mostOpen < API_CONNECTIONS]).toEqual([true, true]);
     const finals = s.originals.map(({ metadata: { uid } }) => s.at({ kind: "pod", uid, where: isTerminal }));
-    expect(Math.max(...finals) - s.host("SHUTDOWN")).toBeLessThan(10_000);
-    expect([calls > 0, calls < 16]).toEqual([true, true]);
+    expect(Math.max(...finals)).toBeLessThan(s.host("UNLOCKED"));
     expect(new Set(lastReport(s.node).pods.map(({ api }) => api))).toEqual(new Set(["acknowledged"]));
   });
 });
