@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { describe, expect, test } from "vitest";
-import { API_CONNECTIONS } from "../../src/model/ports.ts";
+import { DELETE_CONNECTIONS } from "../../src/model/ports.ts";
 import { lastReport, waitUntilArmed } from "../lab/agent.ts";
 import { HUB_ADDRESS } from "../lab/network.ts";
 import { waitFor } from "../lab/shell.ts";
@@ -87,7 +87,8 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
     mostOpen = 0;
     await s.powerOff();
 
-    expect([mostOpen > 0, mostOpen < API_CONNECTIONS]).toEqual([true, true]);
+    // A call that the agent has given up can still be open here when the next one comes.
+    expect([mostOpen > 0, mostOpen <= 2 * DELETE_CONNECTIONS]).toEqual([true, true]);
     const finals = s.originals.map(({ metadata: { uid } }) => s.at({ kind: "pod", uid, where: isTerminal }));
     expect(Math.max(...finals)).toBeLessThan(s.host("UNLOCKED"));
     expect(new Set(lastReport(s.node).pods.map(({ api }) => api))).toEqual(new Set(["acknowledged"]));
