@@ -2,6 +2,8 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
+import { SettingsInForce } from "../../../src/config/in-force.ts";
+import { toFileForm } from "../../../src/config/show.ts";
 import { parseStatus } from "../../../src/fleet/annotation.ts";
 import { FileJournal } from "../../../src/state/journal.ts";
 import { FileStore } from "../../../src/state/store.ts";
@@ -14,8 +16,9 @@ const FORMAT_1 = fileURLToPath(new URL("../fixtures/format-1", import.meta.url))
 const fixture = (name) => JSON.parse(readFileSync(join(FORMAT_1, name), "utf8"));
 
 const DRILL_AND_CUTS = "drill-and-power-cuts";
+const WAY_BACK = "way-back";
 
-describe.each([".", DRILL_AND_CUTS])("format 1, in the folder %s", (folder) => {
+describe.each([".", DRILL_AND_CUTS, WAY_BACK])("format 1, in the folder %s", (folder) => {
   const store = new FileStore(join(FORMAT_1, folder));
 
   test("the state opens whole", async () => {
@@ -48,6 +51,22 @@ test("a boot's note and the status annotation, of format 1, open whole", async (
   expect({ formatVersion: 1, ...note }).toEqual(fixture(`${DRILL_AND_CUTS}/boot.json`));
   const status = fixture(`${DRILL_AND_CUTS}/status-annotation.json`);
   expect(parseStatus(JSON.stringify(status))).toEqual(status);
+});
+
+test("the webhooks, the last good settings, a boot's start and a report with pods in place, of format 1, open whole", async () => {
+  const folder = join(FORMAT_1, WAY_BACK);
+  const store = new FileStore(folder);
+  const [report] = readdirSync(join(folder, "reports"));
+  const read = [
+    { webhooks: await store.readWebhooks() },
+    await store.readBoot(),
+    (await store.readReports()).reports[0],
+  ];
+  expect(read.map((content) => ({ formatVersion: 1, ...content }))).toEqual(
+    ["webhooks.json", "boot.json", `reports/${report}`].map((name) => fixture(`${WAY_BACK}/${name}`)),
+  );
+  const settings = new SettingsInForce(join(folder, "none"), join(folder, "settings.json")).lastGood({});
+  expect(toFileForm(settings)).toMatchObject(fixture(`${WAY_BACK}/settings.json`));
 });
 
 test.each(readdirSync(join(FORMAT_1, "reports")))("a report still has every field of format 1's %s", async (name) => {
