@@ -23,7 +23,10 @@ function cutOffOf(pod: Pod, signalled: readonly Container[], graceEndMs: number)
   return { pod: { ...podRef(pod), runtimeUid: pod.runtimeUid }, containerIds, neverRestarts, graceEndMs };
 }
 
-/** Does nothing if the exits already show a failure. Throws if the kubelet runs, or a container that must go. */
+/**
+ * Another container's failure is no reason to leave a success: it may be a sidecar's, which the kubelet ignores.
+ * Throws if the kubelet runs, or a container that must go.
+ */
 export async function removeFalseSuccesses(
   { runtime, kubelet, log }: Ports,
   { pod, containerIds, neverRestarts }: CutOffPod,
@@ -33,7 +36,7 @@ export async function removeFalseSuccesses(
   const exited = all.filter(({ id, state }) => containerIds.includes(id) && state === "exited");
   const exits = await Promise.all(exited.map((container) => runtime.exitOf(container)));
   const successes = exited.filter((_, index) => exits[index]?.code === 0);
-  if (successes.length === 0 || (neverRestarts && successes.length < exited.length)) return;
+  if (successes.length === 0) return;
 
   // Earlier attempts go too, or one of them would speak for the container. The successes go last: they mark the work as open.
   const others = all.filter((container) => !successes.includes(container));

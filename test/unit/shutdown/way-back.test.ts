@@ -167,6 +167,12 @@ describe("with no status in the API, the containers that are removed of", () => 
     ],
     ["a Job that had finished are none", job("Never"), { main: { state: "exited" } }, []],
     ["a Job that fails on the signal are none", job("Never", sidecar), { main: { code: 143 } }, []],
+    [
+      "a Job with a success beside a failure are all",
+      job("Never", main("proxy", "Never")),
+      { proxy: { code: 143 } },
+      ["proxy", "main"],
+    ],
     ["a pod in its init container are that", makePod("j", { containers: [init, main()] }), {}, ["init"]],
     ["a replica are none", replica("j"), {}, []],
   ])("%s", async (_, pod, states, removed) => {

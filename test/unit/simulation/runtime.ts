@@ -112,7 +112,9 @@ export function runtimePort(node, process) {
         container.signalledAtMs = node.clock.nowMs();
         container.exiting = node.clock.sleep(stopMs).then(() => {
           container.endedBySignal ??= container.state === "running";
+          const outlivedTheFence = container.state === "running" && !process.alive;
           exit(container, codeOnSignal);
+          if (outlivedTheFence) node.kubelet.sync();
         });
       }
       pod.signalled = true;

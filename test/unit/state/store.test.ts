@@ -116,7 +116,7 @@ test("the newest twenty reports are kept, and so is one written under a wrong cl
 
 test("of records that queue for the disk the last counts, and a removal between them keeps its place", async () => {
   const store = new FileStore(scratchFolder());
-  const { formatVersion: _, ...record } = fixture("shutdown.json");
+  const record = fixture("shutdown.json");
   const write = (startMs) => store.writeShutdown({ ...record, startMs });
   await Promise.all([write(1), write(2), write(3)]);
   expect((await store.readShutdown()).startMs).toBe(3);
