@@ -3,6 +3,7 @@ import type { Ports } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { TaintChange } from "../plan/taints.ts";
 import type { ApiWrites } from "../shutdown/api-writes.ts";
+import type { PreStopsUnderWay } from "../shutdown/progress.ts";
 import type { RecordKeeper } from "../shutdown/record.ts";
 import type { ReturnTroubles } from "./return-troubles.ts";
 
@@ -24,6 +25,8 @@ export interface ReturnOrder {
   /** Someone waits for it, or its process is about to end, so it does not wait for pods. */
   readonly hurried: boolean;
   readonly troubles?: ReturnTroubles;
+  /** Those of a drill outlive it, if a shutdown has taken over. */
+  readonly preStops?: PreStopsUnderWay;
 }
 
 export interface CompletionContext extends ReturnContext, ReturnOrder {

@@ -42,6 +42,7 @@ export class Returns {
       forceStart,
       hurried: forceStart || beforeExit,
       troubles,
+      preStops,
     });
     for (const handOver of waiting) handOver({ returned });
     void returned.then((complete) => complete && preStops.clear());

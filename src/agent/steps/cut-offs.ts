@@ -9,7 +9,7 @@ import { removeFalseSuccesses } from "../../shutdown/cut-offs.ts";
 import { Progress } from "../../shutdown/progress.ts";
 import { signalAndAwait } from "../../shutdown/signal-container.ts";
 import { MIN_STOP_MS } from "../../shutdown/stop-containers.ts";
-import type { ReturnContext } from "../return-context.ts";
+import type { CompletionContext, ReturnContext } from "../return-context.ts";
 
 /** For a container's kill, its sidecars' stop, and the removal. */
 const AFTER_GRACE_MS = 2 * MIN_STOP_MS;
@@ -25,8 +25,8 @@ export function removeCutOffContainers(context: ReturnContext, untilMs: number):
 }
 
 /** A container that still uses its grace would exit under the returned kubelet's eyes, so its stop is finished first. */
-export async function finishCutOffPods(context: ReturnContext, graceEndMs: number): Promise<void> {
-  const { ports, keeper, cutShort } = context;
+export async function finishCutOffPods(context: CompletionContext, graceEndMs: number): Promise<void> {
+  const { ports, keeper, cutShort, preStops } = context;
   const { clock, journal } = ports;
   const killMs = Math.max(graceEndMs, clock.nowMs() + MIN_STOP_MS);
   await settleEach(context, killMs + AFTER_GRACE_MS, async (entry, ended) => {
@@ -35,8 +35,11 @@ export async function finishCutOffPods(context: ReturnContext, graceEndMs: numbe
       ended.throwIfAborted();
       return Promise.all(containers.map((container) => signalAndAwait(stopper, container, ms, ms)));
     };
-    const cutOff = (await runningOf(context, entry)).filter(({ id }) => entry.containerIds.includes(id));
-    await stop(cutOff, Math.max(MIN_STOP_MS, Math.min(entry.graceEndMs, killMs) - clock.nowMs()));
+    const endMs = Math.min(entry.graceEndMs, killMs);
+    const running = await runningOf(context, entry);
+    await endsBy(clock, endMs, Promise.all(running.flatMap(({ id }) => preStops?.get(id) ?? [])), ended);
+    const cutOff = running.filter(({ id }) => entry.containerIds.includes(id));
+    await stop(cutOff, Math.max(MIN_STOP_MS, endMs - clock.nowMs()));
     if (entry.neverRestarts) await stop(await runningOf(context, entry), MIN_STOP_MS);
     await removeFalseSuccesses(ports, entry, ended);
     return true;
