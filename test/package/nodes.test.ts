@@ -64,7 +64,10 @@ test("5,000 nodes are paged through in a small heap, past a 429 and an expired l
   const { status, stdout } = await cli(["nodes", "-o", "json"], { env: { NODE_OPTIONS: "--max-old-space-size=80" } });
   const { nodes } = JSON.parse(stdout);
   expect([status, nodes.length, new Set(nodes.map(({ name }) => name)).size, requests.length]).toEqual([
-    1, 5000, 5000, 17,
+    1, 5000, 5000, 18,
+  ]);
+  expect(requests.filter(({ url }) => url.includes("/pods")).map(({ url }) => url)).toEqual([
+    expect.stringContaining("node-4999"),
   ]);
   expect(nodes.filter(({ problems }) => problems.length > 0)).toMatchObject([{ name: "node-4999" }]);
   expect(requests.filter(({ method, headers }) => method !== "GET" || headers.authorization)).toEqual([]);
