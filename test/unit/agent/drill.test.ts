@@ -7,6 +7,7 @@ import { RecoveryTimer } from "../../../src/host/recovery-timer.ts";
 import { CRITICAL_PRIORITY } from "../../../src/plan/policy.ts";
 import { orderOf, ownedPod } from "../support/drill-orders.ts";
 import { FakeNode, giveVolume, never } from "../support/fake-node.ts";
+import { main } from "../support/pods.ts";
 import { scratchFolder } from "../support/temporary.ts";
 
 const BUDGET_MS = 100_000;
@@ -106,6 +107,17 @@ describe("a real shutdown that takes over", () => {
     await beginDrill(node, {}, 3000);
     await node.announce(true, BUDGET_MS);
     expect(node.at("SIGTERM db/main")).toBe(8000);
+  });
+
+  test("and is called off lets that hook run to its end too, before a Job's container is stopped", async () => {
+    const containers = [main("main", "OnFailure"), main("other", "OnFailure")];
+    const job = ownedPod("job", { containers, priority: CRITICAL_PRIORITY });
+    const node = await armed([job, ownedPod("web", slow(2000))]);
+    node.containers[0].preStop = { kind: "sleep", ms: 8000 };
+    await beginDrill(node, { selector: "name=job" }, 3000);
+    await node.announce(true, 1000);
+    await node.announce(false, BUDGET_MS);
+    expect(node.at("SIGTERM job/main")).toBe(8000);
   });
 
   test("is carried out by an agent that was only staying to end the drill", async () => {
