@@ -29,8 +29,9 @@ export async function finishCutOffPods(context: CompletionContext, graceEndMs: n
   const { ports, keeper, cutShort, preStops } = context;
   const { clock, journal } = ports;
   const killMs = Math.max(graceEndMs, clock.nowMs() + MIN_STOP_MS);
+  const earlier = journal.read();
   await settleEach(context, killMs + AFTER_GRACE_MS, async (entry, ended) => {
-    const stopper = { ports, ended, progress: new Progress(journal, journal.read(), new Map(), ended) };
+    const stopper = { ports, ended, progress: new Progress(journal, earlier, new Map(), ended) };
     const stop = (containers: readonly Container[], ms: number): Promise<unknown> => {
       ended.throwIfAborted();
       return Promise.all(containers.map((container) => signalAndAwait(stopper, container, ms, ms)));
