@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { describe, expect, test } from "vitest";
-import { DELETE_CONNECTIONS } from "../../src/model/ports.ts";
 import { lastReport, waitUntilArmed } from "../lab/agent.ts";
 import { HUB_ADDRESS } from "../lab/network.ts";
 import { waitFor } from "../lab/shell.ts";
@@ -87,8 +86,9 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
     mostOpen = 0;
     await s.powerOff();
 
-    // A call that the agent has given up can still be open here when the next one comes.
-    expect([mostOpen > 0, mostOpen <= 2 * DELETE_CONNECTIONS]).toEqual([true, true]);
+    // Deletes get 6 connections. A call that the agent has given up can still be open here when the next one comes.
+    expect(mostOpen).toBeGreaterThan(0);
+    expect(mostOpen).toBeLessThanOrEqual(12);
     const finals = s.originals.map(({ metadata: { uid } }) => s.at({ kind: "pod", uid, where: isTerminal }));
     expect(Math.max(...finals)).toBeLessThan(s.host("UNLOCKED"));
     expect(new Set(lastReport(s.node).pods.map(({ api }) => api))).toEqual(new Set(["acknowledged"]));
