@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
-import { container, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
+import { container, daemonSet, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
 import { beginBehindProxy, PROXY_KUBECONFIG } from "./proxied.ts";
 import { beginScenario, explainFailures, isTerminal, shortPeriods } from "./scenario.ts";
 
@@ -115,6 +115,23 @@ test.each([
   await expectBackInService(s);
   expect(s.final("slow").atMs).toBeGreaterThan(s.when("slow", "EXIT"));
   expect([lastReport(s.node).outcome, await agentLocks(s.node)]).toEqual(["cancelled", [expect.anything()]]);
+});
+
+test("a kubelet that was stopped already, and is started in mid-shutdown, is stopped with a timer and returns after a cancel", async () => {
+  const s = await beginScenario();
+  const slow = { containers: [container("main", { onTerm: 5 })] };
+  await s.start(2, pod("slow", slow), daemonSet("cni", { ...slow, ...hostPath("/etc/cni/net.d") }));
+  await s.node.sh("systemctl stop kubelet");
+  s.afterwards(() => s.node.sh("systemctl start kubelet"));
+  await s.announceInVain();
+  await s.waitForEntry({ what: "SIGTERM", uid: s.uid("slow") });
+  await s.node.sh("systemctl start kubelet");
+
+  await s.waitForEntry({ what: "SIGTERM", uid: s.uid("cni") });
+  expect([await s.node.isActive("kubelet"), await s.node.isActive(`${RECOVER}.timer`)]).toEqual([false, true]);
+  await s.waitForEntry({ what: "CANCEL" });
+  await s.waitUntilInService();
+  expect([await s.node.isActive("kubelet"), await s.node.isActive(`${RECOVER}.timer`)]).toEqual([true, false]);
 });
 
 test("restore does the same through a running agent; if the host goes down after all, the rest still stop in order", async () => {
