@@ -2,13 +2,17 @@ import { type Fields, fieldsOf, listOf, numberOf, objectsOf, stringsOf, textOf }
 import {
   type ContainerSpec,
   IN_PLACE_ANNOTATION,
+  IN_TREE_DISKS,
   KEEP_ANNOTATION,
+  type KubeletHeld,
   type Pod,
   type RestartPolicy,
+  type RestartRule,
   TIER_ANNOTATION,
 } from "../plan/pod.ts";
 import { conditionOf } from "./conditions.ts";
 import { readScheduling } from "./read-scheduling.ts";
+import { readTraits } from "./read-traits.ts";
 
 export const MARK_ANNOTATION = "kubelet-shutdown-agent/mark";
 
@@ -62,6 +66,8 @@ export function readPod(object: unknown): Pod | undefined {
       .filter(({ hostPath }) => hostPath)
       .map((volume) => textOf(fieldsOf(volume, "hostPath")["path"]) ?? "/"),
     externalStorage: volumes.some(isExternal),
+    kubeletHeld: readKubeletHeld(spec, status),
+    traits: readTraits(spec),
     containers: readContainers(spec),
     tierAnnotation: annotations[TIER_ANNOTATION],
     keep: KEEP_ANNOTATION in annotations && annotations[KEEP_ANNOTATION]?.toLowerCase() !== "false",
@@ -95,6 +101,18 @@ function isExternal(volume: Fields): boolean {
   );
 }
 
+function readKubeletHeld(spec: Fields, status: Fields): KubeletHeld[] | undefined {
+  const disks = objectsOf(spec["volumes"]).flatMap((volume) =>
+    IN_TREE_DISKS.filter((kind) => volume[kind]).map((kind) => ({ kind, name: textOf(volume["name"]) ?? "" })),
+  );
+  const claims = [
+    ...objectsOf(spec["resourceClaims"]).map(({ name }) => name),
+    fieldsOf(status, "extendedResourceClaimStatus")["resourceClaimName"],
+  ].flatMap((name) => textOf(name) ?? []);
+  const held = [...disks, ...claims.map((name) => ({ kind: "resourceClaim" as const, name }))];
+  return held.length > 0 ? held : undefined;
+}
+
 function readWish(annotation: string | undefined): boolean | undefined {
   return annotation === undefined ? undefined : !/^(false|no|off)$/i.test(annotation.trim());
 }
@@ -115,10 +133,13 @@ function hasRun(containerStatus: Fields): boolean {
 function readContainers(spec: Fields): ContainerSpec[] {
   const podPolicy = restartPolicyOf(spec) ?? "Always";
   const read = (container: Fields, role: ContainerSpec["role"]): ContainerSpec => {
-    const policy = restartPolicyOf(container) ?? podPolicy;
-    // Restart rules can bring a failed container back, so its failure is not final.
-    const mayRestart = policy === "Never" && listOf(container["restartPolicyRules"]).length > 0;
-    return { name: textOf(container["name"]) ?? "", role, restartPolicy: mayRestart ? "OnFailure" : policy };
+    const restartRules = objectsOf(container["restartPolicyRules"]).map(readRestartRule);
+    return {
+      name: textOf(container["name"]) ?? "",
+      role,
+      restartPolicy: restartPolicyOf(container) ?? podPolicy,
+      ...(restartRules.length > 0 && { restartRules }),
+    };
   };
   return [
     ...objectsOf(spec["initContainers"]).map((item) =>
@@ -130,4 +151,15 @@ function readContainers(spec: Fields): ContainerSpec[] {
 
 function restartPolicyOf({ restartPolicy }: Fields): RestartPolicy | undefined {
   return (["Always", "OnFailure", "Never"] as const).find((policy) => policy === restartPolicy);
+}
+
+/** One with a condition that is unknown today matches every exit, since a pod that would restart must not count as done. */
+function readRestartRule(rule: Fields): RestartRule {
+  const { operator, values } = fieldsOf(rule, "exitCodes");
+  const isKnown = operator === "In" || operator === "NotIn";
+  return {
+    operator: isKnown ? operator : "NotIn",
+    exitCodes: isKnown ? listOf(values).flatMap((value) => numberOf(value) ?? []) : [],
+    restartsAll: rule["action"] !== "Restart",
+  };
 }

@@ -1,7 +1,7 @@
 /** The stored formats. A change that older files would not pass needs a new version, and a migration from each older one. */
 import * as z from "zod";
 import { GUARD_IDS } from "../plan/drill.ts";
-import type { Pod } from "../plan/pod.ts";
+import { IN_TREE_DISKS, type Pod } from "../plan/pod.ts";
 import { TIERS } from "../plan/policy.ts";
 import { OPERATORS } from "../plan/selector.ts";
 import { JUDGED, type Webhook } from "../plan/webhooks.ts";
@@ -18,6 +18,7 @@ import {
   TRIGGERS,
   type VolumeReport,
 } from "./report.ts";
+import { traits } from "./traits-format.ts";
 
 export const FORMAT_VERSION = 1;
 
@@ -36,11 +37,18 @@ const pod: z.ZodType<Pod> = z.object({
   hostNetwork: z.boolean(),
   hostPaths: z.array(z.string()),
   externalStorage: z.boolean(),
+  kubeletHeld: z.array(z.object({ kind: z.enum([...IN_TREE_DISKS, "resourceClaim"]), name: z.string() })).optional(),
+  traits: traits.optional(),
   containers: z.array(
     z.object({
       name: z.string(),
       role: z.enum(["init", "sidecar", "main"]),
       restartPolicy: z.enum(["Always", "OnFailure", "Never"]),
+      restartRules: z
+        .array(
+          z.object({ operator: z.enum(["In", "NotIn"]), exitCodes: z.array(z.number()), restartsAll: z.boolean() }),
+        )
+        .optional(),
     }),
   ),
   tierAnnotation: z.string().optional(),
@@ -176,12 +184,14 @@ const volumeReport: z.ZodType<VolumeReport> = z.object({
   reason: z.string().optional(),
   endMs: z.number().optional(),
   api: z.enum(API_RESULTS).optional(),
+  detachedMs: z.number().optional(),
 });
 
 const stageReport: z.ZodType<StageReport> = z.object({
   ...times,
   tier: z.enum(TIERS),
   priority: z.number().optional(),
+  part: z.string().optional(),
   periodMs: z.number(),
   pods: z.number(),
 });

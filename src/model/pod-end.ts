@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import type { Pod } from "../plan/pod.ts";
+import type { ContainerSpec, Pod, RestartRule } from "../plan/pod.ts";
 
 export interface Exit {
   readonly code: number;
@@ -65,15 +65,22 @@ export function runsToCompletion(pod: Pod): boolean {
 /** The phase that the kubelet would give the pod for these exits, or undefined if it would go on running it. */
 export function naturalPhase(pod: Pod, exitCodes: ReadonlyMap<string, number>): NaturalPhase | undefined {
   if (!runsToCompletion(pod)) return undefined;
+  if (pod.containers.some((spec) => ruleFor(spec, exitCodes.get(spec.name))?.restartsAll)) return undefined;
   const outcomes = (role: "init" | "main"): (NaturalPhase | undefined)[] =>
-    pod.containers
-      .filter((container) => container.role === role)
-      .map(({ name, restartPolicy }) => {
-        const code = exitCodes.get(name);
-        if (code === 0) return "Succeeded";
-        return code !== undefined && restartPolicy === "Never" ? "Failed" : undefined;
-      });
+    pod.containers.filter((spec) => spec.role === role).map((spec) => outcomeOf(spec, exitCodes.get(spec.name)));
   const mains = outcomes("main");
   if (!mains.includes(undefined)) return mains.includes("Failed") ? "Failed" : "Succeeded";
   return outcomes("init").includes("Failed") ? "Failed" : undefined;
+}
+
+/** Undefined if the container has not exited, or would be started again. */
+function outcomeOf(spec: ContainerSpec, code: number | undefined): NaturalPhase | undefined {
+  if (code === undefined || ruleFor(spec, code)) return undefined;
+  if (code === 0) return "Succeeded";
+  return spec.restartPolicy === "Never" ? "Failed" : undefined;
+}
+
+function ruleFor({ restartRules }: ContainerSpec, code: number | undefined): RestartRule | undefined {
+  if (code === undefined) return undefined;
+  return restartRules?.find(({ operator, exitCodes }) => exitCodes.includes(code) === (operator === "In"));
 }

@@ -55,11 +55,15 @@ export interface VolumeReport {
   readonly endMs?: number | undefined;
   /** What became of its removal from status.volumesInUse. */
   readonly api?: ApiResult | undefined;
+  /** When it was seen gone from status.volumesAttached. Absent unless a storage pod waited for that. */
+  readonly detachedMs?: number | undefined;
 }
 
 export interface StageReport {
   readonly tier: Tier;
   readonly priority?: number | undefined;
+  /** Set for a part of the tier that stops before or after the rest of it. */
+  readonly part?: string | undefined;
   readonly periodMs: number;
   readonly pods: number;
   readonly startMs?: number | undefined;

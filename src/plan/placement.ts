@@ -3,8 +3,19 @@ import { type Pod, TIER_ANNOTATION } from "./pod.ts";
 import { POD_TIERS, type PodTier, type Rule, type Site } from "./policy.ts";
 import { matches, parseSelector } from "./selector.ts";
 
+/** Some of a tier's pods, which stop before the rest of it if `order` is negative, and else after. */
+export interface Part {
+  readonly name: string;
+  readonly order: number;
+}
+
 export interface Placement {
   readonly tier: PodTier;
+  readonly part?: Part | undefined;
+  /** Other pods' volumes depend on it, whatever its tier. */
+  readonly servesDisks?: boolean | undefined;
+  /** False if nothing but its priority has placed it. */
+  readonly isKnown?: boolean | undefined;
   readonly reason: string;
 }
 

@@ -19,6 +19,8 @@ export interface PlannedPod {
 export interface Stage {
   readonly tier: Tier;
   readonly priority?: number | undefined;
+  /** Set for a part of the tier that stops before or after the rest of it. */
+  readonly part?: string | undefined;
   readonly periodMs: number;
   readonly latestStartMs: number;
   readonly latestEndMs: number;
@@ -139,8 +141,8 @@ export function mayCarryApi({ tier }: Stage): boolean {
   return tier === "static" || tier === "etcd";
 }
 
-export function stageName({ tier, priority }: Pick<Stage, "tier" | "priority">): string {
-  return priority === undefined ? tier : `${tier}/${priority}`;
+export function stageName({ tier, priority, part }: Pick<Stage, "tier" | "priority" | "part">): string {
+  return [tier, part ?? priority].filter((name) => name !== undefined).join("/");
 }
 
 /** The pods that get a turn, in their order. */

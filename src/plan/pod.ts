@@ -1,5 +1,6 @@
 import type { Selector } from "./selector.ts";
 import type { Toleration } from "./taints.ts";
+import type { Traits } from "./traits.ts";
 
 export const TIER_ANNOTATION = "kubelet-shutdown-agent/tier";
 export const KEEP_ANNOTATION = "kubelet-shutdown-agent/keep";
@@ -7,10 +8,28 @@ export const IN_PLACE_ANNOTATION = "kubelet-shutdown-agent/restart-in-place";
 
 export type RestartPolicy = "Always" | "OnFailure" | "Never";
 
+/** Matches an exit code. Its action is to start the container again, or with `restartsAll` every one of the pod. */
+export interface RestartRule {
+  readonly operator: "In" | "NotIn";
+  readonly exitCodes: readonly number[];
+  readonly restartsAll: boolean;
+}
+
 export interface ContainerSpec {
   readonly name: string;
   readonly role: "init" | "sidecar" | "main";
   readonly restartPolicy: RestartPolicy;
+  /** The first that matches an exit outranks the policy. */
+  readonly restartRules?: readonly RestartRule[] | undefined;
+}
+
+/** The kubelet's own volume plugins that hold a disk. They have no driver that the agent could ask to let go. */
+export const IN_TREE_DISKS = ["iscsi", "fc", "rbd"] as const;
+
+/** Something of a pod that only the kubelet can give back. */
+export interface KubeletHeld {
+  readonly kind: (typeof IN_TREE_DISKS)[number] | "resourceClaim";
+  readonly name: string;
 }
 
 /** Names one pod object. The UID matters: a StatefulSet gives the replacement the same name. */
@@ -40,6 +59,10 @@ export interface Pod extends PodRef {
   readonly hostPaths: readonly string[];
   /** Has a claim, or a volume that lives beyond this node. */
   readonly externalStorage: boolean;
+  /** What its spec shows of that. A claim does not show what kind of volume is behind it. */
+  readonly kubeletHeld?: readonly KubeletHeld[] | undefined;
+  /** Undefined if only the runtime knows the pod, or an older version saved it. */
+  readonly traits?: Traits | undefined;
   /** In the order declared, init containers first. Empty if only the runtime knows the pod. */
   readonly containers: readonly ContainerSpec[];
   readonly tierAnnotation?: string | undefined;

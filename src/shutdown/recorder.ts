@@ -191,9 +191,17 @@ export class Recorder {
   }
 
   #updateStage(stage: Stage, changes: Partial<StageReport>): void {
-    const { tier, priority, periodMs, pods } = stage;
+    const { tier, priority, part, periodMs, pods } = stage;
     // What is on record stands: a resumed shutdown passes through the finished stages once more.
-    const report = { tier, priority, periodMs, pods: pods.length, ...changes, ...this.#stages.get(stageName(stage)) };
+    const report = {
+      tier,
+      priority,
+      part,
+      periodMs,
+      pods: pods.length,
+      ...changes,
+      ...this.#stages.get(stageName(stage)),
+    };
     this.#note({ kind: "stage", report });
   }
 
