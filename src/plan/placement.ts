@@ -38,7 +38,7 @@ const DEFAULT_RULES = [
 const CNI_FOLDERS = ["/etc/cni", "/opt/cni", "/usr/lib/cni", "/usr/libexec/cni"];
 
 /** The first that applies: the pod's annotation, the configured rules in order, then what the pod is and mounts. */
-export function place(pod: Pod, rules: readonly Rule[], site: Site): Placement {
+export function place(pod: Pod, rules: readonly Rule[], site: Site, _neighbours: readonly Pod[] = []): Placement {
   const annotated = POD_TIERS.find((tier) => tier === pod.tierAnnotation?.trim());
   if (annotated) return { tier: annotated, reason: `is annotated ${TIER_ANNOTATION}` };
 
