@@ -7,6 +7,8 @@ import { budgetMs, sum } from "../plan/budget.ts";
 import type { DrillOrder } from "../plan/drill.ts";
 import { podName } from "../plan/pod.ts";
 import { LATER_TIERS, type Tier, TIERS } from "../plan/policy.ts";
+import { payingTier } from "../plan/schedule.ts";
+import { periodThatGives } from "../plan/shares.ts";
 
 const MARGIN = 1.5;
 const SHORTEST_PERIOD_MS = 5000;
@@ -26,6 +28,19 @@ export interface Verdict {
   readonly notProven: readonly string[];
 }
 
+/** A stage's claim on a period that it may share with others. */
+interface Claim {
+  /** Undefined if the drill did not measure it. */
+  readonly neededMs: number | undefined;
+  /** The longest grace among its pods. */
+  readonly askedMs: number;
+  /** The most that the planner gives it while another stage lacks time. */
+  readonly mayTakeMs: number;
+}
+
+/** Stands for `volumes` in a drill that ended with the log shippers. */
+const UNTESTED: Claim = { neededMs: undefined, askedMs: 0, mayTakeMs: Infinity };
+
 export function judgeDrill(report: Report, order: DrillOrder, settings: Settings): Verdict {
   const ranItsCourse = report.outcome === "clean" || report.outcome === "degraded";
   const measured = ranItsCourse && report.pods.some(({ startMs }) => startMs !== undefined);
@@ -42,11 +57,23 @@ export function judgeDrill(report: Report, order: DrillOrder, settings: Settings
  */
 function suggestBudget(report: Report, order: DrillOrder, settings: Settings): Suggestion {
   const periodMs = (configuredMs: number, tier: Tier, priority?: number): number => {
-    const stage = report.stages.find((candidate) => candidate.tier === tier && candidate.priority === priority);
-    const neededMs = stage && timeNeeded(stage, report);
-    if (!stage || neededMs === undefined) return configuredMs;
-    const askedMs = podsOf(stage, report).map(({ wantedGraceMs = Infinity }) => wantedGraceMs);
-    const wantedMs = order.selector === undefined ? Math.max(SHORTEST_PERIOD_MS, ...askedMs) : Infinity;
+    const paid = report.stages.filter((stage) => payingTier(stage) === tier && stage.priority === priority);
+    const claims = paid.map((stage) => claimOf(stage, report));
+    if (!paid.some((stage) => stage.tier === tier)) claims.push(UNTESTED);
+    if (claims.every(({ neededMs }) => neededMs === undefined)) return configuredMs;
+    const periodFor = (amount: (claim: Claim) => number): number =>
+      periodThatGives(
+        claims.map(amount),
+        claims.map(({ mayTakeMs }) => mayTakeMs),
+      );
+    const neededMs = periodFor((claim) => claim.neededMs ?? 0);
+    const isTested = order.selector === undefined && claims.every((claim) => claim.neededMs !== undefined);
+    const wantedMs = isTested
+      ? Math.max(
+          SHORTEST_PERIOD_MS,
+          periodFor(({ askedMs }) => askedMs),
+        )
+      : Infinity;
     const floorMs = Math.min(configuredMs, wantedMs);
     // Halved, as the file takes the sum of two groups under one key.
     return Math.max(floorMs, Math.min(Math.ceil(neededMs / 1000), MAX_PERIOD_SECONDS / 2) * 1000);
@@ -64,6 +91,12 @@ function suggestBudget(report: Report, order: DrillOrder, settings: Settings): S
   const suggested = { ...settings, priorityGroups, tierPeriodsMs, periods };
   const { tierGracePeriods } = toFileForm(suggested);
   return { budgetMs: budgetMs(suggested), config: { ...toKubeletForm(suggested), tierGracePeriods } };
+}
+
+function claimOf(stage: StageReport, report: Report): Claim {
+  const gracesMs = podsOf(stage, report).map(({ wantedGraceMs = Infinity }) => wantedGraceMs);
+  const askedMs = Math.max(0, ...gracesMs);
+  return { neededMs: timeNeeded(stage, report), askedMs, mayTakeMs: gracesMs.length > 0 ? askedMs : Infinity };
 }
 
 function timeNeeded(stage: StageReport, report: Report): number | undefined {

@@ -39,7 +39,7 @@ export function decideInPlace(pods: readonly Pod[], policy: Policy, site: Site, 
     if (wish) return { ...need, reason: wish.reason };
     if (need) return need;
 
-    const { tier } = place(pod, policy.rules, site);
+    const { tier } = place(pod, policy.rules, site, pods);
     if (tier === "workloads") return undefined;
     if (isOfDaemonSet(pod)) return { reason: `is a DaemonSet's pod in the ${tier} tier` };
     const isJudgedHere = servedHere.some(

@@ -6,7 +6,8 @@ import { toKubeletForm } from "../../config/show.ts";
 import { budgetMs, sum } from "../../plan/budget.ts";
 import { planShutdown, type Stage } from "../../plan/plan.ts";
 import type { Pod } from "../../plan/pod.ts";
-import type { Site } from "../../plan/policy.ts";
+import { LATER_TIERS, type Site, type Tier } from "../../plan/policy.ts";
+import { payingTier, schedule } from "../../plan/schedule.ts";
 import type { Style } from "../../text/style.ts";
 import { wrap } from "../../text/words.ts";
 
@@ -18,34 +19,60 @@ export interface Remedy {
   readonly budgetMs: number;
 }
 
-/** A stage with a cut pod passes no time on, and neither does one lengthened to just fit it, so each is mended alone. */
+/** One round mends every stage, unless a part of a tier has a pod of unknown grace, which takes a share of any gain. */
 export function findRemedy(pods: readonly Pod[], settings: Settings, site: Site): Remedy {
-  const { stages } = planShutdown(pods, settings, site, Infinity);
-  const short = stages.filter((stage) => neededMs(stage) > stage.periodMs);
-  const shortTiers = short.filter(({ tier }) => tier !== "workloads");
-  const tiers = (format: (ms: number) => unknown): object =>
-    Object.fromEntries(shortTiers.map((stage) => [stage.tier, format(neededMs(stage))]));
+  let { stages } = planShutdown(pods, settings, site, Infinity);
+  const placed = stages.flatMap((stage) => stage.pods);
+  let mended = settings;
+  while (stages.some((stage) => lackMs(stage) > 0)) {
+    mended = lengthen(mended, stages);
+    if (!isAllowed(mended)) return { settings: null, budgetMs: budgetMs(mended) };
+    ({ stages } = schedule(placed, mended, Infinity));
+  }
 
-  const priorityGroups = stages
-    .filter(({ tier }) => tier === "workloads")
-    .map((stage) => ({ priority: stage.priority ?? 0, periodMs: neededMs(stage) }));
-  const groupsMs = priorityGroups.map(({ periodMs }) => periodMs);
-  const periods = settings.periods && { totalMs: sum(groupsMs), criticalMs: groupsMs.at(-1) ?? 0 };
-  const tierPeriodsMs = { ...settings.tierPeriodsMs, ...tiers((ms) => ms) };
-  const mended: Settings = { ...settings, priorityGroups, periods, tierPeriodsMs };
-
+  const longerTiers = LATER_TIERS.filter((tier) => mended.tierPeriodsMs[tier] > settings.tierPeriodsMs[tier]);
+  const tierGracePeriods = longerTiers.map((tier) => [tier, formatDuration(mended.tierPeriodsMs[tier])] as const);
   const keys = {
-    ...(short.length > shortTiers.length && toKubeletForm(mended)),
-    ...(shortTiers.length > 0 && { tierGracePeriods: tiers(formatDuration) }),
+    ...(workloadsMs(mended) > workloadsMs(settings) && toKubeletForm(mended)),
+    ...(longerTiers.length > 0 && { tierGracePeriods: Object.fromEntries(tierGracePeriods) }),
   };
-  const isAllowed = Math.max(periods?.totalMs ?? 0, ...stages.map(neededMs)) <= MAX_PERIOD_SECONDS * 1000;
-  return { settings: isAllowed ? keys : null, budgetMs: budgetMs(mended) };
+  return { settings: keys, budgetMs: budgetMs(mended) };
 }
 
-function neededMs({ periodMs, pods }: Stage): number {
-  const lackMs = pods.reduce((most, { pod, graceMs }) => Math.max(most, (pod.graceMs ?? 0) - graceMs), 0);
-  // A period is 0s or at least 1s.
-  return lackMs > 0 ? Math.max(1000, periodMs + lackMs) : periodMs;
+/** A stage with a cut pod passes no time on, and neither does one lengthened to just fit it, so each is mended alone. */
+function lengthen(settings: Settings, stages: readonly Stage[]): Settings {
+  const neededMs = (periodMs: number, tier: Tier, priority?: number): number => {
+    const paid = stages.filter((stage) => payingTier(stage) === tier && stage.priority === priority);
+    // Log shippers get only half of what `volumes` gains.
+    const moreMs = sum(paid.map(lackMs)) * (tier === "volumes" ? 2 : 1);
+    if (moreMs === 0) return periodMs;
+    // A period is 0s or at least 1s.
+    return paid.length > 1 ? Math.ceil((periodMs + moreMs) / 1000) * 1000 : Math.max(1000, periodMs + moreMs);
+  };
+  const priorityGroups = settings.priorityGroups.map(({ priority, periodMs }) => ({
+    priority,
+    periodMs: neededMs(periodMs, "workloads", priority),
+  }));
+  const tierPeriodsMs = { ...settings.tierPeriodsMs };
+  for (const tier of LATER_TIERS) tierPeriodsMs[tier] = neededMs(tierPeriodsMs[tier], tier);
+  const periods = settings.periods && {
+    totalMs: workloadsMs({ priorityGroups }),
+    criticalMs: priorityGroups.at(-1)?.periodMs ?? 0,
+  };
+  return { ...settings, priorityGroups, periods, tierPeriodsMs };
+}
+
+function lackMs({ pods }: Stage): number {
+  return pods.reduce((most, { pod, graceMs }) => Math.max(most, (pod.graceMs ?? 0) - graceMs), 0);
+}
+
+function workloadsMs({ priorityGroups }: Pick<Settings, "priorityGroups">): number {
+  return sum(priorityGroups.map(({ periodMs }) => periodMs));
+}
+
+function isAllowed({ periods, priorityGroups, tierPeriodsMs }: Settings): boolean {
+  const groupsMs = priorityGroups.map(({ periodMs }) => periodMs);
+  return Math.max(periods?.totalMs ?? 0, ...groupsMs, ...Object.values(tierPeriodsMs)) <= MAX_PERIOD_SECONDS * 1000;
 }
 
 export function renderRemedy({ settings, budgetMs }: Remedy, limitMs: number | null, style: Style): string[] {

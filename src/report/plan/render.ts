@@ -34,8 +34,9 @@ function stageLines(view: PlanView, style: Style): string[] {
   ];
 }
 
-function heading({ tier, priority, periodMs, latestEndMs, pods }: StageView, view: PlanView, style: Style): string {
-  const name = priority === null ? tier : `${tier}, priority ${priority}`;
+function heading(stage: StageView, view: PlanView, style: Style): string {
+  const { tier, priority, part, periodMs, latestEndMs, pods } = stage;
+  const name = [tier, priority === null ? part : `priority ${priority}`].filter(Boolean).join(", ");
   const time = `${seconds(periodMs)} of its own, ends by ${seconds(latestEndMs)}`;
   if (tier === "volumes" && view.podsWithVolumes > 0) {
     return `${style.paint("accent", name)}: releases those of ${counted(view.podsWithVolumes, "pod")}; ${time}`;

@@ -24,6 +24,8 @@ export interface PodView {
 export interface StageView {
   readonly tier: Tier;
   readonly priority: number | null;
+  /** Null for a priority group, and for the main part of a tier. */
+  readonly part: string | null;
   readonly periodMs: number;
   readonly latestStartMs: number;
   readonly latestEndMs: number;
@@ -79,7 +81,7 @@ export function viewOfPlan(plan: Plan, limitMs: number | undefined): PlanView {
   };
 }
 
-function viewOfStage({ tier, priority, periodMs, latestStartMs, latestEndMs, pods }: Stage): StageView {
+function viewOfStage({ tier, priority, part, periodMs, latestStartMs, latestEndMs, pods }: Stage): StageView {
   const viewOfPod = ({ pod, graceMs, withdrawal, reason, inPlace }: PlannedPod): PodView => ({
     namespace: pod.namespace,
     name: pod.name,
@@ -93,7 +95,8 @@ function viewOfStage({ tier, priority, periodMs, latestStartMs, latestEndMs, pod
     losesEmptyDirs: inPlace === undefined && pod.source === "api" ? (pod.emptyDirs ?? []) : [],
   });
   const sorted = pods.toSorted((a, b) => byName(a.pod, b.pod));
-  return { tier, priority: priority ?? null, periodMs, latestStartMs, latestEndMs, pods: sorted.map(viewOfPod) };
+  const times = { periodMs, latestStartMs, latestEndMs };
+  return { tier, priority: priority ?? null, part: part ?? null, ...times, pods: sorted.map(viewOfPod) };
 }
 
 function byName(a: Pod, b: Pod): number {

@@ -87,6 +87,45 @@ describe("the suggested period", () => {
   });
 });
 
+describe("a period that parts share", () => {
+  /** Each run is [tier, part, seconds taken, seconds wanted, killed]. One that took no time was left out. */
+  function suggestedAfter(runs, fields = {}) {
+    const report = reportOf({ trigger: "drill", outcome: "clean", volumes: [] });
+    let nowMs = 0;
+    for (const [tier, part, took, wanted, killed = false] of runs) {
+      const times = took && { startMs: nowMs, endMs: (nowMs += took * 1000) };
+      report.stages.push({ tier, part, periodMs: 0, pods: took && wanted ? 1 : 0, ...times });
+      const pod = { namespace: "default", name: part, tier, result: "terminated", containers: [{ killed }] };
+      if (took && wanted) report.pods.push({ ...pod, ...times, wantedGraceMs: wanted * 1000 });
+      else if (took) report.volumes.push({ result: "released", endMs: nowMs, pods: [`default/log shippers`] });
+    }
+    return settingsOf(judgeDrill(report, orderOf(fields), settingsOf()).suggestion.config);
+  }
+
+  // prettier-ignore
+  test.each([
+    ["gives each what the slowest needs", [["gateways", 2, 30], ["OSDs", 10, 30]], 30],
+    ["gives no part more than its pods ask for", [["gateways", 2, 3], ["OSDs", 10, 30]], 18],
+    ["gives a killed pod all that it asks for", [["gateways", 5, 20, true], ["OSDs", 1, 4]], 26],
+    ["cuts no grace that is whole today", [["gateways", 1, 4], ["OSDs", 1, 4]], 8],
+    ["leaves room for a part that did not run", [["gateways"], ["OSDs", 10, 30]], 30],
+  ])("%s", (_, runs, seconds) => {
+    expect(suggestedAfter(runs.map((run) => ["storage", ...run])).tierPeriodsMs.storage).toBe(seconds * 1000);
+  });
+
+  // prettier-ignore
+  test.each([
+    ["twice what the log shippers need", [["workloads", "log shippers", 8, 30], ["volumes", undefined, 1]], 24],
+    ["what the volumes need beside the shippers", [["workloads", "log shippers", 1, 3], ["volumes", undefined, 10]], 18],
+    ["unchanged by quick shippers alone", [["workloads", "log shippers", 1, 2], ["volumes"]], 10],
+    ["unchanged if the drill ended with quick shippers", [["workloads", "log shippers", 1, 2]], 10],
+    ["twice what they need if the drill ended with slow ones", [["workloads", "log shippers", 8, 30]], 24],
+  ])("is for volumes %s", (_, runs, seconds) => {
+    const { tierPeriodsMs, priorityGroups } = suggestedAfter(runs);
+    expect([tierPeriodsMs.volumes, priorityGroups]).toEqual([seconds * 1000, settingsOf().priorityGroups]);
+  });
+});
+
 test.each([
   ["clean", [{ tookMs: 100 }], true, true],
   ["clean", [], true, false],

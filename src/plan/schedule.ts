@@ -1,0 +1,158 @@
+/** Puts placed pods into stages, and gives each stage its time. */
+import { budgetMs, reserveMs, sum } from "./budget.ts";
+import type { Placement } from "./placement.ts";
+import type { Pod } from "./pod.ts";
+import { LATER_TIERS, type Policy, type Tier } from "./policy.ts";
+import { divide } from "./shares.ts";
+
+export interface PlacedPod {
+  readonly pod: Pod;
+  readonly placement: Placement;
+  /** The placement's reason, and what the planner adds to it. */
+  readonly reason: string;
+  /** How the pod is taken out of traffic. */
+  readonly withdrawal: "delete" | "unready" | "none";
+  /** Why it restarts in place, if it does. */
+  readonly inPlace?: string | undefined;
+}
+
+export interface PlannedPod extends PlacedPod {
+  /** The grace that is certain, even if every earlier pod uses all of its own. */
+  readonly graceMs: number;
+}
+
+/** A tier, a part of one, or a priority group of `workloads`. Times count from the end of the fence. */
+export interface Stage {
+  readonly tier: Tier;
+  readonly priority?: number | undefined;
+  /** Set for a part of the tier that stops before or after the rest of it. */
+  readonly part?: string | undefined;
+  readonly periodMs: number;
+  readonly latestStartMs: number;
+  readonly latestEndMs: number;
+  readonly pods: readonly PlannedPod[];
+}
+
+export interface Schedule {
+  readonly stages: readonly Stage[];
+  readonly budgetMs: number;
+  /** The budget, or logind's limit if that is lower. */
+  readonly windowMs: number;
+  readonly reserveMs: number;
+  /** The share of their configured time that the stages with work get: 1, or less under a low limit. */
+  readonly scale: number;
+}
+
+interface Slot extends Pick<Stage, "tier" | "priority" | "part" | "periodMs"> {
+  readonly pods: readonly PlacedPod[];
+}
+
+/** They are the only part that `workloads` has. */
+export function isLogShipper({ tier, part }: Placement): boolean {
+  return tier === "workloads" && part !== undefined;
+}
+
+/** The tier whose configured period pays for the stage. */
+export function payingTier({ tier, part }: Pick<Stage, "tier" | "part">): Tier {
+  return tier === "workloads" && part !== undefined ? "volumes" : tier;
+}
+
+/**
+ * Log shippers stop after the priority groups. Where `volumes` may have no time to lend them, they do so only if no
+ * pod gets less grace for it.
+ */
+export function schedule(pods: readonly PlacedPod[], policy: Policy, limitMs: number): Schedule {
+  const shippers = pods.filter(({ placement }) => isLogShipper(placement));
+  const others = pods.filter(({ placement }) => !isLogShipper(placement));
+  const apart = layOut(others, shippers, policy, limitMs);
+  if (shippers.length === 0 || (policy.tierPeriodsMs.volumes > 0 && apart.windowMs === apart.budgetMs)) return apart;
+
+  const note = "; for lack of time it stops with its priority group";
+  const grouped = shippers.map((entry) => ({ ...entry, reason: entry.reason + note }));
+  const together = layOut([...others, ...grouped], [], policy, limitMs);
+  const gracesMs = new Map(apart.stages.flatMap((stage) => stage.pods.map(({ pod, graceMs }) => [pod, graceMs])));
+  const gains = ({ pod, graceMs }: PlannedPod): boolean => graceMs > (gracesMs.get(pod) ?? 0);
+  return together.stages.some((stage) => stage.pods.some(gains)) ? together : apart;
+}
+
+function layOut(pods: readonly PlacedPod[], shippers: readonly PlacedPod[], policy: Policy, limitMs: number): Schedule {
+  const hasVolumes = [...pods, ...shippers].some(({ pod }) => pod.externalStorage);
+  const hasWork = (slot: Slot): boolean => (slot.tier === "volumes" ? hasVolumes : slot.pods.length > 0);
+
+  const budget = budgetMs(policy);
+  const windowMs = Math.min(budget, limitMs);
+  const reserve = reserveMs(policy, windowMs);
+  // Under a low limit the empty stages give up their time first, and only then is the rest scaled.
+  const wanted = fillSlots(pods, policy).map((slot) =>
+    windowMs === budget || hasWork(slot) ? slot : { ...slot, periodMs: 0 },
+  );
+  const wantedMs = sum(wanted.map(({ periodMs }) => periodMs));
+  const scale = wantedMs > windowMs - reserve ? (windowMs - reserve) / wantedMs : 1;
+  const spareMs = Math.max(0, Math.floor(windowMs - reserve - wantedMs));
+  const slots = wanted
+    .map((slot) => ({ ...slot, periodMs: Math.floor(slot.periodMs * scale) }))
+    .flatMap((slot) => (slot.tier === "volumes" ? lendToShippers(slot, shippers, spareMs) : splitIntoParts(slot)));
+
+  let latestEndMs = 0;
+  let nextStartMs = 0;
+  const stages = slots.map((slot): Stage => {
+    const latestStartMs = nextStartMs;
+    latestEndMs += slot.periodMs;
+    const availableMs = latestEndMs - latestStartMs;
+    const planned = slot.pods.map((entry) => ({
+      ...entry,
+      graceMs: Math.min(entry.pod.graceMs ?? Infinity, availableMs),
+    }));
+    nextStartMs += slot.tier === "volumes" && hasVolumes ? availableMs : Math.min(wantMs(slot.pods), availableMs);
+    return { ...slot, latestStartMs, latestEndMs, pods: planned };
+  });
+  return { stages, budgetMs: budget, windowMs, reserveMs: reserve, scale };
+}
+
+/** A slot for each configured period. */
+function fillSlots(pods: readonly PlacedPod[], { priorityGroups, tierPeriodsMs }: Policy): Slot[] {
+  const podsIn = (tier: Tier): PlacedPod[] => pods.filter(({ placement }) => placement.tier === tier);
+  const groupOf = ({ pod }: PlacedPod): unknown =>
+    priorityGroups.findLast(({ priority }) => priority <= pod.priority) ?? priorityGroups[0];
+  return [
+    ...priorityGroups.map((group): Slot => {
+      return { tier: "workloads", ...group, pods: podsIn("workloads").filter((entry) => groupOf(entry) === group) };
+    }),
+    ...LATER_TIERS.map((tier): Slot => ({ tier, periodMs: tierPeriodsMs[tier], pods: podsIn(tier) })),
+  ];
+}
+
+/** Volumes are released while the shippers stop. `spareMs` is what a low limit has freed and no stage has got. */
+function lendToShippers(volumes: Slot, shippers: readonly PlacedPod[], spareMs: number): Slot[] {
+  const part = shippers[0]?.placement.part?.name;
+  if (part === undefined) return [volumes];
+  const ownMs = Math.min(spareMs, wantMs(shippers));
+  const lentMs = Math.min(Math.floor(volumes.periodMs / 2), wantMs(shippers) - ownMs);
+  return [
+    { tier: "workloads", part, periodMs: ownMs + lentMs, pods: shippers },
+    { ...volumes, periodMs: volumes.periodMs - lentMs },
+  ];
+}
+
+function splitIntoParts(slot: Slot): Slot[] {
+  if (slot.tier === "workloads" || slot.pods.every(({ placement }) => !placement.part)) return [slot];
+  const inOrder = slot.pods.toSorted(byPart);
+  const parts = [...new Set(inOrder.map(({ placement }) => placement.part?.name))].map((part) => ({
+    part,
+    pods: inOrder.filter(({ placement }) => placement.part?.name === part),
+  }));
+  const wantsMs = parts.map(({ pods }) => wantMs(pods));
+  const sharesMs = divide(slot.periodMs, wantsMs);
+  return parts.map((part, index) => ({ ...slot, ...part, periodMs: sharesMs[index] ?? 0 }));
+}
+
+/** The name settles a tie, so that the order of the pods does not. */
+function byPart({ placement: { part: a } }: PlacedPod, { placement: { part: b } }: PlacedPod): number {
+  const [first, second] = [a?.name ?? "", b?.name ?? ""];
+  return (a?.order ?? 0) - (b?.order ?? 0) || Number(first > second) - Number(first < second);
+}
+
+/** A pod whose grace is not known may use any amount. */
+function wantMs(pods: readonly PlacedPod[]): number {
+  return pods.reduce((longest, { pod }) => Math.max(longest, pod.graceMs ?? Infinity), 0);
+}
