@@ -127,7 +127,7 @@ describe("pods", () => {
 
   test("a whole one is read, without its environment", () => {
     expect(readPod(POD)).toEqual({
-      traits: { ports: [], privileged: false, capabilities: [] },
+      traits: { ports: [], privileged: false, capabilities: [], images: ["i"] },
       namespace: "shop",
       name: "db-0",
       uid: "u1",
