@@ -102,6 +102,8 @@ export class Commentary {
 }
 
 /** One that is kept is told as a problem. */
-function onVolume({ name, result }: VolumeReport): Remark | undefined {
-  return result === "released" ? { subject: `volume ${name}`, text: result, tone: "good", isDetail: true } : undefined;
+function onVolume({ name, result, detachedMs }: VolumeReport): Remark | undefined {
+  if (result !== "released") return undefined;
+  const text = detachedMs === undefined ? "released" : "detached";
+  return { subject: `volume ${name}`, text, tone: "good", isDetail: true };
 }

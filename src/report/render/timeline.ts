@@ -73,7 +73,7 @@ export function ticksMs({ spanMs }: Timeline, most: number): number[] {
   return Array.from({ length: Math.floor(spanMs / stepMs) + 1 }, (_, index) => index * stepMs);
 }
 
-/** A report names a pod's tier but not its priority group, so that is told by when the pod's turn began. */
+/** A report names a pod's tier but not its priority group or part, so that is told by when the pod's turn began. */
 function stageOf({ tier, startMs }: PodReport, stages: readonly BegunStage[]): BegunStage | undefined {
   return stages.findLast((stage) => stage.tier === tier && startMs !== undefined && stage.startMs <= startMs);
 }
@@ -110,10 +110,13 @@ function foldedLane(pods: readonly PodReport[]): Lane[] {
   return [{ label: `and ${pods.length} more`, nested: false, shape: "moment", startMs, endMs, note: "rejected" }];
 }
 
+/** From the release to the detach, if that was seen. */
 function volumeLanes({ volumes = [] }: Report): Lane[] {
-  return volumes.flatMap(({ name, endMs }) =>
-    endMs === undefined ? [] : { label: name, nested: true, shape: "moment", startMs: endMs, endMs, note: "released" },
-  );
+  return volumes.flatMap(({ name, endMs, detachedMs }): Lane[] => {
+    if (endMs === undefined) return [];
+    const note = detachedMs === undefined ? "released" : "detached";
+    return [{ label: name, nested: true, shape: "moment", startMs: endMs, endMs: detachedMs ?? endMs, note }];
+  });
 }
 
 function clamp(value: number, least: number, most: number): number {

@@ -173,22 +173,25 @@ function explainKill(pod: PodReport): string {
 function volumeTable(report: Report): Table {
   const { volumes = [] } = report;
   const explains = volumes.some(({ reason }) => reason !== undefined);
+  const showsDetach = volumes.some(({ detachedMs }) => detachedMs !== undefined);
   return {
     columns: [
       { title: "Volume" },
       { title: "Result" },
       { title: "At", alignRight: true },
       { title: "API ack" },
+      ...(showsDetach ? [{ title: "Detached", alignRight: true }] : []),
       { title: "Pods" },
       ...(explains ? [{ title: "Kept because" }] : []),
     ],
-    rows: volumes.map(({ name, result, endMs, api, pods, reason }) => {
+    rows: volumes.map(({ name, result, endMs, api, detachedMs, pods, reason }) => {
       const tone = result === "kept" ? "warn" : undefined;
       const cells: Phrase[] = [
         foreign(name),
         { text: result, tone },
         duration(endMs),
         acknowledgement(report, api),
+        ...(showsDetach ? [duration(detachedMs)] : []),
         pods.length > 0 ? foreign(someOf(pods)) : NOTHING,
         ...(explains ? [reason === undefined ? NOTHING : foreign(reason)] : []),
       ];

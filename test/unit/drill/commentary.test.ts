@@ -9,16 +9,18 @@ const pod = (name, result, fields = {}) => ({
 });
 const ended = (exitCode, killed) => ({ endMs: 2000, containers: [{ exitCode, killed }] });
 const stage = (tier, fields = {}) => ({ kind: "stage", report: { tier, pods: 2, startMs: 0, ...fields } });
-const volume = (result) => ({ kind: "volume", report: { name: "pv", result } });
+const volume = (result, fields = {}) => ({ kind: "volume", report: { name: "pv", result, ...fields } });
 
 test.each([
   [stage("workloads", { priority: 0 }), "workloads/0: stopping 2 pods"],
+  [stage("storage", { part: "OSDs" }), "storage/OSDs: stopping 2 pods"],
   [stage("volumes"), "volumes: releasing"],
   [pod("db", "stopping"), "  default/db: stopping, with 30s of grace"],
   [pod("db", "terminated", ended(143, false)), "  default/db: stopped in 1.5s, exit 143"],
   [pod("db", "terminated", ended(137, true)), "  default/db: killed after 1.5s"],
   [pod("db", "rejected"), "  default/db: rejected"],
   [volume("released"), "  volume pv: released"],
+  [volume("released", { detachedMs: 900 }), "  volume pv: detached"],
   [{ kind: "problem", problem: { step: "preStop", pod: "default/db", message: "no" } }, "  default/db: preStop: no"],
   [{ kind: "hold", holdMs: 120_000 }, "hold: the node stays as it is for 120s"],
 ])("progress %# is told, and only once", (progress, line) => {

@@ -30,6 +30,7 @@ function reportWith(text) {
       node: text,
       agentVersion: text,
       bootId: text,
+      stages: [{ tier: "workloads", part: text, periodMs: 1, pods: 1, startMs: 1000, endMs: 9000 }],
       pods: [
         killedPod(text, { namespace: text, reason: text, containers }),
         podReport(text, { result: "waiting", api: "unconfirmed" }),

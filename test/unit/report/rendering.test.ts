@@ -220,3 +220,33 @@ test("markdown has the problems, the chart and the tables", () => {
   expect(lines).toContain("| `test-1/slow` | stopped | 10s | 4.3s | **failed** | 0 | - | yes |");
   expect(lines).toContain("| `ksa-lab-23406-test-1-db` | released | 1.4s | yes | `test-1/db` |");
 });
+
+test("each part of a tier has a lane, with its own pods below it", () => {
+  const turns = [
+    ["web", { tier: "workloads", priority: 0 }],
+    ["shipper", { tier: "workloads", part: "log shippers" }],
+    ["driver", { tier: "storage" }],
+    ["mon", { tier: "storage", part: "monitors" }],
+  ].map(([name, stage], at) => ({ name, stage, times: { startMs: 1000 * (at + 1), endMs: 1000 * (at + 2) } }));
+  const report = shutdownReport({
+    stages: turns.map(({ stage, times }) => ({ ...stage, ...times, periodMs: 5000, pods: 1 })),
+    pods: turns.map(({ name, stage, times }) => podReport(name, { tier: stage.tier, ...times })),
+  });
+  expect(labelsOf(report).slice(1, -1).join()).toBe(
+    "workloads/0,  shop/web,workloads/log shippers,  shop/shipper,storage,  shop/driver,storage/monitors,  shop/mon",
+  );
+  for (const render of [renderHtml, renderMarkdown]) expect(String(render(report))).toContain("storage/monitors");
+});
+
+test("a detach that was seen shows in the chart and in the table of volumes", () => {
+  const released = (name, fields = {}) => ({
+    ...volume(name, ["shop/web"]),
+    endMs: 4000,
+    api: "acknowledged",
+    ...fields,
+  });
+  const report = shutdownReport({ volumes: [released("pv-a", { detachedMs: 7000 }), released("pv-b")] });
+  expect(textOf(report)).toMatch(/pv-a \*{5,} detached\n ?pv-b \* released\n/);
+  expect(textOf(report)).toContain("pv-a released 4s yes 7s shop/web\npv-b released 4s yes - shop/web\n");
+  for (const render of [renderHtml, renderMarkdown]) expect(String(render(report))).toContain("Detached");
+});
