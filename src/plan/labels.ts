@@ -6,6 +6,10 @@ function isName(text: string): boolean {
   return text.length <= 63 && NAME.test(text);
 }
 
+export function isDnsLabel(text: string): boolean {
+  return text.length <= 63 && DNS_LABEL.test(text);
+}
+
 export function isDnsSubdomain(text: string): boolean {
   return text.length <= 253 && text.split(".").every((label) => DNS_LABEL.test(label));
 }

@@ -1,9 +1,11 @@
 import { stringify } from "yaml";
 import type { PlannedPod } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
+import { adviceFor } from "../../report/plan/advice.ts";
 import { findRemedy } from "../../report/plan/remedy.ts";
+import { printable } from "../../text/printable.ts";
 import { counted, seconds, someOf } from "../../text/words.ts";
-import { pass, warn } from "../check.ts";
+import { pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 import { configure } from "../remedies.ts";
 
@@ -21,6 +23,7 @@ export const checkGrace: Check = async ({ probes: { settings }, host, inventory,
   return warn(
     `If earlier pods use all their time, the grace is cut for ${cut.length} of ${counted(planned.length, "pod")}: ${someOf(names)}.`,
     ...(plan.windowMs < plan.budgetMs ? ['Raise logind\'s limit, as "logind-limit" says.'] : []),
+    ...adviceFor(plan).flatMap(({ message, command }) => [printable(message), toPaste(...command.split("\n"))]),
     ...longerPeriods(findRemedy(pods, settings, await host()).settings),
   );
 };

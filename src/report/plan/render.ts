@@ -2,6 +2,8 @@ import { podName } from "../../plan/pod.ts";
 import type { Style } from "../../text/style.ts";
 import type { Column } from "../../text/table.ts";
 import { counted, seconds, wrap } from "../../text/words.ts";
+import { renderAdvice } from "./advice.ts";
+import { renderHints } from "./hints.ts";
 import { type PodRow, podTable } from "./pod-table.ts";
 import type { IdlePodView, PlanView, PodView, StageView } from "./view.ts";
 
@@ -20,7 +22,10 @@ const ACTIONS: Readonly<Record<IdlePodView["action"], string>> = {
 /** Tells only of the stages that the view holds, so it also suits the part of a plan that a drill runs. */
 export function renderPlan(view: PlanView, style: Style): string[] {
   const prose = (sentences: readonly string[]): string[] => sentences.flatMap((text) => wrap(text, style.columns));
-  return [stageLines(view, style), idleLines(view, style), prose(legend(view)), prose(timing(view))]
+  // A drill's view comes from the running agent, which may be of an older version.
+  const { hints = [], advice = [] } = view;
+  const suggestions = [...renderHints(hints, style), ...advice.map((one) => renderAdvice(one, style))];
+  return [stageLines(view, style), idleLines(view, style), prose(legend(view)), prose(timing(view)), ...suggestions]
     .filter((lines) => lines.length > 0)
     .flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
 }

@@ -1,7 +1,9 @@
 /** A plan as plain data: what `plan -o json` prints, and all that the rendering needs. */
+import { type Hint, hintsFor } from "../../plan/hints.ts";
 import { type Plan, type PlannedPod, type Stage, whyLeftPending } from "../../plan/plan.ts";
 import { isDeletedByOthers, type Pod, podName } from "../../plan/pod.ts";
 import type { Tier } from "../../plan/policy.ts";
+import { type Advice, adviceFor } from "./advice.ts";
 
 export interface PodView {
   readonly namespace: string;
@@ -53,6 +55,8 @@ export interface PlanView {
   readonly podsWithVolumes: number;
   readonly stages: readonly StageView[];
   readonly idlePods: readonly IdlePodView[];
+  readonly hints: readonly Hint[];
+  readonly advice: readonly Advice[];
 }
 
 /** `limitMs` is the one that the plan was made for. Pods are sorted by name, so the order of the input does not show. */
@@ -78,6 +82,8 @@ export function viewOfPlan(plan: Plan, limitMs: number | undefined): PlanView {
       name: pod.name,
       ...fateOf(pod, plan),
     })),
+    hints: hintsFor(plan),
+    advice: adviceFor(plan),
   };
 }
 

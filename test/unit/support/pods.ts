@@ -30,3 +30,12 @@ export function makePod(name, fields = {}) {
 }
 
 export const ownedBy = (kind, uid = kind) => ({ owner: { kind, uid } });
+
+/** An instance of a CloudNativePG Cluster, with the default stopDelay. */
+export const postgres = (name, fields = {}, cluster = "pg") =>
+  makePod(name, {
+    ...ownedBy("Cluster", cluster),
+    labels: { "cnpg.io/cluster": cluster, "cnpg.io/instanceName": name, "cnpg.io/podRole": "instance" },
+    graceMs: 1_800_000,
+    ...fields,
+  });
