@@ -31,6 +31,7 @@ export const USUAL_SECONDS = {
   "test/e2e/bypass.test.ts": 80,
   "test/e2e/api-outage.test.ts": 75,
   "test/e2e/power-cut.test.ts": 75,
+  "test/e2e/add-ons.test.ts": 70,
   "test/e2e/rescheduling.test.ts": 70,
   "test/e2e/daemonset-rights.test.ts": 70,
   "test/e2e/report.test.ts": 65,
