@@ -30,8 +30,8 @@ const STORAGE_PATH = within(
   "/dev/(mapper|zfs)",
   "/sys/kernel/config",
 );
-/** NFS, iSCSI, NVMe over TCP, NBD and Gluster. */
-const STORAGE_PORTS = [2049, 3260, 4420, 10809, 24007];
+/** NVMe over TCP, NBD and Gluster. The catalogue places NFS and iSCSI servers by their ports. */
+const STORAGE_PORTS = [4420, 10809, 24007];
 const STORAGE_WORD = oneOf(
   "csi|iscsid?|nvme(of)?|nfsd?|ceph|osd|gluster(fs|d)?|drbd|lvmd?|zfs|spdk|multipathd?|storage|disks?|volumes?",
   "(seaweed|moose|lizard|beeg|cube)fs|lustre|portworx|storageos|vitastor",
@@ -112,8 +112,9 @@ function mayUse(pod: Pod, capability: string): string | undefined {
   return pod.traits?.privileged ? "is privileged" : adds(pod, capability);
 }
 
-function named({ name, labels }: Pod, pattern: RegExp): string | undefined {
-  const names = [name, ...NAMING_LABELS.flatMap((key) => labels[key] ?? [])];
+/** A later image is a sidecar's, which says little of the pod. */
+function named({ name, labels, traits }: Pod, pattern: RegExp): string | undefined {
+  const names = [name, ...NAMING_LABELS.flatMap((key) => labels[key] ?? []), traits?.images?.[0] ?? ""];
   const word = names.flatMap((text) => text.toLowerCase().split(/[-_.]/)).find((part) => pattern.test(part));
   return word && `has "${word}" in its name`;
 }

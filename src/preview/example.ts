@@ -36,7 +36,7 @@ export function examplePods({ kubeletRootDir }: Site): Pod[] {
     pod("shop/invoices-4mtw9", 10, "Job"),
     pod("shop/cart-58d4b-h7vrc", 30, "ReplicaSet", { started: false }),
     pod("shop/backup-n5c2d", 30, "Job", { started: false, terminal: true }),
-    pod("kube-system/log-shipper-9fjx6", 10, "DaemonSet", { hostPaths: ["/var/log"] }),
+    pod("kube-system/log-shipper-9fjx6", 10, "DaemonSet", { hostPaths: ["/var/log/pods"] }),
     pod("kube-system/csi-node-w6lp8", 10, "DaemonSet", { hostPaths: [posix.join(kubeletRootDir, "plugins")] }),
     pod("kube-system/cni-agent-t4gs7", 5, "DaemonSet", { hostPaths: ["/etc/cni/net.d"] }),
     pod("kube-system/coredns-7db6d-b9kfz", 10, "ReplicaSet", { labels: { "k8s-app": "kube-dns" } }),

@@ -7,6 +7,7 @@ const INDENT = "  ";
 const BELOW = INDENT.repeat(3);
 /** What a name must leave of the line for the figures and the reason. */
 const BESIDE_NAME = 46;
+const MOST_LINES_BESIDE = 2;
 /** Stands in for the reason, so that the padding before it is kept. */
 const MARKER = "|";
 
@@ -32,7 +33,8 @@ export function podTable(columns: readonly (Column | string)[], rows: readonly P
     const start = lines[at]?.slice(0, -MARKER.length) ?? "";
     const why = printable(reason).replace(/^is (a workload at |an? |the )?/, "");
     const parts = wrap(why, room);
-    const row = parts.every((part) => part.length <= room)
+    const fitsBeside = parts.length <= MOST_LINES_BESIDE && parts.every((part) => part.length <= room);
+    const row = fitsBeside
       ? parts.map((part, index) => (index === 0 ? start : margin) + part)
       : [start.trimEnd(), ...wrap(why, style.columns - BELOW.length).map((part) => BELOW + part)];
     return isLong(name) ? [INDENT + printable(name), ...row] : row;

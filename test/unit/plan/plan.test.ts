@@ -106,10 +106,18 @@ test.each([
   ["unready", { externalStorage: true }, {}],
   ["unready", { hostPaths: ["/srv"] }, {}],
   ["unready", { tierAnnotation: "storage" }, {}],
+  ["unready", { tierAnnotation: "workloads", labels: { app: "rook-ceph-osd" } }, {}],
+  ["unready", { labels: { app: "rook-ceph-nvmeof" } }, { rules: [{ namespace: "default", tier: "workloads" }] }],
   ["unready", ownedBy("StatefulSet"), {}],
   ["unready", { source: "mirror" }, {}],
 ])("%s is the way out for a replica with %j under %j", (withdrawal, fields, file) => {
   expect(planned(plan([makePod("p", { ...ownedBy("ReplicaSet"), ...fields })], file))[0].withdrawal).toBe(withdrawal);
+});
+
+test("a pod is placed by the volumes of its neighbours, and then restarts in place as its tier does", () => {
+  const server = makePod("server", { ...ownedBy("DaemonSet"), ip: "10.0.0.9" });
+  const client = makePod("client", { traits: { ports: [], capabilities: [], volumeServers: ["10.0.0.9"] } });
+  expect(planned(plan([server, client]))[1]).toMatchObject({ tier: "storage", inPlace: expect.any(String) });
 });
 
 test("under a low limit, empty tiers give up their time before any pod's is cut", () => {

@@ -19,7 +19,7 @@ function podOf(name, shape) {
 
 test.each([
   ["storage", "san-agent", "/etc/iscsi/", "mounts /etc/iscsi/"],
-  ["storage", "target", "3260", "serves port 3260"],
+  ["storage", "target", "4420", "serves port 4420"],
   ["storage", "acme-disk-server", "/dev/nvme0n1", 'has "disk" in its name, mounts /dev/nvme0n1'],
   ["storage", "seaweedfs-mount", "privileged", 'has "seaweedfs" in its name, is privileged'],
   ["storage", "engine", "daemon host /dev /run/udev", "belongs to a DaemonSet, mounts /dev, mounts /run/udev"],
@@ -61,6 +61,12 @@ test.each([
 
 test("a pod that runs to its end serves nobody", () => {
   expect(resemblanceOf({ ...podOf("prepare", "/etc/iscsi"), containers: [main("main", "Never")] })).toBeUndefined();
+});
+
+test("only the first image counts as a name", () => {
+  const pod = podOf("agent", "/etc/lvm");
+  const withImages = (...images) => resemblanceOf({ ...pod, traits: { ...pod.traits, images } })?.tier;
+  expect([withImages("lvm-exporter"), withImages("agent", "lvm-exporter")]).toEqual([undefined, "storage"]);
 });
 
 test("a pod without traits is judged by its mounts and labels", () => {

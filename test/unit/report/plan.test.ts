@@ -10,7 +10,7 @@ import { findRemedy, renderRemedy } from "../../../src/report/plan/remedy.ts";
 import { renderPlan } from "../../../src/report/plan/render.ts";
 import { viewOfPlan } from "../../../src/report/plan/view.ts";
 import { createStyle } from "../../../src/text/style.ts";
-import { makePod, ownedBy, settingsOf, SITE } from "../support/pods.ts";
+import { makePod, OF_PARTS, ownedBy, settingsOf, SITE } from "../support/pods.ts";
 
 const viewOf = (pods, limitMs?, file = {}) =>
   viewOfPlan(planShutdown(pods, settingsOf(file), SITE, limitMs ?? Infinity), limitMs);
@@ -68,6 +68,28 @@ test("a drill's part of a plan tells nothing of the later tiers", () => {
   expect(textOf(view)).not.toMatch(/storage|etcd|db-0|\*/);
 });
 
+test("each part has its own entry and heading, and a drill through the workloads has the log shippers", () => {
+  const pods = [
+    makePod("driver", { tierAnnotation: "storage" }),
+    makePod("osd", OF_PARTS.osd),
+    makePod("logs", OF_PARTS.shipper),
+  ];
+  const plan = planShutdown(pods, settingsOf(), SITE, Infinity);
+  const view = viewOfPlan(plan, undefined);
+  expect(view.stages.filter(({ pods }) => pods.length > 0)).toMatchObject([
+    { tier: "workloads", priority: null, part: "log shippers" },
+    { tier: "storage", priority: null, part: "disk servers" },
+    { tier: "storage", priority: null, part: null },
+  ]);
+  expect(textOf(view)).toMatch(/^storage, disk servers: 5s of its own, ends by 75s\n +default\/osd .*\nstorage: 5s/m);
+  expect(narrowPlan(plan, "workloads", () => true).stages.at(-1).part).toBe("log shippers");
+});
+
+test("a reason that would take three lines beside its row goes below it", () => {
+  const lines = linesOf(viewOf([makePod("rook-ceph-mon-a-6c9f7-x2k4", OF_PARTS.monitor)]));
+  expect(lines).toContain("      Ceph monitor or manager, which the OSDs need");
+});
+
 test.each([72, 80, 120])("a plan with a long name fits %i columns, and colour moves nothing", (columns) => {
   const view = viewOf([...examplePods(SITE), makePod("long".repeat(12))], 30_000);
   const lines = linesOf(view, columns);
@@ -84,9 +106,16 @@ test("a pod's text cannot reach the terminal as an escape or a line of its own",
 test("the remedy is a valid file under which nothing is cut", () => {
   const somePods = fc.array(
     fc.record({
-      graceMs: fc.nat(200).map((seconds) => seconds * 1000),
+      graceMs: fc.option(
+        fc.nat(200).map((seconds) => seconds * 1000),
+        { nil: undefined },
+      ),
       priority: fc.constantFrom(0, 500, 2e9),
-      tierAnnotation: fc.constantFrom("workloads", ...POD_TIERS),
+      place: fc.constantFrom(
+        {},
+        ...POD_TIERS.map((tierAnnotation) => ({ tierAnnotation })),
+        ...Object.values(OF_PARTS),
+      ),
       externalStorage: fc.boolean(),
     }),
     { maxLength: 8 },
@@ -98,13 +127,15 @@ test("the remedy is a valid file under which nothing is cut", () => {
       shutdownGracePeriodCriticalPods: "0s",
       tierGracePeriods: { static: "1500ms", etcd: "0s" },
     },
+    { tierGracePeriods: { volumes: "0s", storage: "0s" } },
+    { tierGracePeriods: { volumes: "1001ms", storage: "1001ms" } },
     {
       shutdownGracePeriodByPodPriority: [0, 100, 1000].map((priority) => ({ priority, shutdownGracePeriodSeconds: 7 })),
     },
   );
   fc.assert(
     fc.property(somePods, files, (rows, file) => {
-      const pods = rows.map((fields, index) => makePod(`p${index}`, fields));
+      const pods = rows.map(({ place, ...fields }, index) => makePod(`p${index}`, { ...place, ...fields }));
       const { settings, budgetMs } = findRemedy(pods, settingsOf(file), SITE);
       const tierGracePeriods = { ...file.tierGracePeriods, ...settings.tierGracePeriods };
       expect(viewOf(pods, budgetMs, { ...file, ...settings, tierGracePeriods })).toMatchObject({
@@ -115,6 +146,15 @@ test("the remedy is a valid file under which nothing is cut", () => {
     }),
     { seed: 4, numRuns: 300 },
   );
+});
+
+test.each([
+  ["twice what a log shipper wants", ["shipper"], { volumes: "60s" }],
+  ["what the parts of a tier want together", ["gateway", "osd", "monitor"], { storage: "90s" }],
+])("with nothing to inherit, the remedy is %s", (_, parts, tierGracePeriods) => {
+  const busy = makePod("busy", { graceMs: 60_000, priority: 2e9, externalStorage: true });
+  const pods = parts.map((part) => makePod(part, { ...OF_PARTS[part], graceMs: 30_000 }));
+  expect(findRemedy([busy, ...pods], settingsOf(), SITE).settings).toEqual({ tierGracePeriods });
 });
 
 test.each([

@@ -31,6 +31,14 @@ export function makePod(name, fields = {}) {
 
 export const ownedBy = (kind, uid = kind) => ({ owner: { kind, uid } });
 
+/** What makes the catalogue put a pod into each part of a tier. */
+export const OF_PARTS = {
+  shipper: { ...ownedBy("DaemonSet"), hostPaths: ["/var/log/pods"] },
+  gateway: { labels: { app: "rook-ceph-rgw" } },
+  osd: { labels: { app: "rook-ceph-osd" } },
+  monitor: { labels: { app: "rook-ceph-mon" } },
+};
+
 /** An instance of a CloudNativePG Cluster, with the default stopDelay. */
 export const postgres = (name, fields = {}, cluster = "pg") =>
   makePod(name, {
