@@ -24,6 +24,8 @@ export function withDeadApi(ports: Ports): Ports {
       clearShutdownCondition: hang,
       setNotReady: hang,
       delistVolumes: hang,
+      volumesInUse: hang,
+      stillAttached: hang,
       probeTainting: hang,
       addTaints: hang,
       removeOwnTaints: hang,

@@ -16,6 +16,8 @@ import { renderPlan } from "../report/plan/render.ts";
 import { viewOfPlan } from "../report/plan/view.ts";
 import { printable } from "../text/printable.ts";
 import { counted, wrap } from "../text/words.ts";
+import type { FoundVolume } from "../volumes/find-volumes.ts";
+import { findStuck } from "../volumes/stuck.ts";
 import { type CommonOptions, printJson } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
@@ -32,13 +34,17 @@ interface Subject extends PodList {
   readonly site: Site;
   readonly limitMs: number | undefined;
   readonly cluster?: ClusterView;
+  readonly volumes?: readonly FoundVolume[];
 }
 
 const ELSEWHERE = "give it the pods with --pods FILE, or try --example";
 
 export async function plan(options: PlanOptions): Promise<never> {
   const { settings } = loadSettings(options);
-  const { source, node, pods, site, limitMs, cluster, notes } = await findSubject(settings, options);
+  const subject = await findSubject(settings, options);
+  const { source, node, pods, volumes = [], site, limitMs, cluster } = subject;
+  const stuck = findStuck(pods, volumes).map(({ description }) => `A shutdown cannot release ${description}.`);
+  const notes = [...subject.notes, ...stuck];
   const view = viewOfPlan(planShutdown(pods, settings, site, limitMs ?? Infinity, cluster), limitMs);
   const remedy = view.cutPods > 0 ? findRemedy(pods, settings, site) : null;
 

@@ -26,6 +26,7 @@ import { FileJournal } from "../state/journal.ts";
 import { PodCache } from "../state/pod-cache.ts";
 import { FileStore } from "../state/store.ts";
 import { WebhookCache } from "../state/webhook-cache.ts";
+import { BlockDevices } from "../volumes/block-devices.ts";
 import { CsiDrivers } from "../volumes/csi-drivers.ts";
 import { HostVolumes } from "../volumes/host-volumes.ts";
 import type { Metrics } from "./metrics.ts";
@@ -105,8 +106,10 @@ export async function assemblePorts(
     volumes: new HostVolumes({
       kubeletRootDir,
       drivers: new CsiDrivers(kubeletRootDir),
+      devices: new BlockDevices((purpose, script, signal) => scripts.run(purpose, script, signal)),
       mountTable: () => access.mountTable(kubeletRootDir),
-      unmount: (path, signal) => unmount(systemd, clock, path, signal),
+      otherMountTables: () => access.otherMountTables(),
+      unmount: (mount, signal) => unmount(systemd, clock, mount, signal),
       runOnHost: (purpose, script) => scripts.run(purpose, script),
     }),
     store,

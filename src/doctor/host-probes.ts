@@ -7,7 +7,7 @@ import { readKubeletSetup, setupFrom } from "../host/kubelet-setup.ts";
 import { LogindView } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
 import { readCredentials } from "../kube/credentials.ts";
-import { findVolumes } from "../volumes/kubelet-folders.ts";
+import { volumesInUseOn } from "../volumes/find-volumes.ts";
 import type { Probes } from "./probes.ts";
 import { routeTo } from "./readers/network.ts";
 
@@ -31,7 +31,7 @@ export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Om
     logind: new LogindView(bus),
     credentials: readCredentials,
     routeTo,
-    volumes: async (rootDir) => findVolumes(rootDir, await access.mountTable(rootDir)),
+    volumes: (rootDir) => volumesInUseOn(access, rootDir),
 
     async systemdVersion() {
       const text = String(await bus.property(SYSTEMD_MANAGER, "Version"));

@@ -64,6 +64,8 @@ export function permissionTrials(ground: TrialGround): Trial[] {
       status,
     });
   };
+  const readAttachments = (): Promise<void> =>
+    review("get", undefined, { group: "storage.k8s.io", resource: "volumeattachments" });
   return [
     trial("read the node", "get nodes", () =>
       node ? Promise.resolve() : Promise.reject(new Refusal("403 Forbidden")),
@@ -82,6 +84,10 @@ export function permissionTrials(ground: TrialGround): Trial[] {
     ...(pod || !asKubelet ? [trial("read pods", "get pods", () => review("get", undefined, onPod))] : []),
     trial("set a pod's status", "patch pods/status", markPod),
     trial("delete pods", "delete pods", () => review("delete", undefined, onPod)),
+    // A kubelet may read its node's own, and no review can ask for just that.
+    ...(asKubelet
+      ? []
+      : [trial("see when a detach is over", "get volumeattachments.storage.k8s.io", readAttachments, false)]),
     trial(
       "send Events",
       "create events",

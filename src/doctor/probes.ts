@@ -13,7 +13,7 @@ import type { Runtime } from "../model/ports.ts";
 import type { Troubles } from "../model/status.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Webhook } from "../plan/webhooks.ts";
-import type { FoundVolume } from "../volumes/kubelet-folders.ts";
+import type { FoundVolume } from "../volumes/find-volumes.ts";
 import type { Route } from "./readers/network.ts";
 
 /** What can be asked once the kubelet's set-up is known. */

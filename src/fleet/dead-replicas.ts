@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { describeError } from "../base/errors.ts";
 import { fieldsOf, listOf } from "../base/untrusted.ts";
 import { statusCodeOf } from "../kube/client.ts";
-import { type Pod, podName } from "../plan/pod.ts";
+import { awaitsUnmount, type Pod, podName } from "../plan/pod.ts";
 import type { ClusterNodes } from "./cluster.ts";
 import type { NodeFacts } from "./node-facts.ts";
 
@@ -56,6 +56,13 @@ export async function clearDeadReplicas(
 }
 
 async function clear(cluster: ClusterNodes, pod: Pod): Promise<Pick<PodRepair, "result" | "detail">> {
+  if (awaitsUnmount(pod)) {
+    const command = `kubectl delete pod --force --namespace ${pod.namespace} ${pod.name}`;
+    return {
+      result: "skipped",
+      detail: `its volumes may still be mounted; once the node is really off, run: ${command}`,
+    };
+  }
   try {
     const finalizers = listOf(fieldsOf(await cluster.deleteNow(pod), "metadata")["finalizers"]);
     if (finalizers.length > 0)

@@ -8,7 +8,8 @@ import { RUN_DIR } from "../base/paths.ts";
 import { retryUntil } from "../base/retry.ts";
 import { type HostFiles, hostFiles } from "./files.ts";
 import { HostScripts } from "./host-scripts.ts";
-import { MOUNTINFO, MountTable } from "./mounts.ts";
+import { MOUNTINFO, MountTable, type OtherTable } from "./mounts.ts";
+import { OTHER_TABLES_SCRIPT, parseOtherTables, readOtherTables } from "./other-namespaces.ts";
 import { type OwnPod, ownPod } from "./own-pod.ts";
 import type { Systemd } from "./systemd.ts";
 
@@ -24,6 +25,7 @@ export interface HostAccess {
   remove(path: string): Promise<void>;
   /** From a reading that began after the call. */
   mountTable(kubeletRootDir: string): Promise<MountTable>;
+  otherMountTables(): Promise<OtherTable[]>;
 }
 
 export function accessHost(systemd: Systemd, clock: Clock): HostAccess {
@@ -37,6 +39,7 @@ export const DIRECT_ACCESS: HostAccess = {
   write: (path, content) => writeAtomically(path, content, 0o644),
   remove: (path) => rm(path, { force: true }),
   mountTable: (kubeletRootDir) => MountTable.read(kubeletRootDir),
+  otherMountTables: sharingTheNext(readOtherTables),
 };
 
 export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPod, clock: Clock): HostAccess {
@@ -46,13 +49,14 @@ export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPo
     const answer = await scripts.run(`read ${path}`, script);
     return answer === "" ? undefined : answer.slice(1);
   };
+  const insist = (purpose: string, script: string): Promise<string> =>
+    retryUntil(clock, clock.nowMs() + TABLE_PATIENCE_MS, childAbort().signal, () => scripts.run(purpose, script));
   const tableReaders = new Map<string, () => Promise<MountTable>>();
 
   /** A pod's own table lacks a mount of a volume elsewhere on the host, and the real name of a linked folder. */
   const readTable = async (kubeletRootDir: string): Promise<MountTable> => {
     const script = `realpath -- ${quote(kubeletRootDir)}\ncat ${MOUNTINFO} ${MOUNTINFO} ${MOUNTINFO}`;
-    const list = (): Promise<string> => scripts.run("list its mounts", script);
-    const listing = await retryUntil(clock, clock.nowMs() + TABLE_PATIENCE_MS, childAbort().signal, list);
+    const listing = await insist("list its mounts", script);
     const [realRootDir = "", ...readings] = listing.split("\n");
     return MountTable.ofReadings(readings, realRootDir);
   };
@@ -75,6 +79,9 @@ export function throughHostScripts(scripts: Pick<HostScripts, "run">, pod: OwnPo
       tableReaders.set(kubeletRootDir, reader);
       return reader();
     },
+    otherMountTables: sharingTheNext(() =>
+      insist("list its services' mounts", OTHER_TABLES_SCRIPT).then(parseOtherTables),
+    ),
   };
 }
 

@@ -10,11 +10,20 @@ const NODE_LOCAL =
   /^pods\/[^/]+\/volumes\/kubernetes\.io~(empty-dir|configmap|secret|projected|downward-api|local-volume)\//;
 const NODE_LOCAL_STAGING = /^plugins\/kubernetes\.io\/local-volume\//;
 const VOLUME = /^(pods\/[^/]+\/volumes|plugins\/kubernetes\.io)\//;
+const OF_A_KUBELET = /\/(pods\/[^/]+\/volume[^/]*|plugins\/kubernetes\.io)\//;
 
 export interface Mount extends Source {
   readonly path: string;
   /** It is on a block device, and so cannot be shared with another node. */
   readonly isDisk: boolean;
+  /** Set if PID 1 does not see it: a process that does. */
+  readonly seenBy?: number;
+}
+
+/** That of a process in another mount namespace than PID 1's. */
+export interface OtherTable {
+  readonly pid: number;
+  readonly mountinfo: string;
 }
 
 export function parseMountinfo(text: string): Mount[] {
@@ -58,9 +67,35 @@ export class MountTable {
     return new MountTable([...lines].join("\n"), realRootDir);
   }
 
-  constructor(mountinfo: string, realRootDir: string) {
-    this.#all = parseMountinfo(mountinfo);
+  constructor(mounts: string | readonly Mount[], realRootDir: string) {
+    this.#all = typeof mounts === "string" ? parseMountinfo(mounts) : mounts;
     this.#prefix = `${realRootDir.replace(/\/+$/, "")}/`;
+  }
+
+  /**
+   * Adds the mounts of each namespace that has the host's root file system, and pods' mounts that PID 1 lacks. A
+   * service's sandbox only follows the host's mounts, and adds nothing.
+   */
+  withHidden(others: readonly OtherTable[]): MountTable {
+    const keyOf = ({ path, fileSystem, root }: Mount): string => JSON.stringify([path, fileSystem, root]);
+    const all = new Map(this.#all.map((mount) => [keyOf(mount), mount]));
+    for (const { pid, mountinfo } of others) {
+      const mounts = parseMountinfo([...new Set(mountinfo.split("\n"))].join("\n"));
+      const isOnHost = mounts.some((mount) => mount.path === "/" && all.has(keyOf(mount)));
+      const hidden = mounts.filter((mount) => !all.has(keyOf(mount)));
+      if (!isOnHost || !hidden.some(({ path }) => OF_A_KUBELET.test(path))) continue;
+      for (const mount of hidden) all.set(keyOf(mount), { ...mount, seenBy: pid });
+    }
+    const hidden = [...all.values()].filter(({ seenBy }) => seenBy !== undefined);
+    return new MountTable([...this.#all, ...hidden], this.#prefix);
+  }
+
+  get hasHiddenMounts(): boolean {
+    return this.#all.some(({ seenBy }) => seenBy !== undefined);
+  }
+
+  paths(): string[] {
+    return this.#all.map(({ path }) => path);
   }
 
   pathOf(place: string): string {
@@ -68,12 +103,12 @@ export class MountTable {
   }
 
   places(): string[] {
-    return this.#all
-      .filter(({ path }) => path.startsWith(this.#prefix))
-      .map(({ path }) => path.slice(this.#prefix.length));
+    return this.paths()
+      .filter((path) => path.startsWith(this.#prefix))
+      .map((path) => path.slice(this.#prefix.length));
   }
 
-  /** Deepest first, which is the order to unmount them in. */
+  /** Deepest first. */
   placesWithin(folder: string): string[] {
     return this.places()
       .filter((place) => isWithin(place, folder))
@@ -94,7 +129,9 @@ export class MountTable {
   /** The mounts, anywhere on the host, that show what one of `sources` showed, or a part of it. */
   viewsOf(sources: readonly Source[]): Mount[] {
     return this.#all.filter(({ fileSystem, root }) =>
-      sources.some((source) => source.fileSystem === fileSystem && isWithin(root, source.root)),
+      sources.some(
+        (source) => [fileSystem, ...fileSystem.split(" ")].includes(source.fileSystem) && isWithin(root, source.root),
+      ),
     );
   }
 }

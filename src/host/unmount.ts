@@ -2,6 +2,7 @@ import { quote } from "shlex";
 import { type Clock, poll } from "../base/clock.ts";
 import { RUN_DIR } from "../base/paths.ts";
 import { HostScripts } from "./host-scripts.ts";
+import type { Mount } from "./mounts.ts";
 import type { Systemd } from "./systemd.ts";
 
 const LONGEST_UNIT_NAME = 255;
@@ -21,10 +22,18 @@ export function mountUnitOf(path: string): string {
  * One plain try, never lazy or forced; a busy mount stays. systemd makes it: the agent sees the host's mounts but
  * cannot change them, and an unmount that hangs in the kernel is then no process of its own.
  */
-export async function unmount(systemd: Systemd, clock: Clock, path: string, signal: AbortSignal): Promise<void> {
+export async function unmount(
+  systemd: Systemd,
+  clock: Clock,
+  { path, seenBy }: Mount,
+  signal: AbortSignal,
+): Promise<void> {
   const unit = mountUnitOf(path);
-  if (unit.length > LONGEST_UNIT_NAME) {
-    await new HostScripts(systemd, clock, RUN_DIR).run("unmount it", `umount --no-canonicalize ${quote(path)}`, signal);
+  if (seenBy !== undefined || unit.length > LONGEST_UNIT_NAME) {
+    // The host's own umount enters the namespace, and runs no helper program that it finds there.
+    const where = seenBy === undefined ? "" : `--namespace ${seenBy} --internal-only `;
+    const script = `umount ${where}--no-canonicalize ${quote(path)}`;
+    await new HostScripts(systemd, clock, RUN_DIR).run("unmount it", script, signal);
     return;
   }
   // While the system is stopping, the unit's own stop job is queued to come after the agent's exit.

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Clock } from "../base/clock.ts";
 import { retry } from "../base/retry.ts";
-import { fieldsOf, textOf } from "../base/untrusted.ts";
+import { fieldsOf, listOf, textOf } from "../base/untrusted.ts";
 import type { ClusterEvent, NodeApi } from "../model/ports.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
+import { stillAttached } from "./attachments.ts";
 import { againAfter, type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
 import { apiTime, conditionOf } from "./conditions.ts";
 import {
@@ -58,6 +59,14 @@ export class KubeNodeApi implements NodeApi {
     return this.#update((node) => delistVolumesPatch(node, ids), signal);
   }
 
+  async volumesInUse(signal: AbortSignal): Promise<string[]> {
+    return listOf(fieldsOf(await this.#read(signal), "status")["volumesInUse"]).flatMap((id) => textOf(id) ?? []);
+  }
+
+  async stillAttached(ids: readonly string[], signal: AbortSignal): Promise<string[]> {
+    return stillAttached(this.#api, this.#name, await this.#read(signal), ids, signal);
+  }
+
   /** A dry run, because it is admission that forbids a kubelet to taint, and an access review does not ask that. */
   probeTainting(signal: AbortSignal): Promise<void> {
     return this.#update((node, now) => addTaintsPatch(node, [PROBE_TAINT], now), signal, { dryRun: "All" });
@@ -78,8 +87,7 @@ export class KubeNodeApi implements NodeApi {
   }
 
   async isReadySince(since: Date, signal: AbortSignal): Promise<boolean> {
-    const node = await this.#api.request({ method: "GET", path: `/api/v1/nodes/${this.#name}`, signal });
-    const { status, lastHeartbeatTime } = conditionOf(node, "Ready") ?? {};
+    const { status, lastHeartbeatTime } = conditionOf(await this.#read(signal), "Ready") ?? {};
     return status === "True" && Date.parse(textOf(lastHeartbeatTime) ?? "") >= Date.parse(apiTime(since));
   }
 
@@ -110,6 +118,10 @@ export class KubeNodeApi implements NodeApi {
     await this.#api.request({ method: "POST", path: `/api/v1/namespaces/${namespace}/events`, body, signal });
   }
 
+  #read(signal: AbortSignal): Promise<unknown> {
+    return this.#api.request({ method: "GET", path: `/api/v1/nodes/${this.#name}`, signal });
+  }
+
   /** Reads, then writes on condition that nothing changed between: the API replaces the lists of taints and volumes whole. */
   async #update(
     change: (node: unknown, now: Date) => NodePatch | undefined,
@@ -118,7 +130,7 @@ export class KubeNodeApi implements NodeApi {
   ): Promise<void> {
     const path = `/api/v1/nodes/${this.#name}`;
     await retry(this.#clock, againAfter([409], QUICK_CONFLICT_RETRIES), async () => {
-      const node = await this.#api.request({ method: "GET", path, signal }).catch((cause: unknown) => {
+      const node = await this.#read(signal).catch((cause: unknown) => {
         // Not a refusal for good: on a first boot the kubelet registers the node only after the agent has started.
         throw statusCodeOf(cause) === 404 ? new Error(`node ${this.#name} is not registered`, { cause }) : cause;
       });

@@ -178,6 +178,9 @@ export interface NodeApi {
   setNotReady(signal: AbortSignal): Promise<void>;
   /** Takes them out of status.volumesInUse, after which the cluster may detach them. */
   delistVolumes(ids: readonly string[], signal: AbortSignal): Promise<void>;
+  volumesInUse(signal: AbortSignal): Promise<string[]>;
+  /** Those of `ids` whose detach is not known to be over. */
+  stillAttached(ids: readonly string[], signal: AbortSignal): Promise<string[]>;
   /** Changes nothing; throws a Refusal if these credentials may not taint. */
   probeTainting(signal: AbortSignal): Promise<void>;
   addTaints(taints: readonly Taint[], signal: AbortSignal): Promise<void>;
@@ -220,7 +223,7 @@ export interface Disruptions {
 
 /** What a mount shows. */
 export interface Source {
-  /** The device number and the source: together they name a file system. */
+  /** The device number and the source: together they name a file system. One alone names any on that device. */
   readonly fileSystem: string;
   /** The folder of that file system which is mounted. */
   readonly root: string;
@@ -238,6 +241,8 @@ export interface Volume {
   readonly obstacle: string | undefined;
   /** By these `unstage` knows it wherever else the host has it mounted. */
   readonly sources?: readonly Source[];
+  /** It has folders, but nothing is mounted there that would show its sources. */
+  readonly isUnmounted?: boolean;
   /** Unmounts it from one pod. */
   unpublish(podUid: string, signal: AbortSignal): Promise<void>;
   /** Unmounts it from the node. */
@@ -249,6 +254,8 @@ export interface Volume {
 export interface Volumes {
   /** `knownSources` gives, by a volume's id, the `sources` of an earlier listing in this shutdown. */
   list(knownSources?: (id: string) => readonly Source[]): Promise<Volume[]>;
+  /** For those of the node's status.volumesInUse that `list` lacks. Each has an obstacle if it may be mounted after all. */
+  neverMounted(ids: readonly string[]): Promise<Volume[]>;
   /** Mount points of pod volumes whose storage other nodes can reach too. */
   stillMounted(): Promise<string[]>;
 }

@@ -101,6 +101,11 @@ export function isDeletedByOthers(pod: Pod): boolean {
   return pod.deleting && pod.mark !== "deleted" && pod.source === "api";
 }
 
+/** Its delete may be finished only by one who knows that its volumes are unmounted. */
+export function awaitsUnmount(pod: Pod): boolean {
+  return isDeletedByOthers(pod) && pod.externalStorage;
+}
+
 /** The runtime knows no owners, but only a DaemonSet gives its pods this label. */
 export function isOfDaemonSet({ owner, containers, labels }: Pod): boolean {
   return containers.length === 0 && !owner ? "pod-template-generation" in labels : owner?.kind === "DaemonSet";

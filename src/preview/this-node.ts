@@ -3,6 +3,7 @@ import { type Clock, endsWithin, resultWithin } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { STATE_DIR } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
+import { accessHost } from "../host/access.ts";
 import { SystemBus } from "../host/bus.ts";
 import { detectHost } from "../host/detect.ts";
 import { LogindView } from "../host/logind.ts";
@@ -19,10 +20,12 @@ import { lookAround } from "../shutdown/look-around.ts";
 import { FileStore } from "../state/store.ts";
 import { WebhookCache } from "../state/webhook-cache.ts";
 import type { PodList } from "./pod-list.ts";
+import { type FoundVolume, volumesInUseOn } from "../volumes/find-volumes.ts";
 
 const PATIENCE_MS = 5000;
 
 export interface ThisNode extends PodList {
+  readonly volumes: readonly FoundVolume[];
   readonly site: Site;
   /** logind's, as it stands now. */
   readonly limitMs: number;
@@ -32,7 +35,8 @@ export interface ThisNode extends PodList {
 /** What a shutdown that began now would plan for, with the same fallbacks. It only reads. */
 export async function readThisNode(settings: Settings, userAgent: string, clock: Clock): Promise<ThisNode> {
   const bus = new SystemBus(clock);
-  const host = await detectHost(new Systemd(bus), settings, clock);
+  const systemd = new Systemd(bus);
+  const host = await detectHost(systemd, settings, clock);
   const limitMs = await new LogindView(bus).limitMs();
   const notes: string[] = [];
   const orElse = async (work: Promise<Pod[]>, note: string, fallback: () => Promise<Pod[]> | Pod[]): Promise<Pod[]> => {
@@ -63,5 +67,10 @@ export async function readThisNode(settings: Settings, userAgent: string, clock:
     () => inventoryFromApi(sources),
   );
   await looked;
-  return { node: host.nodeName, pods, notes, site: host, limitMs, cluster: outlook.view() };
+  const access = accessHost(systemd, clock);
+  const volumes = await volumesInUseOn(access, host.kubeletRootDir).catch((error: unknown) => {
+    notes.push(`The node's volumes cannot be listed (${describeError(error)}).`);
+    return [];
+  });
+  return { node: host.nodeName, pods, volumes, notes, site: host, limitMs, cluster: outlook.view() };
 }

@@ -32,6 +32,13 @@ export class ApiWrites {
     return this.track(this.#deliver(attempt, superseded));
   }
 
+  /** Retried like a write, but `drain` does not wait for it. Undefined if it was refused or given up. */
+  async read<T>(ask: (signal: AbortSignal) => Promise<T>, superseded?: AbortSignal): Promise<T | undefined> {
+    let answer: T | undefined;
+    await this.#deliver(async (signal) => (answer = await ask(signal)), superseded);
+    return answer;
+  }
+
   /** Makes `drain` wait for `work` too: for a chain of writes, which must not look finished between two links. */
   track<T>(work: Promise<T>): Promise<T> {
     const settled: Promise<unknown> = Promise.allSettled([work]).then(() => this.#pending.delete(settled));
@@ -71,6 +78,20 @@ export class ApiWrites {
     if (this.#silentSinceMs === undefined) await this.#hearsBy(untilMs, work);
   }
 
+  /** Waits for `work` for as long as the API answers something within each short cap, and says whether it ended. */
+  async whileAnswering(work: Promise<unknown>, untilMs: number, orUntil: AbortSignal): Promise<boolean> {
+    let hasEnded = false;
+    const watched = work.then(() => (hasEnded = true));
+    const mayWait = (): boolean =>
+      this.#silentSinceMs === undefined && this.#clock.nowMs() < untilMs && !orUntil.aborted;
+    while (!hasEnded && mayWait()) {
+      const capMs = this.#clock.nowMs() + SHORT_CAP_MS;
+      // A wait that is cut short says nothing of the API.
+      await (capMs > untilMs ? endsBy(this.#clock, untilMs, watched, orUntil) : this.#hearsBy(capMs, watched, orUntil));
+    }
+    return hasEnded;
+  }
+
   /** Waits until nothing is pending, for as long as the API keeps answering and at most until `untilMs`. */
   async drain(untilMs: number): Promise<void> {
     const startMs = this.#clock.nowMs();
@@ -82,10 +103,10 @@ export class ApiWrites {
   }
 
   /** Waits for `work`, and says whether it ended or the API at least answered something. */
-  async #hearsBy(untilMs: number, work: Promise<unknown>): Promise<boolean> {
+  async #hearsBy(untilMs: number, work: Promise<unknown>, orUntil?: AbortSignal): Promise<boolean> {
     const [sinceMs, answersBefore] = [this.#clock.nowMs(), this.#answers];
-    const heard = (await endsBy(this.#clock, untilMs, work)) || this.#answers > answersBefore;
-    if (!heard) this.#silentSinceMs ??= sinceMs;
+    const heard = (await endsBy(this.#clock, untilMs, work, orUntil)) || this.#answers > answersBefore;
+    if (!heard && !orUntil?.aborted) this.#silentSinceMs ??= sinceMs;
     return heard;
   }
 

@@ -20,6 +20,12 @@ export function isTier(name: Tier): (context: TierContext) => boolean {
   return ({ stage }) => stage.tier === name;
 }
 
+/** A storage pod can have a volume of its own, which a later part of the tier serves. */
+export function followsStoragePods({ plan, stage }: TierContext): boolean {
+  const earlier = plan.stages.slice(0, plan.stages.indexOf(stage)).filter(({ tier }) => tier === "storage");
+  return stage.tier === "storage" && earlier.some(({ pods }) => pods.some(({ pod }) => pod.externalStorage));
+}
+
 export function mayTakeApiDown({ stage, cancelled }: TierContext): boolean {
   return mayCarryApi(stage) && !cancelled.aborted;
 }

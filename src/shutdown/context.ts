@@ -18,6 +18,8 @@ export interface ShutdownBasis {
   readonly mode: Mode;
   /** As it was when this process took the shutdown up. */
   readonly record: ShutdownRecord;
+  /** An earlier process died in this shutdown. */
+  readonly isResumed: boolean;
   /** Changes the stored record. Never rejects. */
   readonly save: (changes: Partial<ShutdownRecord>) => Promise<void>;
   readonly recorder: Recorder;

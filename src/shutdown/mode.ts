@@ -20,6 +20,8 @@ export interface Mode {
   takes(pod: Pod, restartsInPlace?: boolean): boolean;
   /** Whether that goes for a pod of which only a volume's folder tells. */
   readonly takesUnknownPods: boolean;
+  /** And for a volume of which only the API tells. */
+  readonly takesNeverMounted: boolean;
   readonly marksNotReady: boolean;
   readonly addsNoExecuteTaints: boolean;
   /** If not, a write that gets no answer is no problem. */
@@ -47,6 +49,7 @@ function realShutdown(windowMs: number): Mode {
     narrow: (whole) => whole,
     takes: () => true,
     takesUnknownPods: true,
+    takesNeverMounted: true,
     marksNotReady: true,
     addsNoExecuteTaints: true,
     expectsApi: true,
@@ -77,6 +80,7 @@ function drilling(real: Mode, order: DrillOrder): Mode {
     takes,
     // It may be one that the drill was to spare.
     takesUnknownPods: false,
+    takesNeverMounted: order.selector === undefined,
     // That would take the pods that a selector has spared out of traffic.
     marksNotReady: order.selector === undefined,
     addsNoExecuteTaints: false,

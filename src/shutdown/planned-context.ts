@@ -1,6 +1,7 @@
 import { type Plan, type Stage, stagedPods } from "../plan/plan.ts";
 import { type Timetable, timetableOf } from "./bounds.ts";
 import type { ShutdownContext } from "./context.ts";
+import { Detaches } from "./detaches.ts";
 import { Rejector } from "./rejector.ts";
 import { VolumeRelease } from "./release-volumes.ts";
 
@@ -10,6 +11,7 @@ export interface PlannedContext extends ShutdownContext {
   readonly times: Timetable;
   readonly rejector: Rejector;
   readonly volumes: VolumeRelease;
+  readonly detaches: Detaches;
   /** The turns that have begun, and the end of the last tier that had any. */
   readonly turns: { readonly begun: Promise<void>[]; tierEndMs: number };
   readonly noExecuteTaints: { areAdded: boolean };
@@ -30,12 +32,13 @@ export function thePlan(context: ShutdownContext): PlannedContext {
     times: timetableOf(context, plan),
     rejector: new Rejector(context, plan, [...notToReject, ports.site.agentPodUid ?? ""]),
     volumes: new VolumeRelease(context, staged, [...plan.unstarted, ...plan.finished]),
+    detaches: new Detaches(context),
     turns: { begun: [], tierEndMs: 0 },
     noExecuteTaints: { areAdded: false },
   };
 }
 
-/** Each priority group of the workloads counts as a tier of its own. */
+/** Each priority group of the workloads, and each part of a tier, counts as a tier of its own. */
 export function tier(context: PlannedContext): TierContext[] {
   return context.plan.stages.map((stage) => ({ ...context, stage }));
 }

@@ -24,7 +24,8 @@ export function stillStanding(entry: JournalEntry): JournalEntry[] {
   if (entry.kind === "turn") return [{ ...entry, graceEndMs: NO_GRACE_YET }];
   if (entry.kind === "hook" || entry.kind === "signal" || entry.kind === "sources") return [entry];
   // Once a volume is released, no folder tells that the API has yet to hear of it.
-  return entry.kind === "volume" ? [{ ...entry, report: { ...entry.report, endMs: entry.report.endMs && 0 } }] : [];
+  if (entry.kind !== "volume") return [];
+  return [{ ...entry, report: { ...entry.report, endMs: entry.report.endMs && 0, detachedMs: undefined } }];
 }
 
 /** What has been done to the pods and their volumes, by this process and those before it. A step is noted before it is taken. */
@@ -62,8 +63,8 @@ export class Progress {
     return this.#signalled.has(containerId);
   }
 
-  sourcesOf(volumeId: string): readonly Source[] {
-    return this.#sources.get(volumeId) ?? [];
+  sourcesOf(volumeId: string): readonly Source[] | undefined {
+    return this.#sources.get(volumeId);
   }
 
   note(entry: TurnEntry | PreStopEntry | SignalEntry | SourcesEntry): void {

@@ -139,6 +139,11 @@ export class Recorder {
     this.#ports.log.info({ volume: this.#volumes.get(id)?.name }, "Volume released");
   }
 
+  volumeDetached(id: string): void {
+    this.updateVolume(id, { detachedMs: this.#elapsedMs() });
+    this.#ports.log.info({ volume: this.#volumes.get(id)?.name }, "Volume detached");
+  }
+
   volumeKept(id: string, reason: string): void {
     this.updateVolume(id, { result: "kept", reason, endMs: undefined, api: undefined });
     this.problem("volume", `${this.#volumes.get(id)?.name} stays in use: ${reason}`);

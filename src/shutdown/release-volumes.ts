@@ -8,11 +8,16 @@ import { type Pod, podName } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
 import { confirmPodStopped } from "./final-status.ts";
 
+const UNTRACEABLE =
+  "the agent died without noting its disk, so it cannot rule out that the host has it mounted elsewhere";
+
 interface Release {
   readonly volume: Volume;
   /** The pods whose turn it still waits for. */
   readonly awaited: Set<string>;
   readonly work: Promise<unknown>[];
+  /** The pods for which it may still be mounted. */
+  readonly mountedFor: Set<string>;
   /** The steps under way, each with what holds it up. */
   readonly steps: Set<{ obstacle: string }>;
   unmounted: boolean;
@@ -38,7 +43,12 @@ export class VolumeRelease {
   readonly #oneWrite = pLimit(1);
   readonly #freeButListed = new Set<string>();
   readonly #releases: Release[] = [];
+  readonly #waitingForUnmounts = new Map<Pod, () => void>();
   #listed = Promise.resolve();
+  #hasListing = false;
+  #inUseRead: Promise<unknown> = Promise.resolve();
+  #neverMountedListed = Promise.resolve();
+  #delisted: Promise<unknown> = Promise.resolve();
   #listedAtMs = 0;
 
   /** `toStop` will each be passed to `turnEnded`, unless their turn never comes. `idle` need no turn. */
@@ -60,30 +70,65 @@ export class VolumeRelease {
   async #begin(): Promise<void> {
     const { ports, recorder, progress } = this.#context;
     this.#listedAtMs = ports.clock.nowMs();
-    const volumes = await ports.volumes.list((id) => progress.sourcesOf(id));
+    const volumes = await ports.volumes.list((id) => progress.sourcesOf(id) ?? []);
     if (this.#context.ended.aborted) return;
 
     for (const id of freeButListed(recorder.volumes(), volumes)) this.#delist(id);
+    this.#take(volumes);
+    this.#hasListing = true;
+    this.#lookForNeverMounted(volumes);
+  }
+
+  #take(volumes: readonly Volume[]): void {
+    const { ports, mode, recorder, progress } = this.#context;
     const pods = new Map([...ports.pods.all(), ...this.#toStop.values()].map((pod) => [pod.runtimeUid, pod]));
     for (const volume of volumes) {
       const { id, name, podUids, sources } = volume;
-      if (!this.#context.mode.takesUnknownPods && !podUids.some((uid) => this.#takes(uid))) continue;
-      if (sources) progress.note({ kind: "sources", volumeId: id, sources });
+      const isTaken = podUids.length === 0 ? mode.takesNeverMounted : podUids.some((uid) => this.#takes(uid));
+      if (!isTaken) continue;
+      const obstacle = volume.obstacle ?? (this.#isUntraceable(volume) ? UNTRACEABLE : undefined);
+      if (sources && obstacle === undefined) progress.note({ kind: "sources", volumeId: id, sources });
       const users = podUids.flatMap((uid) => pods.get(uid) ?? []);
       recorder.volumeFound(id, name, users);
       const release: Release = {
         volume,
         awaited: new Set(podUids),
+        mountedFor: new Set(podUids),
         work: [],
         steps: new Set(),
         unmounted: false,
         failed: false,
       };
       this.#releases.push(release);
-      if (volume.obstacle !== undefined) this.#fail(release, volume.obstacle);
+      if (obstacle !== undefined) this.#fail(release, obstacle);
       else if (podUids.length === 0) release.work.push(this.#free(release, []));
       for (const uid of podUids) if (!this.#toStop.has(uid) && this.#takes(uid)) this.#letGo(release, uid);
     }
+  }
+
+  /** An earlier process may have unpublished it, with no room in the journal for its sources. */
+  #isUntraceable({ id, isUnmounted = false }: Volume): boolean {
+    return isUnmounted && this.#context.isResumed && this.#context.progress.sourcesOf(id) === undefined;
+  }
+
+  /** The kubelet lists a volume as in use before it mounts it, and then only the API tells of it. */
+  #lookForNeverMounted(found: readonly Volume[]): void {
+    const { ports, mode, recorder, writes, ended } = this.#context;
+    if (!mode.takesNeverMounted || !ports.pods.all().some(({ externalStorage }) => externalStorage)) return;
+    const release = async (ids: readonly string[]): Promise<void> => {
+      const volumes = await ports.volumes.neverMounted(ids);
+      if (!ended.aborted) this.#take(volumes);
+    };
+    this.#inUseRead = writes
+      .read((signal) => ports.nodeApi.volumesInUse(signal))
+      .then((inUse = []) => {
+        const known = [...found, ...recorder.volumes().filter(({ result }) => result === "released")];
+        const ids = inUse.filter((id) => !known.some((volume) => volume.id === id));
+        if (ids.length === 0 || ended.aborted) return;
+        this.#neverMountedListed = release(ids).catch((error: unknown) =>
+          recorder.problem("volume", `${ids.join(", ")} stays in use: ${describeError(error)}`),
+        );
+      });
   }
 
   #takes(podUid: string): boolean {
@@ -99,16 +144,43 @@ export class VolumeRelease {
     });
   }
 
+  /** Calls `act` once the pod has no shared storage mounted, which may be never. */
+  onceUnmountedFrom(pod: Pod, act: () => void): void {
+    this.#waitingForUnmounts.set(pod, act);
+    void this.#listed.then(() => this.#tellOfUnmounts());
+  }
+
+  #tellOfUnmounts(): void {
+    for (const [pod, act] of this.#waitingForUnmounts) {
+      const mayBeMounted = this.#hasListing
+        ? this.#releases.some(({ mountedFor }) => mountedFor.has(pod.runtimeUid))
+        : pod.externalStorage;
+      if (!mayBeMounted && this.#waitingForUnmounts.delete(pod)) act();
+    }
+  }
+
+  /** Resolves when the API has answered for the volumes that are free so far. */
+  delisted(): Promise<unknown> {
+    return this.#delisted;
+  }
+
   /** Resolves when nothing is under way for the pods that have stopped so far. */
   async settled(): Promise<void> {
     await this.#listed;
+    await this.#context.writes.briefly(this.#inUseRead);
+    await this.#neverMountedListed;
     await Promise.all(this.#releases.flatMap(({ work }) => work));
   }
 
   #letGo(release: Release, podUid: string): void {
     const { volume, awaited, work } = release;
     if (!awaited.delete(podUid) || volume.obstacle !== undefined) return;
-    work.push(this.#persist(release, "unpublish", [podUid], (signal) => volume.unpublish(podUid, signal)));
+    const unpublish = async (signal: AbortSignal): Promise<void> => {
+      await volume.unpublish(podUid, signal);
+      release.mountedFor.delete(podUid);
+      this.#tellOfUnmounts();
+    };
+    work.push(this.#persist(release, "unpublish", [podUid], unpublish));
     if (awaited.size === 0) work.push(this.#free(release, [...work]));
   }
 
@@ -183,7 +255,7 @@ export class VolumeRelease {
       });
       for (const id of ids) recorder.updateVolume(id, { api: result });
     };
-    void writes.track(this.#oneWrite(write));
+    this.#delisted = writes.track(this.#oneWrite(write));
   }
 
   #fail(release: Release, why: string): void {

@@ -82,7 +82,7 @@ function takeUp(
 
   const record = (keepsRecord && keeper.current) || first;
   const progress = new Progress(ports.journal, earlier, preStops, ended);
-  return { ports, mode, record, save, recorder, progress, cancelled, ended };
+  return { ports, mode, record, isResumed: resumes, save, recorder, progress, cancelled, ended };
 }
 
 /** The power may go, or the agent die for good, before there is a report. A disk that fails is reported elsewhere. */

@@ -1,6 +1,7 @@
 import { endIf, forEach, given, now, type Steps, together, wait, when } from "../base/steps.ts";
 import * as until from "./bounds.ts";
 import {
+  followsStoragePods,
   goesDown,
   hasPods,
   isCalledOff,
@@ -21,10 +22,11 @@ import {
 import { refuseIfLate, stopKubelet, stopKubeletAgain } from "./steps/kubelet.ts";
 import { addNoExecuteAtLast, addNoExecuteEarly } from "./steps/no-execute.ts";
 import { closeNode, markNotReady } from "./steps/node.ts";
+import { finishOthersDeletes } from "./steps/others-deletes.ts";
 import { askTheCluster, awaitAnswers, logPlan, makePlan } from "./steps/plan.ts";
-import { awaitHungPods, awaitPods, finishOthersDeletes, removeCutOffContainers, stopPods } from "./steps/pods.ts";
+import { awaitHungPods, awaitPods, removeCutOffContainers, stopPods } from "./steps/pods.ts";
 import { beginRejecting, endRejecting, rejectWaitingPods } from "./steps/rejections.ts";
-import { awaitVolumes, awaitWorkloadVolumes, beginReleasingVolumes } from "./steps/volumes.ts";
+import { awaitVolumes, awaitVolumesSoFar, awaitWorkloadVolumes, beginReleasingVolumes } from "./steps/volumes.ts";
 
 /**
  * A shutdown, from the top down. `wait` names what ends a step at the latest, and `now` does not wait. Within a step,
@@ -47,6 +49,7 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     forEach(tier, [
       when(hasPods, [
         wait(awaitPods, until.tierIsDue),
+        when(followsStoragePods, [wait(awaitVolumesSoFar, until.tierIsDueOrAMoment)]),
         when(isTier("network"), [wait(awaitTeardowns, until.tierIsDueOrAMoment)]),
         when(mayTakeApiDown, [
           now(rejectWaitingPods),

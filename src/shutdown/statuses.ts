@@ -4,7 +4,7 @@ import { endsWithin } from "../base/clock.ts";
 import type { MissedStatus } from "../model/formats.ts";
 import type { PodEnd } from "../model/pod-end.ts";
 import { API_CONNECTIONS } from "../model/ports.ts";
-import { isDeletedByOthers, type Pod, podRef } from "../plan/pod.ts";
+import { type Pod, podRef } from "../plan/pod.ts";
 import { type Delivery, SHORT_CAP_MS } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
 import { recordEnd } from "./final-status.ts";
@@ -21,7 +21,9 @@ export class FinalStatuses {
   readonly #writes: ShutdownWrites;
   readonly #lowPriority: LowPriorityQueue;
   readonly #missed = new Map<string, MissedStatus>();
+  readonly #deliveries = new Map<string, Promise<Delivery>>();
   readonly #slots = pLimit(STATUS_CONCURRENCY);
+  #onStored: (pod: Pod) => void = () => undefined;
 
   constructor(basis: ShutdownBasis, writes: ShutdownWrites, lowPriority: LowPriorityQueue) {
     this.#basis = basis;
@@ -39,7 +41,7 @@ export class FinalStatuses {
     const attempt = (signal: AbortSignal): Promise<void> =>
       this.#slots(async () => {
         signal.throwIfAborted();
-        this.finishOthersDelete(await recordEnd(ports, pod, end, signal));
+        this.#onStored(await recordEnd(ports, pod, end, signal));
       });
     const deliver = async (): Promise<Delivery> => {
       await earlier;
@@ -49,15 +51,20 @@ export class FinalStatuses {
       return delivery;
     };
     const delivery = deliver();
+    this.#deliveries.set(pod.uid, delivery);
     // One that takes longer waits for the API, and nothing may wait for that.
     void this.#lowPriority.include(endsWithin(ports.clock, SHORT_CAP_MS, delivery));
     return this.#writes.track(delivery);
   }
 
-  /** With the kubelet stopped, nobody else would clear it away. It is a write of its own, as a delete may hang. */
-  finishOthersDelete(pod: Pod): void {
-    if (!pod.terminal || !isDeletedByOthers(pod)) return;
-    void this.#writes.write("delete", (signal) => this.#basis.ports.podApi.deleteNow(pod, signal), pod);
+  /** The one listener hears of each pod as the API has stored it with its final status. */
+  onStored(listener: (pod: Pod) => void): void {
+    this.#onStored = listener;
+  }
+
+  /** Resolves when the statuses that have been begun for these pods have had their answer. */
+  settledFor(pods: readonly Pod[]): Promise<unknown> {
+    return Promise.all(pods.flatMap(({ uid }) => this.#deliveries.get(uid) ?? []));
   }
 
   /** What an earlier process missed stays missed until this one has had an answer for the same pod. */

@@ -1,14 +1,21 @@
-import type { MountTable } from "../host/mounts.ts";
+import type { Mount, MountTable } from "../host/mounts.ts";
 import type { Source } from "../model/ports.ts";
-import { type CsiVolume, isPodMountOf, subPathFolder } from "./kubelet-folders.ts";
+import { type CsiVolume, placesOf } from "./find-csi.ts";
+import { isPodMountOf, subPathFolder } from "./kubelet-folders.ts";
 
 /** Where the kubelet's folder is itself a bind mount, each place appears a second time under its other name. */
-function isAtAny(path: string, places: readonly string[]): boolean {
+export function isAtAny(path: string, places: readonly string[]): boolean {
   return places.some((place) => `${path}/`.includes(`/${place}/`));
 }
 
-function placesOf({ uses, stagings, name }: CsiVolume): string[] {
-  return [...stagings, ...uses.flatMap((use) => [use.place, subPathFolder(use, name)])];
+/** The mounts that show which storage is behind a volume. */
+export function tellingMounts(volume: CsiVolume, table: MountTable): Mount[] {
+  const blockPlaces = placesOf({ ...volume, uses: volume.uses.filter(({ isBlock }) => isBlock) });
+  // A driver that does not stage may well keep a share mounted for its own use, but no disk may stay mounted.
+  return [
+    ...blockPlaces.flatMap((place) => table.mountsWithin(place)),
+    ...volume.uses.flatMap(({ place }) => table.mountsWithin(place)).filter(({ isDisk }) => isDisk),
+  ];
 }
 
 /**
@@ -20,26 +27,26 @@ export class Footprint {
   readonly #volume: CsiVolume;
   readonly #all: readonly CsiVolume[];
 
-  /** `earlier`: the sources that an earlier process noted. It may have unmounted all that told of them. */
-  constructor(volume: CsiVolume, all: readonly CsiVolume[], table: MountTable, earlier: readonly Source[]) {
+  /** `sources` include those that an earlier process noted. It may have unmounted all that told of them. */
+  constructor(volume: CsiVolume, all: readonly CsiVolume[], sources: readonly Source[]) {
     this.#volume = volume;
     this.#all = all;
-    // A driver that does not stage may well keep a share mounted for its own use, but no disk may stay mounted.
-    const mounts = [
-      ...volume.stagings.flatMap((place) => table.mountsWithin(place)),
-      ...volume.uses.flatMap(({ place }) => table.mountsWithin(place)).filter(({ isDisk }) => isDisk),
-    ];
-    this.sources = [...earlier, ...mounts.map(({ fileSystem, root }) => ({ fileSystem, root }))];
+    const plain = sources.map(({ fileSystem, root }) => ({ fileSystem, root }));
+    this.sources = [...new Map(plain.map((source) => [JSON.stringify(source), source])).values()];
   }
 
   /** A path at which the volume is mounted, its staging mounts aside. */
   strayMountIn(table: MountTable): string | undefined {
-    const { csi, name, stagings } = this.#volume;
+    const { csi, uses, stagings, blockNames } = this.#volume;
     if (csi.isInline) return undefined;
-    const others = this.#all.filter((other) => other !== this.#volume).flatMap(placesOf);
-    const namesakes = table.places().filter((place) => isPodMountOf(place, name));
+    const others = this.#all
+      .filter((other) => other !== this.#volume)
+      .flatMap((other) => [...placesOf(other), ...other.uses.map(subPathFolder)]);
+    const namesakes = table.places().filter((place) => uses.some(({ name }) => isPodMountOf(place, name)));
     // Two volumes may name one share, and each has a mount of its own.
-    const views = table.viewsOf(this.sources).filter(({ path, isDisk }) => isDisk || !isAtAny(path, others));
+    const views = table
+      .viewsOf(this.sources)
+      .filter(({ path, isDisk }) => isDisk || blockNames.length > 0 || !isAtAny(path, others));
     return (
       views.map(({ path }) => path).find((path) => !isAtAny(path, stagings)) ??
       namesakes.map((place) => table.pathOf(place)).find((path) => !isAtAny(path, others))

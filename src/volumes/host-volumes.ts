@@ -1,20 +1,34 @@
 import { join } from "node:path";
 import { Refusal } from "../base/errors.ts";
-import type { MountTable } from "../host/mounts.ts";
+import type { Mount, MountTable, OtherTable } from "../host/mounts.ts";
 import type { Source, Volume, Volumes } from "../model/ports.ts";
+import { csiNameOf } from "../model/volume-id.ts";
+import { IN_TREE_DISKS } from "../plan/pod.ts";
+import type { BlockDevices } from "./block-devices.ts";
 import type { CsiDrivers } from "./csi-drivers.ts";
-import { Footprint } from "./footprint.ts";
-import { type CsiVolume, findVolumes, type FoundVolume, removeMountFolder, subPathFolder } from "./kubelet-folders.ts";
+import { type CsiVolume, emptyCsiVolume, placesOf } from "./find-csi.ts";
+import { findVolumes, type FoundVolume, isLeftover } from "./find-volumes.ts";
+import { Footprint, isAtAny, tellingMounts } from "./footprint.ts";
+import { blockMapOf, CSI, STAGING, subPathFolder } from "./kubelet-folders.ts";
+import { removeRecords } from "./remove-records.ts";
 
 export interface VolumeHost {
   /** As the kubelet spells it. A driver sees the folder under this name, even if it is a link. */
   readonly kubeletRootDir: string;
   readonly drivers: Pick<CsiDrivers, "unpublish" | "unstage">;
+  readonly devices: Pick<BlockDevices, "detachLoopsOver" | "namesBehind">;
   mountTable(): Promise<MountTable>;
+  otherMountTables(): Promise<OtherTable[]>;
   /** One plain try: neither lazy nor forced. That it resolves is no proof. */
-  unmount(path: string, signal: AbortSignal): Promise<void>;
+  unmount(mount: Mount, signal: AbortSignal): Promise<void>;
   /** A shell script, outside the agent's sandbox. */
   runOnHost(purpose: string, script: string): Promise<unknown>;
+}
+
+interface Listing {
+  readonly table: MountTable;
+  readonly found: readonly FoundVolume[];
+  readonly csi: readonly CsiVolume[];
 }
 
 const nothingToDo = (): Promise<void> => Promise.resolve();
@@ -22,46 +36,118 @@ const nothingToDo = (): Promise<void> => Promise.resolve();
 /** Does what the kubelet's volume manager would. No driver is believed: each step is confirmed in the mount table. */
 export class HostVolumes implements Volumes {
   readonly #host: VolumeHost;
+  /** The last listing found pods' mounts that PID 1 does not see, so each step is confirmed there too. */
+  #hasHiddenMounts = false;
+  /** Those of the last listing. One that is being released may lose its folders between two readings. */
+  #listed: readonly CsiVolume[] = [];
 
   constructor(host: VolumeHost) {
     this.#host = host;
   }
 
   async list(knownSources: (id: string) => readonly Source[] = () => []): Promise<Volume[]> {
-    const table = await this.#host.mountTable();
-    const found = await findVolumes(this.#host.kubeletRootDir, table);
-    const csiVolumes = found.filter((volume) => volume.kind === "csi");
-    return found.map((volume): Volume => {
-      const common = {
-        id: volume.id,
-        name: volume.name,
-        podUids: [...new Set(volume.uses.map(({ podUid }) => podUid))],
-        obstacle: volume.kind === "unreleasable" ? volume.why : undefined,
-        unpublish: (podUid: string, signal: AbortSignal) => this.#unpublish(volume, podUid, signal),
-      };
-      if (volume.kind !== "csi") return { ...common, mayBeListed: false, unstage: nothingToDo, forget: nothingToDo };
-      const footprint = new Footprint(volume, csiVolumes, table, knownSources(volume.id));
-      return {
-        ...common,
-        mayBeListed: !volume.csi.isInline,
-        sources: footprint.sources,
-        unstage: (signal) => this.#unstage(volume, footprint, signal),
-        forget: () => this.#forget(volume),
-      };
-    });
+    const listing = await this.#takeListing();
+    this.#hasHiddenMounts = listing.table.hasHiddenMounts;
+    this.#listed = listing.csi;
+    const inUse = listing.found.filter((volume) => !isLeftover(volume));
+    return Promise.all(inUse.map((volume) => this.#handleOf(volume, listing, knownSources(volume.id))));
+  }
+
+  async neverMounted(ids: readonly string[]): Promise<Volume[]> {
+    const listing = await this.#takeListing();
+    this.#hasHiddenMounts ||= listing.table.hasHiddenMounts;
+    const explained = [...listing.csi, ...this.#listed].flatMap(placesOf);
+    // Also outside the kubelet's folder: with a wrong kubeletRootDir, every volume would look as if it was never mounted.
+    const unexplained = listing.table
+      .paths()
+      .find((path) => (path.includes(`/${CSI}/`) || path.includes(`/${STAGING}/`)) && !isAtAny(path, explained));
+
+    const volumeFor = (id: string): FoundVolume => {
+      const csi = csiNameOf(id);
+      const kept = { kind: "unreleasable" as const, id, name: csi?.handle ?? id, uses: [] };
+      if (!csi) return { ...kept, why: "it has no CSI driver, so only the kubelet can release it" };
+      if (unexplained !== undefined) return { ...kept, why: `it has no folder, but may be what is at ${unexplained}` };
+      return listing.csi.find((volume) => volume.id === id) ?? emptyCsiVolume(csi, csi.handle);
+    };
+    // An in-tree disk that is mounted has been listed, under the name of its pod's folder.
+    const isListed = (id: string): boolean =>
+      IN_TREE_DISKS.some(
+        (kind) =>
+          id.startsWith(`kubernetes.io/${kind}/`) &&
+          listing.table.placesWithin(`plugins/kubernetes.io/${kind}`).length > 0,
+      );
+    return Promise.all(ids.filter((id) => !isListed(id)).map((id) => this.#handleOf(volumeFor(id), listing, [])));
   }
 
   async stillMounted(): Promise<string[]> {
-    const table = await this.#host.mountTable();
+    const table = await this.#wholeTable();
     return table.sharedPlaces().map((place) => table.pathOf(place));
+  }
+
+  async #takeListing(): Promise<Listing> {
+    const table = await this.#wholeTable();
+    const found = await findVolumes(this.#host.kubeletRootDir, table);
+    return { table, found, csi: found.filter((volume) => volume.kind === "csi") };
+  }
+
+  async #wholeTable(): Promise<MountTable> {
+    const [table, others] = await Promise.all([this.#host.mountTable(), this.#host.otherMountTables()]);
+    return table.withHidden(others);
+  }
+
+  #table(): Promise<MountTable> {
+    return this.#hasHiddenMounts ? this.#wholeTable() : this.#host.mountTable();
+  }
+
+  async #handleOf(volume: FoundVolume, { table, csi }: Listing, earlier: readonly Source[]): Promise<Volume> {
+    const common = {
+      id: volume.id,
+      name: volume.name,
+      podUids: [...new Set(volume.uses.map(({ podUid }) => podUid))],
+      obstacle: volume.kind === "unreleasable" ? volume.why : undefined,
+      unpublish: (podUid: string, signal: AbortSignal) => this.#unpublish(volume, podUid, signal),
+    };
+    if (volume.kind !== "csi") return { ...common, mayBeListed: false, unstage: nothingToDo, forget: nothingToDo };
+
+    const { kubeletRootDir } = this.#host;
+    const mounts = tellingMounts(volume, table);
+    const footprint = new Footprint(volume, csi, [...earlier, ...mounts, ...(await this.#disksOf(volume, table))]);
+    return {
+      ...common,
+      mayBeListed: !volume.csi.isInline,
+      sources: footprint.sources,
+      isUnmounted: volume.uses.length > 0 && placesOf(volume).every((place) => table.placesWithin(place).length === 0),
+      unstage: (signal) => this.#unstage(volume, footprint, signal),
+      forget: () =>
+        removeRecords(kubeletRootDir, volume, (script) => this.#host.runOnHost(`clear ${volume.name}`, script)),
+    };
+  }
+
+  /** The host may have mounted a file system that lies on a raw block volume. */
+  async #disksOf({ uses }: CsiVolume, table: MountTable): Promise<Source[]> {
+    const { devices, kubeletRootDir } = this.#host;
+    const files = uses
+      .filter(({ isBlock }) => isBlock)
+      .map(blockMapOf)
+      .flatMap((place) =>
+        table
+          .mountsWithin(place)
+          .flatMap(({ path, seenBy }) => [
+            join(kubeletRootDir, place),
+            ...(seenBy ? [`/proc/${seenBy}/root${path}`] : []),
+          ]),
+      );
+    const names = await Promise.all(files.map((file) => devices.namesBehind(file)));
+    return names.flat().map((fileSystem) => ({ fileSystem, root: "/" }));
   }
 
   async #unpublish(volume: FoundVolume, podUid: string, signal: AbortSignal): Promise<void> {
     if (volume.kind === "unreleasable") throw new Refusal(volume.why);
-    const { drivers, kubeletRootDir } = this.#host;
+    const { drivers, devices, kubeletRootDir } = this.#host;
     for (const use of volume.uses.filter((use) => use.podUid === podUid)) {
-      // A driver knows nothing of subPaths, and reports success with one still mounted.
-      await this.#unmountAll(subPathFolder(use, volume.name), signal);
+      if (use.isBlock) await devices.detachLoopsOver(blockMapOf(use), signal);
+      // A driver knows nothing of the kubelet's own mounts, and reports success with one still there.
+      await this.#unmountAll(use.isBlock ? blockMapOf(use) : subPathFolder(use), signal);
       if (volume.kind === "network") {
         await this.#unmountAll(use.place, signal);
       } else {
@@ -73,7 +159,7 @@ export class HostVolumes implements Volumes {
 
   async #unstage(volume: CsiVolume, footprint: Footprint, signal: AbortSignal): Promise<void> {
     const { drivers, kubeletRootDir } = this.#host;
-    const stray = footprint.strayMountIn(await this.#host.mountTable());
+    const stray = footprint.strayMountIn(await this.#table());
     if (stray !== undefined) throw new Error(`it is also mounted at ${stray}`);
     for (const staging of volume.stagings) {
       await drivers.unstage(volume.csi, join(kubeletRootDir, staging), signal);
@@ -81,23 +167,14 @@ export class HostVolumes implements Volumes {
     }
   }
 
-  /** A pod's folder goes last: it is by that folder that a later process, or the kubelet, finds the rest. */
-  async #forget({ stagings, uses }: CsiVolume): Promise<void> {
-    for (const place of [...stagings, ...uses.map(({ place }) => place)]) {
-      const mountPoint = join(this.#host.kubeletRootDir, place);
-      await removeMountFolder(mountPoint, (script) => this.#host.runOnHost(`remove ${mountPoint}`, script));
-    }
-  }
-
   async #unmountAll(folder: string, signal: AbortSignal): Promise<void> {
-    const table = await this.#host.mountTable();
-    const places = table.placesWithin(folder);
-    for (const place of places) await this.#host.unmount(table.pathOf(place), signal);
-    if (places.length > 0) await this.#confirmNoneWithin(folder);
+    const mounts = (await this.#table()).mountsWithin(folder).toSorted((a, b) => b.path.length - a.path.length);
+    for (const mount of mounts) await this.#host.unmount(mount, signal);
+    if (mounts.length > 0) await this.#confirmNoneWithin(folder);
   }
 
   async #confirmNoneWithin(folder: string): Promise<void> {
-    const table = await this.#host.mountTable();
+    const table = await this.#table();
     const [place] = table.placesWithin(folder);
     if (place !== undefined) throw new Error(`${table.pathOf(place)} is still mounted`);
   }

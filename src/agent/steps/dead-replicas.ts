@@ -1,12 +1,13 @@
 /** Dead replicas are only clutter, so a policy or webhook that keeps them does not keep the return from its end. */
 import { endsBy } from "../../base/clock.ts";
-import { type Pod, podName } from "../../plan/pod.ts";
+import { awaitsUnmount, type Pod, podName } from "../../plan/pod.ts";
 import { ApiWrites } from "../../shutdown/api-writes.ts";
 import type { CompletionContext } from "../return-context.ts";
 
+/** A delete that someone else began is the kubelet's to finish, if the pod's volumes may still be mounted. */
 export function isDeadReplica(pod: Pod): boolean {
   const replicated = pod.owner?.kind === "ReplicaSet" || pod.owner?.kind === "DaemonSet";
-  return pod.source === "api" && pod.terminal && replicated && !pod.keep;
+  return pod.source === "api" && pod.terminal && replicated && !pod.keep && !awaitsUnmount(pod);
 }
 
 /** Gives up on each at a refusal, and on all once the API has answered none for some seconds. */

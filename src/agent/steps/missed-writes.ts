@@ -1,6 +1,6 @@
 import { endsBy } from "../../base/clock.ts";
 import { warnOf } from "../../base/errors.ts";
-import { isDeletedByOthers, type Pod } from "../../plan/pod.ts";
+import { awaitsUnmount, isDeletedByOthers, type Pod } from "../../plan/pod.ts";
 import { ApiWrites } from "../../shutdown/api-writes.ts";
 import { recordEnd } from "../../shutdown/final-status.ts";
 import { freeButListed } from "../../shutdown/release-volumes.ts";
@@ -23,7 +23,9 @@ export async function deliverMissedStatuses(context: BeforeKubeletContext, until
         let stored: Pod | undefined;
         const delivery = await writes.send(async (signal) => (stored = await recordEnd(ports, pod, end, signal)));
         if (!("problem" in delivery)) delivered.add(pod.uid);
-        if (stored && isDeletedByOthers(stored)) await writes.send((signal) => ports.podApi.deleteNow(pod, signal));
+        // The kubelet, which starts next, finishes the delete of a pod whose volumes may still be mounted.
+        if (stored && isDeletedByOthers(stored) && !awaitsUnmount(stored))
+          await writes.send((signal) => ports.podApi.deleteNow(pod, signal));
       }),
     );
   });

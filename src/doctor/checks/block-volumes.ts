@@ -1,29 +1,37 @@
-import { podName } from "../../plan/pod.ts";
 import { counted, someOf } from "../../text/words.ts";
+import { findStuck, type Stuck } from "../../volumes/stuck.ts";
 import { pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 
-/** Raw block volumes, and whatever else is mounted that the agent has no way to release. */
+/** Whatever is in use that the agent has no way to release. */
 export const checkBlockVolumes: Check = async ({ probes, host, pods }) => {
   const { nodeName, kubeletRootDir } = await host();
-  const volumes = await probes.volumes(kubeletRootDir);
-  const stuck = volumes.filter((volume) => volume.kind === "unreleasable");
-  if (volumes.length === 0) return pass("No raw block volume is in use.");
-  if (stuck.length === 0)
+  const [volumes, { all }] = await Promise.all([probes.volumes(kubeletRootDir), pods()]);
+  const stuck = findStuck(all, volumes);
+  if (stuck.length === 0) {
     return pass(
-      `No raw block volume is in use, and the agent can release the ${counted(volumes.length, "volume")} here.`,
+      volumes.length === 0
+        ? "No volume needs releasing."
+        : `The agent can release the ${counted(volumes.length, "volume")} here.`,
     );
+  }
 
-  const { all } = await pods();
-  const names = stuck.map(({ name, uses, why }) => {
-    const users = all.filter(({ runtimeUid }) => uses.some(({ podUid }) => podUid === runtimeUid)).map(podName);
-    return `${name}${users.length > 0 ? ` of ${users.join(" and ")}` : ""} (${why})`;
-  });
+  const namesOf = (wanted: Stuck["kind"]): string[] =>
+    stuck.filter(({ kind }) => kind === wanted).map(({ description }) => description);
+  const [disks, claims] = [namesOf("volume"), namesOf("device")];
+  const ofDisks = `${counted(disks.length, "volume")} would stay attached, until the node is back or six minutes have passed`;
+  const ofClaims = `The devices of ${counted(claims.length, "claim")} would stay prepared until the node is off`;
+  const forceDetach = [
+    "After any other, and only once the node is really off, this detaches the volumes at once. Remove it when the node is back:",
+    toPaste(`kubectl taint node ${nodeName} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`),
+  ];
   return warn(
-    `${counted(stuck.length, "volume")} would stay attached, until the node is back or six minutes have passed: ${someOf(names, 3)}.`,
+    [
+      ...(disks.length > 0 ? [`${ofDisks}: ${someOf(disks, 3)}.`] : []),
+      ...(claims.length > 0 ? [`${ofClaims}: ${someOf(claims, 3)}.`] : []),
+    ].join(" "),
     "Before a planned shutdown, move the pods away:",
     toPaste(`kubectl drain ${nodeName} --ignore-daemonsets`),
-    "After any other, and only once the node is really off, this detaches them at once. Remove it when the node is back:",
-    toPaste(`kubectl taint node ${nodeName} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`),
+    ...(disks.length > 0 ? forceDetach : []),
   );
 };

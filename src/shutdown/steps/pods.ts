@@ -5,10 +5,6 @@ import { tierEnd } from "../bounds.ts";
 import type { PlannedContext, TierContext } from "../planned-context.ts";
 import { stopPod } from "../stop-pod.ts";
 
-export function finishOthersDeletes({ plan, statuses }: PlannedContext): void {
-  for (const pod of plan.finished) statuses.finishOthersDelete(pod);
-}
-
 /** Gives all of the tier's pods their turn at once. One that is not over by `untilMs` goes on in the background. */
 export async function stopPods(context: TierContext, untilMs: number): Promise<void> {
   const { ports, stage, times, turns, volumes, recorder, lowPriority } = context;

@@ -6,13 +6,20 @@ export function beginReleasingVolumes({ volumes }: PlannedContext): void {
   volumes.start();
 }
 
-/** Keeps the storage pods running until the workloads have stopped, and their volumes are released. */
+/** The work of the tier that has no pods. */
 export async function awaitWorkloadVolumes(context: TierContext, untilMs: number): Promise<void> {
-  const { ports, stage, turns, volumes, recorder, cancelled } = context;
-  recorder.stageStarted(stage);
+  context.recorder.stageStarted(context.stage);
+  await awaitVolumesSoFar(context, untilMs);
+  context.recorder.stageEnded(context.stage);
+}
+
+/** Keeps the remaining storage pods running until the pods before them have stopped, and their volumes are off the node. */
+export async function awaitVolumesSoFar(context: TierContext, untilMs: number): Promise<void> {
+  const { ports, plan, turns, volumes, detaches, cancelled } = context;
   const released = Promise.all(turns.begun).then(() => volumes.settled());
   await endsBy(ports.clock, untilMs, released, cancelled);
-  recorder.stageEnded(stage);
+  const hasStoragePod = plan.stages.some(({ tier, pods }) => tier === "storage" && pods.length > 0);
+  if (hasStoragePod && !cancelled.aborted) await detaches.awaitAll(volumes.delisted(), untilMs);
 }
 
 export function awaitVolumes({ ports, volumes }: PlannedContext, untilMs: number): Promise<unknown> {

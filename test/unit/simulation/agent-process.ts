@@ -130,7 +130,10 @@ export class AgentProcess {
       },
       journal: {
         read: () => [...node.journal],
-        append: (entry) => void node.journal.push(entry),
+        append: (entry) => {
+          if (entry.kind === "record" && entry.record.over) node.referee.returnBegun(this);
+          node.journal.push(entry);
+        },
         clear: () => void (node.journal = []),
       },
       store: {

@@ -3,6 +3,7 @@ import * as patches from "../../../src/kube/node-patches.ts";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const SLOW_MS = 1600;
+const DETACH_POLL_MS = 250;
 
 const servesReads = (mode) => mode === "up" || mode === "slow" || mode === "losesAnswers";
 
@@ -114,6 +115,17 @@ export function apiPorts(node, process) {
       markNode(`delist ${ids}`, signal, (stored) => {
         for (const volume of node.volumes) if (ids.includes(volume.id)) referee.declaredFree(volume, "delist");
         return patches.delistVolumesPatch(stored, ids);
+      }),
+    volumesInUse: (signal) => request(signal, () => nodeObject.status.volumesInUse ?? []),
+    stillAttached: (ids, signal) =>
+      request(signal, () => {
+        const asked = node.volumes.filter(({ id }) => ids.includes(id));
+        for (const volume of asked) referee.detachAwaited(volume);
+        const attached = asked.filter(
+          (volume) => clock.nowMs() < (volume.freeSinceMs ??= clock.nowMs()) + volume.spec.detachMs,
+        );
+        if (attached.length > 0) node.pace.busyFor(DETACH_POLL_MS);
+        return attached.map(({ id }) => id);
       }),
     addTaints: (taints, signal) =>
       markNode("taint", signal, (stored, now) => {

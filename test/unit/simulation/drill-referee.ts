@@ -92,7 +92,7 @@ export class DrillReferee {
       !scenario.diskFault &&
       !scenario.listingFault &&
       pods.every((pod) => !this.mayTouch(pod) || (pod.isPrompt && pod.lateVolumeIndexes.length === 0)) &&
-      volumes.every(({ spec }) => !spec.fault && !spec.rawBlock)
+      volumes.every(({ spec }) => !spec.fault && !spec.inTree)
     );
   }
 

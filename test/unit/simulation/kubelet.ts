@@ -69,7 +69,9 @@ export class SimKubelet {
     if (!this.runs) return;
     const { pods, volumes, nodeObject } = this.#node;
     for (const pod of pods) this.#syncPod(pod);
-    nodeObject.status.volumesInUse = volumes.filter(({ mounted }) => mounted).map(({ id }) => id);
+    nodeObject.status.volumesInUse = volumes
+      .filter((volume) => volume.mounted || (volume.spec.neverMounts && volume.isWantedBy(pods)))
+      .map(({ id }) => id);
   }
 
   #syncPod(pod) {
@@ -123,7 +125,7 @@ export class SimKubelet {
         if (this.runs) throw new Error("the kubelet is not confirmed stopped");
       },
       start: () => {
-        referee.kubeletStartRequested(process);
+        referee.returnBegun(process);
         return overBus(() => {
           if (scenario.kubeletFault !== "startFailsOnce" || this.#startFailed) return this.start();
           this.#startFailed = true;

@@ -102,7 +102,7 @@ export class Referee {
   }
 
   /** A restore that reaches a process before logind's answer does ends the shutdown only if it gets this far. */
-  kubeletStartRequested(process) {
+  returnBegun(process) {
     if (process.askedToRestore && process.told === undefined) this.shutdownCalledOff();
   }
 
@@ -210,13 +210,28 @@ export class Referee {
     node.require(!pod.isStatic, 2, `remove the mirror pod ${pod.uid}`);
     node.require(deleting || mark, 7, `remove ${pod.uid}, which nobody had marked or deleted`);
     node.saw("a final delete");
+    if (!deleting || mark === "deleted" || pod.volumeIndexes.length === 0) return;
+    const mounted = node.volumes.find(({ publishedTo }) => publishedTo.has(pod));
+    node.require(!mounted, 3, `finish the delete of ${pod.uid}, while ${mounted?.id} is mounted for it`);
+    node.saw("a delete finished after the unmount");
+  }
+
+  /** Only what the cluster is about to detach is worth a wait. A pod that has not started shows no sign of its volumes. */
+  detachAwaited(volume) {
+    const { pods, nodeObject, kubelet } = this.#node;
+    if (kubelet.runs) return;
+    const holders = pods.filter(({ containers, wasUncached }) => containers.length > 0 && !wasUncached);
+    const isHeld =
+      nodeObject.status.volumesInUse?.includes(volume.id) || (!volume.spec.neverMounts && volume.isWantedBy(holders));
+    this.#node.require(!isHeld, 4, `wait for the detach of ${volume.id}, which is not going to happen`);
+    this.#node.saw("a detach awaited");
   }
 
   unpublishing(volume, pod) {
     const what = `unpublish ${volume.id} from ${pod.uid}`;
     this.touched(what, pod);
     this.#requireStopped(pod, 3, what);
-    this.#node.require(!volume.spec.rawBlock, 3, `${what}, which is a raw block volume`);
+    this.#node.require(!volume.spec.inTree, 3, `${what}, which is an in-tree disk`);
   }
 
   unstaging(volume) {

@@ -63,6 +63,10 @@ export const SABOTAGES = {
     violation: /^invariant 3: delist .* while it is mounted/,
     sabotage: ({ volumes }) => wrapVolumes(volumes, { unstage: async () => {} }),
   },
+  "a pod's volumes are not seen": {
+    violation: /^invariant 3: finish the delete .* is mounted for it/,
+    sabotage: ({ volumes }) => ({ volumes: { ...volumes, list: async () => [], neverMounted: async () => [] } }),
+  },
   "a crash loses the deadline": {
     violation: /^invariant 4: .* shutdown 1's deadline/,
     sabotage: ({ journal, store }) => ({
@@ -169,7 +173,10 @@ export const DRILL_SABOTAGES = {
   },
   "a shutdown does not inherit the drill's volumes": {
     violation: /^invariant of the drill: .* released but still listed/,
-    sabotage: ({ journal }) => dropFromJournal(journal, ({ kind }) => kind === "volume"),
+    sabotage: ({ journal, volumes }) => ({
+      ...dropFromJournal(journal, ({ kind }) => kind === "volume"),
+      volumes: { ...volumes, neverMounted: async () => [] },
+    }),
   },
   "a hook is left to run, and not waited for": {
     violation: /^invariant 6: .* cuts its hook short/,

@@ -46,7 +46,10 @@ const pod = record({
 
 const volume = record({
   stepMs: between(0, 1500),
-  rawBlock: rarely(8, true),
+  inTree: rarely(8, true),
+  /** The kubelet lists it as in use, but gets no further. */
+  neverMounts: rarely(6, true),
+  detachMs: fc.oneof(between(0, 3000), between(0, 100_000)),
   fault: mostly(
     2,
     undefined,

@@ -26,6 +26,9 @@ const FLOORS = {
   "a final delete": 100,
   "a volume delisted": 60,
   "a shared volume unstaged": 40,
+  "a volume that was never mounted": 10,
+  "a detach awaited": 5,
+  "a delete finished after the unmount": 3,
   "a volume kept": 80,
   "a NoExecute taint": 15,
 };

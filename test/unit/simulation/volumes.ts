@@ -8,9 +8,12 @@ export class SimVolume {
   users = new Set();
   publishedTo = new Set();
   staged = false;
+  /** Since when it has been neither listed as in use nor wanted by a pod. */
+  freeSinceMs;
 
   constructor(spec, index) {
     this.spec = spec;
+    this.index = index;
     this.id = `volume${index}`;
   }
 
@@ -19,9 +22,15 @@ export class SimVolume {
   }
 
   mountFor(pod) {
+    this.freeSinceMs = undefined;
+    if (this.spec.neverMounts) return;
     this.staged = true;
     this.users.add(pod);
     this.publishedTo.add(pod);
+  }
+
+  isWantedBy(pods) {
+    return pods.some(({ object, volumeIndexes }) => object && !object.terminal && volumeIndexes.includes(this.index));
   }
 
   unmountAll() {
@@ -47,7 +56,7 @@ export function volumesPort(node, process) {
     name: volume.id,
     podUids: [...volume.users].map(({ runtimeUid }) => runtimeUid),
     mayBeListed: true,
-    obstacle: volume.spec.rawBlock ? "it is a raw block volume" : undefined,
+    obstacle: volume.spec.inTree ? "it is an in-tree disk" : undefined,
     async unpublish(podUid, signal) {
       const pod = node.pods.find(({ runtimeUid }) => runtimeUid === podUid);
       referee.unpublishing(volume, pod);
@@ -70,6 +79,11 @@ export function volumesPort(node, process) {
 
   return {
     list: async () => node.volumes.filter(({ users }) => users.size > 0).map(handleOf),
+    neverMounted: async (ids) => {
+      const found = node.volumes.filter(({ id }) => ids.includes(id));
+      if (found.some(({ spec }) => spec.neverMounts)) node.saw("a volume that was never mounted");
+      return found.map(handleOf);
+    },
     stillMounted: async () => node.volumes.filter(({ mounted }) => mounted).map(({ id }) => id),
   };
 }

@@ -68,6 +68,9 @@ export class FakeNode {
   /** Undefined without the reader role. */
   webhooks;
   peers;
+  volumesInUse = [];
+  /** From the first delisting. */
+  detachMs = 0;
   #listener;
 
   constructor(pods, file = {}) {
@@ -87,7 +90,7 @@ export class FakeNode {
       clusterApi: { webhooks: async () => this.webhooks, peers: async () => this.peers },
       webhooks: new WebhookCache([], () => {}),
       podWatch: { restart: async () => {}, pause: () => this.#note("pause watch") },
-      volumes: { list: async () => [], stillMounted: async () => [] },
+      volumes: { list: async () => [], neverMounted: async () => [], stillMounted: async () => [] },
       journal: {
         read: () => [...this.journal],
         append: (entry) => this.journal.push(entry),
@@ -262,6 +265,11 @@ export class FakeNode {
     ];
     return {
       ...Object.fromEntries(calls.map((name) => [name, (...args) => this.#request(name, args.at(-1))])),
+      volumesInUse: async (signal) => (await this.#request("volumesInUse", signal), this.volumesInUse),
+      stillAttached: async (ids, signal) => {
+        await this.#request("stillAttached", signal);
+        return this.clock.nowMs() < this.at("delistVolumes") + this.detachMs ? ids : [];
+      },
       isReadySince: async () => this.api === "up",
     };
   }

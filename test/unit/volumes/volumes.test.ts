@@ -1,53 +1,13 @@
-import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { MountTable, parseMountinfo } from "../../../src/host/mounts.ts";
 import { mountUnitOf } from "../../../src/host/unmount.ts";
 import { delistVolumesPatch } from "../../../src/kube/node-patches.ts";
-import { HostVolumes } from "../../../src/volumes/host-volumes.ts";
-import { scratchFolder } from "../support/temporary.ts";
+import { ID, kubeletFolder, line, release, signal, STAGING, stagingOf, targetOf } from "./kubelet-folder.ts";
 
-const { signal } = new AbortController();
-const stagingOf = (handle) =>
-  `plugins/kubernetes.io/csi/d/${createHash("sha256").update(handle).digest("hex")}/globalmount`;
-const STAGING = stagingOf("h");
-const ID = "kubernetes.io/csi/d^h";
-const targetOf = (pod, name = "pv") => `pods/${pod}/volumes/kubernetes.io~csi/${name}/mount`;
-const escape = (path) => path.replace(/[ \t\n\\]/g, (c) => `\\${c.charCodeAt(0).toString(8).padStart(3, "0")}`);
-const line = (path, { device = "7:0", root = "/", tags = "shared:1 ", source = "/dev/disk" } = {}) =>
-  `1 2 ${device} ${escape(root)} ${escape(path)} rw ${tags}- ext4 ${source} rw\n`;
-
-/** A kubelet's folder on disk, with a mount table and a driver that exist only here. */
-function kubeletFolder() {
-  const root = scratchFolder();
-  const mounts = new Map();
-  const calls = [];
-  const undo = (what) => async (path) => {
-    calls.push(`${what} ${path.slice(root.length + 1)}`);
-    if (!mounts.get(path)?.sticks) mounts.delete(path);
-  };
-  const volumes = new HostVolumes({
-    kubeletRootDir: root,
-    drivers: { unpublish: (_, path) => undo("unpublish")(path), unstage: (_, path) => undo("unstage")(path) },
-    mountTable: async () => new MountTable([...mounts].map((mount) => line(...mount)).join(""), root),
-    unmount: undo("unmount"),
-  });
-  const mount = (place, options?) => mounts.set(place.startsWith("/") ? place : join(root, place), options);
-  const record = (place, data = JSON.stringify({ driverName: "d", volumeHandle: "h" })) => {
-    mkdirSync(join(root, place), { recursive: true });
-    writeFileSync(join(root, dirname(place), "vol_data.json"), data);
-  };
-  const csi = (place, options?) => (record(place), mount(place, options));
-  return { root, calls, volumes, mount, record, csi };
-}
-
-async function release(volume) {
-  for (const uid of volume.podUids) await volume.unpublish(uid, signal);
-  await volume.unstage(signal);
-  await volume.forget();
-}
+const SHARE = { device: "0:50", source: "//server/share" };
 
 test("a CSI volume goes in the kubelet's order, and its folders with it", async () => {
   const { root, calls, volumes, mount, csi } = kubeletFolder();
@@ -155,11 +115,10 @@ test("a damaged data file hides neither the staging mount, nor the only pod", as
 
 test("no volume is held up by another that names the same share, or by others' volumes of its name", async () => {
   const { volumes, record, mount, csi } = kubeletFolder();
-  const share = { device: "0:50", source: "//server/share" };
-  for (const place of [STAGING, targetOf("a")]) csi(place, share);
+  for (const place of [STAGING, targetOf("a")]) csi(place, SHARE);
   for (const place of [stagingOf("twin"), targetOf("b", "twin")]) {
     record(place, JSON.stringify({ driverName: "d", volumeHandle: "twin" }));
-    mount(place, share);
+    mount(place, SHARE);
   }
   for (const pod of ["c", "d"]) {
     record(targetOf(pod), JSON.stringify({ driverName: "d", volumeHandle: pod, volumeLifecycleMode: "Ephemeral" }));
@@ -174,6 +133,107 @@ test("no volume is held up by another that names the same share, or by others' v
   ]);
 });
 
+test.each(["pv", "twin"])(
+  "of two PersistentVolumes with one handle, the subPath of %s is not overlooked",
+  async (name) => {
+    const folderWith = (options) => {
+      const folder = kubeletFolder();
+      for (const place of [STAGING, targetOf("a"), targetOf("b", "twin")]) folder.csi(place, SHARE);
+      folder.mount(`pods/${name === "pv" ? "a" : "b"}/volume-subpaths/${name}/main/0`, {
+        ...SHARE,
+        root: "/sub",
+        ...options,
+      });
+      return folder;
+    };
+    const healthy = folderWith({});
+    const [volume, ...others] = await healthy.volumes.list();
+    await release(volume);
+    expect([volume.podUids, others, [...healthy.mounts.keys()]]).toEqual([["a", "b"], [], []]);
+    await expect(release((await folderWith({ sticks: true }).volumes.list())[0])).rejects.toThrow(
+      "main/0 is still mounted",
+    );
+  },
+);
+
+test("an in-tree disk is named with its pod, and left alone", async () => {
+  const { volumes, mount, root } = kubeletFolder();
+  for (const place of ["pods/a/volumes/kubernetes.io~iscsi/disk", "pods/b/volumeDevices/kubernetes.io~fc/lun"])
+    mkdirSync(join(root, place), { recursive: true });
+  for (const place of ["pods/a/volumes/kubernetes.io~iscsi/disk", "plugins/kubernetes.io/iscsi/i/lun-0"]) mount(place);
+  mount("plugins/kubernetes.io/fc/volumeDevices/wwn/b");
+  expect(await volumes.list()).toMatchObject([
+    { name: "disk", podUids: ["a"], obstacle: expect.stringContaining("in-tree iscsi") },
+    { name: "lun", podUids: ["b"], obstacle: expect.stringContaining("in-tree fc") },
+  ]);
+  expect(await volumes.neverMounted(["kubernetes.io/iscsi/portal:iqn:0"])).toEqual([]);
+});
+
+describe("a volume that is listed as in use, but has no pod's folder,", () => {
+  test("is unstaged if its staging had begun, and needs no driver if not", async () => {
+    const { root, volumes, record, calls } = kubeletFolder();
+    record(STAGING);
+    expect(await volumes.list()).toEqual([]);
+    const found = await volumes.neverMounted([ID, "kubernetes.io/csi/d^a^b"]);
+    for (const volume of found) await release(volume);
+    expect(found).toMatchObject([
+      { id: ID, mayBeListed: true },
+      { name: "a^b", mayBeListed: true },
+    ]);
+    expect([calls, existsSync(join(root, STAGING))]).toEqual([[`unstage ${STAGING}`], false]);
+  });
+
+  test.each([
+    ["a mount has lost its data file", targetOf("a"), ID, /may be what is at .*pods\/a/],
+    ["kubeletRootDir is wrong", `/srv/kubelet/${STAGING}`, ID, /may be what is at \/srv\/kubelet/],
+    ["it is not a CSI volume", "/mnt", "kubernetes.io/iscsi/portal:iqn:0", /only the kubelet/],
+  ])("stays if %s", async (_, place, id, why) => {
+    const { volumes, mount } = kubeletFolder();
+    mount(place);
+    expect(await volumes.neverMounted([id])).toMatchObject([{ id, obstacle: expect.stringMatching(why) }]);
+  });
+
+  test("is not held up by another that is being released", async () => {
+    const { volumes, csi } = kubeletFolder();
+    csi(targetOf("a"));
+    await (await volumes.list())[0].forget();
+    expect(await volumes.neverMounted(["kubernetes.io/csi/d^other"])).toMatchObject([{ obstacle: undefined }]);
+  });
+});
+
+describe("with a kubelet in a mount namespace of its own", () => {
+  const hidden = { seenBy: 77 };
+
+  test("its mounts are found, and the subPath is unmounted there", async () => {
+    const { volumes, mount, csi, calls } = kubeletFolder();
+    for (const place of [STAGING, targetOf("a")]) csi(place, hidden);
+    mount("pods/a/volume-subpaths/pv/main/0", hidden);
+    expect(await volumes.stillMounted()).toHaveLength(2);
+    await release((await volumes.list())[0]);
+    expect([calls[0], await volumes.stillMounted()]).toEqual(["unmount in 77 pods/a/volume-subpaths/pv/main/0", []]);
+  });
+
+  test.each([
+    [STAGING, /globalmount is still mounted/],
+    ["/mnt/copy", /also mounted at \/mnt\/copy/],
+  ])("a volume that stays mounted at %s is not free", async (place, message) => {
+    const { volumes, mount, csi } = kubeletFolder();
+    for (const place of [STAGING, targetOf("a")]) csi(place, hidden);
+    mount("pods/a/volumes/kubernetes.io~projected/token", { ...hidden, device: "0:9", source: "tmpfs" });
+    mount(place, { ...hidden, sticks: true });
+    await expect(release((await volumes.list())[0])).rejects.toThrow(message);
+  });
+
+  test("a container's kubelet, and a service's sandbox, add nothing", () => {
+    const root = line("/", { device: "8:1" });
+    const table = new MountTable(root + line(`/k/${STAGING}`), "/k").withHidden([
+      { pid: 5, mountinfo: line("/", { device: "0:60" }) + line(`/k/${targetOf("a")}`) },
+      { pid: 6, mountinfo: root + line(`/k/${STAGING}`) + line("/usr", { device: "8:1", root: "/usr" }) },
+    ]);
+    expect([table.hasHiddenMounts, table.paths()]).toEqual([false, ["/", `/k/${STAGING}`]]);
+  });
+});
+
 test("files under a mount point are never deleted", async () => {
   const { root, volumes, csi } = kubeletFolder();
   csi(targetOf("a"));
@@ -185,7 +245,6 @@ test("files under a mount point are never deleted", async () => {
 test("every other mount of shared storage is listed, and those of the node's own are not", async () => {
   const { volumes, mount, record } = kubeletFolder();
   record(STAGING);
-  record("plugins/kubernetes.io/csi/volumeDevices/raw/data/x", JSON.stringify({ driverName: "d", volumeHandle: "r" }));
   const shared = [
     "pods/a/volumes/kubernetes.io~nfs/share",
     "plugins/kubernetes.io/csi/volumeDevices/publish/raw/b",
@@ -198,7 +257,7 @@ test("every other mount of shared storage is listed, and those of the node's own
   for (const place of [...shared, ...own, "plugins/kubernetes.io/local-volume/mounts/ssd"]) mount(place);
   expect(await volumes.list()).toMatchObject([
     { name: "share", podUids: ["a"], mayBeListed: false, obstacle: undefined },
-    { id: "kubernetes.io/csi/d^r", name: "raw", podUids: ["b"], obstacle: expect.stringContaining("raw block") },
+    { name: "raw", podUids: ["b"], obstacle: expect.stringContaining("raw/data/vol_data.json cannot be read") },
     { name: shared[3], obstacle: expect.any(String) },
   ]);
   expect(await volumes.stillMounted()).toEqual(shared.map((place) => expect.stringContaining(place)));
