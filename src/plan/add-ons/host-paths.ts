@@ -25,11 +25,10 @@ export function hostMountsOf({ hostPaths, traits }: Pod, { kubeletRootDir }: Sit
   });
 }
 
-/** Reads a pattern of `Sign.mounts`. */
-export function pathTest(pattern: string): (canonical: string) => boolean {
-  const [tail, folder] = [pattern.slice(2), pattern.slice(0, -3)];
-  if (pattern.startsWith("**/")) return (path) => path.endsWith(tail);
-  return pattern.endsWith("/**") ? (path) => isWithin(path, folder) : (path) => path === pattern;
+/** `pattern` is one of `Sign.mounts`. */
+export function fitsPattern(canonical: string, pattern: string): boolean {
+  if (pattern.startsWith("**/")) return canonical.endsWith(pattern.slice(2));
+  return pattern.endsWith("/**") ? isWithin(canonical, pattern.slice(0, -3)) : canonical === pattern;
 }
 
 /** `/var/run` is a link to `/run`, and a runtime may report either. */

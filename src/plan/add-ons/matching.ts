@@ -1,108 +1,74 @@
-/** Finds a pod's role in the catalogue. */
-import { isOfDaemonSet, type Pod } from "../pod.ts";
+/**
+ * Finds a pod's role in the catalogue. This runs for every pod before the first SIGTERM, so each sign is filed under
+ * clues, one of which a pod must have to show it, and only the signs under a pod's own clues are tried.
+ */
+import type { Pod } from "../pod.ts";
 import type { Site } from "../policy.ts";
-import { matches, parseSelector } from "../selector.ts";
+import { parseSelector, type Selector } from "../selector.ts";
 import { CATALOGUE } from "./catalogue.ts";
 import type { Role, Sign } from "./entry.ts";
-import { type HostMount, hostMountsOf, pathTest } from "./host-paths.ts";
-import { servesNeighbour } from "./served-volumes.ts";
+import { findMount, shows } from "./signs.ts";
+import { type Subject, subjectOf } from "./subject.ts";
 
 export interface Match {
   readonly role: Role;
-  readonly sign: Sign;
-  /** The host path that the sign asked for, as the pod spells it. */
+  /** The host path that its sign asked for, as the pod spells it. */
   readonly path: string | undefined;
 }
 
-/** What the signs ask about, worked out once for all of them. */
-interface Subject {
-  readonly pod: Pod;
-  readonly owner: string | undefined;
-  readonly containers: readonly string[];
-  /** For each image, the names by which the catalogue may know it. */
-  readonly images: readonly (readonly string[])[];
-  readonly mounts: readonly HostMount[];
-  readonly neighbours: readonly Pod[];
-}
-
-type Test = (subject: Subject) => boolean;
-
-interface Matcher {
+interface Candidate {
+  /** Its position in the catalogue. */
+  readonly rank: number;
   readonly role: Role;
   readonly sign: Sign;
-  readonly holds: Test;
-  readonly findMount: (subject: Subject) => HostMount | undefined;
+  readonly selector: Selector;
 }
 
-let matchers: readonly Matcher[] | undefined;
+/** A label's value, or the name of a container, image or kind of owner. Clues of different sorts may collide. */
+type Clue = string | typeof ANY_POD | typeof ANY_MOUNT;
+
+const ANY_POD = Symbol("any pod");
+const ANY_MOUNT = Symbol("any pod with a host path");
+
+const CANDIDATES_BY_CLUE = fileByClue();
 
 /** The first role that fits. */
 export function findRole(pod: Pod, site: Site, neighbours: readonly Pod[]): Match | undefined {
   const subject = subjectOf(pod, site, neighbours);
-  const found = allMatchers().find(({ holds }) => holds(subject));
-  return found && { role: found.role, sign: found.sign, path: found.findMount(subject)?.path };
+  let first: Candidate | undefined;
+  for (const clue of cluesOfPod(subject)) {
+    const candidates = CANDIDATES_BY_CLUE.get(clue);
+    first = candidates?.find((next) => next.rank < (first?.rank ?? Infinity) && fits(subject, next)) ?? first;
+  }
+  if (!first) return undefined;
+  const { role, sign } = first;
+  return { role, path: sign.mounts && findMount(subject, sign.mounts, sign.modes)?.path };
 }
 
-function allMatchers(): readonly Matcher[] {
-  matchers ??= CATALOGUE.flatMap(({ roles }) => roles).flatMap((role) => role.signs.map((sign) => compile(role, sign)));
-  return matchers;
+function fits(subject: Subject, { role, sign, selector }: Candidate): boolean {
+  const mayTakeIt = subject.owner !== "Job" || role.place.tier === "workloads" || role.alsoJobs === true;
+  return mayTakeIt && shows(subject, sign, selector);
 }
 
-function compile(role: Role, sign: Sign): Matcher {
-  const { labels, namespace, owner, containers, images, firstImage, ports, capability, mounts, without } = sign;
-  const selector = parseSelector(labels ?? "");
-  const [findMount, findUnwanted] = [mountFinder(mounts, sign.modes), mountFinder(without, undefined)];
-  const tests: Test[] = [];
-  if (owner) tests.push((subject) => subject.owner === owner);
-  if (namespace) tests.push(({ pod }) => pod.namespace === namespace);
-  if (sign.hostNetwork) tests.push(({ pod }) => pod.hostNetwork);
-  if (labels) tests.push(({ pod }) => matches(selector, pod.labels));
-  if (containers) tests.push((subject) => overlap(containers, subject.containers));
-  if (images) tests.push((subject) => subject.images.some((names) => overlap(images, names)));
-  if (firstImage) tests.push((subject) => overlap(firstImage, subject.images[0]));
-  if (ports) tests.push(({ pod }) => overlap(ports, pod.traits?.ports));
-  if (capability)
-    tests.push(
-      ({ pod: { traits } }) => traits?.privileged === true || overlap([capability, "ALL"], traits?.capabilities),
-    );
-  if (mounts) tests.push((subject) => findMount(subject) !== undefined);
-  if (without) tests.push((subject) => findUnwanted(subject) === undefined);
-  if (sign.servesNeighbour) tests.push(({ pod, neighbours }) => servesNeighbour(pod, neighbours));
-  if (role.place.tier !== "workloads" && !role.alsoJobs) tests.push((subject) => subject.owner !== "Job");
-  return { role, sign, findMount, holds: tests.reduce((all, test) => (subject) => all(subject) && test(subject)) };
+function fileByClue(): ReadonlyMap<Clue, readonly Candidate[]> {
+  const filed = new Map<Clue, Candidate[]>();
+  const signs = CATALOGUE.flatMap(({ roles }) => roles).flatMap((role) => role.signs.map((sign) => ({ role, sign })));
+  for (const [rank, { role, sign }] of signs.entries()) {
+    const candidate = { rank, role, sign, selector: parseSelector(sign.labels ?? "") };
+    for (const clue of cluesOfSign(candidate)) filed.set(clue, [...(filed.get(clue) ?? []), candidate]);
+  }
+  return filed;
 }
 
-function mountFinder(patterns: readonly string[] = [], modes: Sign["modes"]): Matcher["findMount"] {
-  const tests = patterns.map(pathTest);
-  return ({ mounts }) =>
-    mounts.find(({ canonical, mode }) => (modes?.includes(mode) ?? true) && tests.some((test) => test(canonical)));
+function cluesOfSign({ sign, selector }: Candidate): readonly Clue[] {
+  const values = selector.find(({ operator }) => operator === "In")?.values;
+  const names = values ?? sign.containers ?? sign.images ?? sign.firstImage;
+  return names ?? [sign.mounts ? ANY_MOUNT : (sign.owner ?? ANY_POD)];
 }
 
-function overlap<T>(wanted: readonly T[], actual: readonly T[] | undefined): boolean {
-  return actual?.some((item) => wanted.includes(item)) ?? false;
-}
-
-function subjectOf(pod: Pod, site: Site, neighbours: readonly Pod[]): Subject {
-  return {
-    pod,
-    owner: ownerKind(pod),
-    containers: pod.containers.filter(({ role }) => role !== "init").map(({ name }) => name),
-    images: pod.traits?.images?.map(namesOfImage) ?? [],
-    mounts: hostMountsOf(pod, site),
-    neighbours,
-  };
-}
-
-/** The runtime knows no owners, but DaemonSets and Jobs label their pods. */
-function ownerKind(pod: Pod): string | undefined {
-  if (pod.owner) return pod.owner.kind;
-  if (isOfDaemonSet(pod)) return "DaemonSet";
-  return pod.containers.length === 0 && "job-name" in pod.labels ? "Job" : undefined;
-}
-
-/** Some images end in their processor's name. Rancher's copies are named `mirrored-<organisation>-<image>`. */
-function namesOfImage(image: string): string[] {
-  const name = image.replace(/-(amd64|arm64)$/, "");
-  if (!name.startsWith("mirrored-")) return [name];
-  return name.split("-").map((_, index, words) => words.slice(index).join("-"));
+function cluesOfPod({ pod, owner, containers, images, mounts }: Subject): Clue[] {
+  const clues: Clue[] = [...Object.values(pod.labels), ...containers, ...images, ANY_POD];
+  if (owner !== undefined) clues.push(owner);
+  if (mounts.length > 0) clues.push(ANY_MOUNT);
+  return clues;
 }
