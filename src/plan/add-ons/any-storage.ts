@@ -49,7 +49,7 @@ export const CSI: AddOn = {
 };
 
 export const VOLUME_SERVERS: AddOn = {
-  name: "NFS and iSCSI servers",
+  name: "NFS, SMB and iSCSI servers",
   note: "A hard mount hangs once its server is gone, so a server outlives its clients' unmounts. The agent reads no Services: a Service's DNS name leads to the pods in its namespace that have its name as their own, their controller's, or their `app` or `app.kubernetes.io/name`.",
   roles: [
     {
@@ -75,6 +75,12 @@ export const VOLUME_SERVERS: AddOn = {
       reason: "is an NFS server, without which its clients hang",
     },
     {
+      pods: "SMB servers",
+      signs: [{ ports: [445] }, { labels: "app=smb-server" }],
+      place: GATEWAYS,
+      reason: "is an SMB server, which may serve volumes",
+    },
+    {
       pods: "iSCSI targets",
       signs: [{ ports: [3260] }],
       place: DISK_SERVERS,
@@ -90,6 +96,8 @@ export const VOLUME_SERVERS: AddOn = {
   sources: {
     "kubernetes-sigs/nfs-ganesha-server-and-external-provisioner": ["deploy/kubernetes", "charts"],
     "kubernetes-csi/csi-driver-nfs": ["deploy/example/nfs-provisioner/nfs-server.yaml"],
+    "kubernetes/examples": ["_archived/volumes/nfs/nfs-server-deployment.yaml"],
+    "kubernetes-csi/csi-driver-smb": ["deploy/example/smb-provisioner"],
     "openebs/dynamic-nfs-provisioner": ["provisioner/helper_kernel_nfs_server.go"],
     "kubernetes-sigs/nfs-subdir-external-provisioner": ["deploy/deployment.yaml"],
   },

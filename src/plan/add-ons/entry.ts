@@ -63,7 +63,7 @@ export interface AddOn {
   /** Why its pods stop where they do, if their reasons do not say it all. */
   readonly note?: string;
   readonly roles: readonly Role[];
-  /** The paths that were read, by GitHub repository. */
+  /** The paths that were read, by GitHub repository. One on another branch than the default begins `branch:`. */
   readonly sources: Readonly<Record<string, readonly string[]>>;
   /** The add-on itself, and not a pod shaped like it, has been through a shutdown. */
   readonly runForReal: boolean;

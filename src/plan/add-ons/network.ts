@@ -54,6 +54,7 @@ const CALICO: AddOn = {
   ],
   sources: {
     "kubernetes-sigs/kubespray": ["roles/network_plugin/calico/templates"],
+    "projectcalico/calico": ["manifests"],
     "tigera/operator": ["pkg/render/typha.go", "pkg/render/csi.go"],
   },
   runForReal: false,
@@ -277,6 +278,7 @@ const ANY_CNI: AddOn = {
   sources: {
     "kubernetes-sigs/kubespray": ["roles/network_plugin/kube-router/templates/kube-router.yml.j2"],
     "kubernetes/kops": ["upup/models/cloudup/resources/addons/networking.kindnet"],
+    "aquasecurity/kube-bench": ["job-node.yaml"],
   },
   runForReal: false,
 };

@@ -98,6 +98,7 @@ export const LOGS: AddOn = {
   ],
   sources: {
     "fluent/helm-charts": ["charts/fluent-bit", "charts/fluentd"],
+    "fluent/fluentd-kubernetes-daemonset": ["fluentd-daemonset-gcs.yaml"],
     "vectordotdev/helm-charts": ["charts/vector/values.yaml"],
     "grafana/helm-charts": ["charts/promtail/values.yaml"],
     "grafana/alloy": ["operations/helm"],

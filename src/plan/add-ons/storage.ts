@@ -148,6 +148,7 @@ const OPENEBS: AddOn = {
       signs: [
         { labels: "openebs.io/target=cstor-target" },
         { labels: "openebs.io/component=jiva-controller" },
+        { labels: "openebs.io/controller=jiva-controller" },
         { containers: ["cstor-istgt", "jiva-controller"] },
       ],
       place: DISK_SERVERS,
@@ -158,6 +159,7 @@ const OPENEBS: AddOn = {
       signs: [
         { labels: "app=cstor-pool" },
         { labels: "openebs.io/component=jiva-replica" },
+        { labels: "openebs.io/replica=jiva-replica" },
         { containers: ["cstor-pool", "jiva-replica"] },
       ],
       place: DRIVERS,
@@ -183,11 +185,12 @@ const OPENEBS: AddOn = {
   ],
   sources: {
     "openebs/charts": [
-      "openebs-operator.yaml",
-      "lvm-operator.yaml",
-      "zfs-operator.yaml",
-      "cstor-operator.yaml",
-      "jiva-operator.yaml",
+      "gh-pages:openebs-operator.yaml",
+      "gh-pages:lvm-operator.yaml",
+      "gh-pages:zfs-operator.yaml",
+      "gh-pages:cstor-operator.yaml",
+      "gh-pages:jiva-operator.yaml",
+      "archive/0.7.x",
     ],
     "openebs/cstor-operators": ["pkg/controllers/cstorvolumeconfig", "pkg/cspc/algorithm/build_deploy.go"],
     "openebs/jiva-operator": ["pkg/controllers/jivavolume_controller.go"],
@@ -266,6 +269,20 @@ const JUICEFS: AddOn = {
   runForReal: false,
 };
 
+const MOUNTPOINT: AddOn = {
+  name: "Mountpoint for Amazon S3",
+  roles: [
+    {
+      pods: "Mountpoint pods",
+      signs: [{ labels: "s3.csi.aws.com/mountpoint-version" }],
+      place: DISK_SERVERS,
+      reason: "is a Mountpoint pod, which serves a volume",
+    },
+  ],
+  sources: { "awslabs/mountpoint-s3-csi-driver": ["pkg/podmounter/mppod/creator.go"] },
+  runForReal: false,
+};
+
 const HOSTPATH: AddOn = {
   name: "Kubernetes hostpath CSI driver",
   roles: [
@@ -291,5 +308,6 @@ export const STORAGE_SYSTEMS: readonly AddOn[] = [
   PIRAEUS,
   TOPOLVM,
   JUICEFS,
+  MOUNTPOINT,
   HOSTPATH,
 ];
