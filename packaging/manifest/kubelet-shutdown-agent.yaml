@@ -29,6 +29,8 @@ rules:
   - { apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete] }
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [""], resources: [events], verbs: [create] }
+  # Whether a volume's detach is over, which the storage pods wait for.
+  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get] }
   # A drill's guards: they list the budgets, try evictions as dry runs, and read whether a Job would fail for good.
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }

@@ -92,21 +92,24 @@ describe.each(BOTH_FORMS)("SIGKILL of the agent of %s at one step after another"
   });
 });
 
-test("a disk that is also mounted elsewhere stays in use, though a crash follows the unmount that told of it", async () => {
-  const s = await beginScenario(shortPeriods(4, 3));
-  const disks = await withDisks(s);
-  await s.start(2, ...(await disks.claim("db", { driver: DIRECT_DRIVER })), pod("db", using("db")));
-  const target = `/var/lib/kubelet/pods/${s.uid("db")}/volumes/kubernetes.io~csi/*/mount`;
-  await s.node.sh(`mkdir -p /mnt/backup && mount --bind ${target} /mnt/backup`);
-  await s.powerOff(async () => {
-    await s.waitForEntry(disks.step("UNPUBLISH", "db"));
-    await s.signalAgent("KILL");
-  });
-  const { volumes, problems } = lastReport(s.node);
-  expect(problems).toContainEqual(expect.objectContaining({ step: "agent" }));
-  expect(volumes).toMatchObject([{ result: "kept", reason: expect.stringContaining("also mounted at /mnt/backup") }]);
-  expect([await disks.inUse(), s.all(disks.step("DETACH", "db"))]).toEqual([["db"], []]);
-});
+test.each(BOTH_FORMS)(
+  "with %s, a disk that is also mounted elsewhere stays in use, though a crash follows the unmount that told of it",
+  async (_, form) => {
+    const s = await beginScenario(shortPeriods(4, 3), form);
+    const disks = await withDisks(s);
+    await s.start(2, ...(await disks.claim("db", { driver: DIRECT_DRIVER })), pod("db", using("db")));
+    const target = `/var/lib/kubelet/pods/${s.uid("db")}/volumes/kubernetes.io~csi/*/mount`;
+    await s.node.sh(`mkdir -p /mnt/backup && mount --bind ${target} /mnt/backup`);
+    await s.powerOff(async () => {
+      await s.waitForEntry(disks.step("UNPUBLISH", "db"));
+      await s.signalAgent("KILL");
+    });
+    const { volumes, problems } = lastReport(s.node);
+    expect(problems).toContainEqual(expect.objectContaining({ step: "agent" }));
+    expect(volumes).toMatchObject([{ result: "kept", reason: expect.stringContaining("also mounted at /mnt/backup") }]);
+    expect([await disks.inUse(), s.all(disks.step("DETACH", "db"))]).toEqual([["db"], []]);
+  },
+);
 
 test("a Job that exits 0 on SIGTERM while the agent is dead and the API away still counts as interrupted", async () => {
   const s = await beginScenario();

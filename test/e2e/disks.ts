@@ -1,3 +1,5 @@
+import { afterAll } from "vitest";
+import { lastReport } from "../lab/agent.ts";
 import { DISK_DRIVER, DRIVER_DIR } from "../lab/csi/names.ts";
 import { boundClaim, driverPods } from "../lab/csi/objects.ts";
 import { Storage } from "../lab/csi/storage.ts";
@@ -6,7 +8,12 @@ import { waitFor } from "../lab/shell.ts";
 /** For a container whose subPath's mount point is too long to be a systemd unit's name. */
 export const LONG_NAME = `${"a-".repeat(31)}z`;
 
+/** Of a container that was stopped cleanly, and has started again. */
+export const WHOLE_DIARY = "start,exit,start,";
+
 let storage;
+
+afterAll(() => storage?.detachKubeletsLoops());
 
 /** Gives a scenario the CSI driver's pods, which count as one container on node-a, and returns its way to volumes. */
 export async function withDisks(s) {
@@ -26,20 +33,35 @@ export async function withDisks(s) {
       "the volumes to go",
       async () => (await Promise.all(nodes.map((node) => node.sh(leftovers)))).join("") === "",
     );
+    await storage.detachKubeletsLoops();
   });
   await s.create(driverPods());
 
   return {
     handles,
-    adoptKubeletsDevices: () => storage.adoptKubeletsDevices(),
+    noteKubeletsLoops: () => storage.noteKubeletsLoops(),
 
-    /** The objects of a new volume with a claim of that name. */
-    async claim(name, { driver = DISK_DRIVER, volumeMode = "Filesystem" } = {}) {
-      handles[name] = await storage.createDisk(`${s.namespace}-${name}`);
-      return boundClaim({ name, namespace: s.namespace, volumeName: handles[name], driver, volumeMode });
+    /** The objects of a new volume with a claim of that name. With `twinOf`, it has the handle of that claim's volume. */
+    async claim(name, { driver = DISK_DRIVER, volumeMode = "Filesystem", detachMs = 0, twinOf = "" } = {}) {
+      const volumeName = await storage.createDisk(`${s.namespace}-${name}`);
+      handles[name] = handles[twinOf] ?? volumeName;
+      storage.detachMs[volumeName] = detachMs;
+      return boundClaim({ name, namespace: s.namespace, volumeName, handle: handles[name], driver, volumeMode });
     },
 
-    /** Makes node-a's driver `hang` in, or `lie` about, one call. Returns the way to end that. */
+    reportOf: (name) =>
+      lastReport(s.node).volumes.find(({ id, name: own }) =>
+        handles[name] ? id.endsWith(`^${handles[name]}`) : own === name,
+      ),
+
+    /** What the next pod of `app` to start since the last shutdown began finds on its volume. */
+    nextDiary: (app, timeoutMs?) =>
+      s.waitForEntry({ what: "DIARY", sinceMs: s.powerOffMs, where: ({ name }) => name.startsWith(app) }, timeoutMs),
+
+    /** A shell word for the loop device that the kubelet has laid over a raw block volume. */
+    loopOver: (name) => `/dev/$(grep -ls /${handles[name]}/dev/ /sys/block/loop*/loop/backing_file | cut -d/ -f4)`,
+
+    /** Makes node-a's driver `hang` in, `fail` or `lie` about one call. Returns the way to end that. */
     breakCall(call, name, fault) {
       const file = `${DRIVER_DIR}/faults/${call}-${handles[name]}`;
       faults.push(file);

@@ -1,8 +1,7 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { CHECKS } from "../../src/doctor/examine.ts";
 import { AGENT_UNIT, CONFIG_FILE, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
-import { using } from "../lab/csi/objects.ts";
 import { HUB_ADDRESS } from "../lab/network.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
@@ -24,7 +23,6 @@ const NEED_THE_API = { permissions: "skip", "reader-role": "skip", webhooks: "sk
 
 /** The tests follow one node from health through several illnesses and back. */
 let s;
-let disks;
 
 async function doctor(flags = "") {
   const { status, stdout } = await s.node.trySh(`kubelet-shutdown-agent doctor -o json ${flags}`);
@@ -85,7 +83,7 @@ test("a healthy node passes every check, with colour only on a terminal", async 
   // The running agent may have made its first checks by now.
   await s.configure();
   expect((await doctor()).notPassing).toEqual({});
-  disks = await withDisks(s);
+  await withDisks(s);
   await s.start(2, daemonSet("web"));
 
   const healthy = await doctor("--strict");
@@ -255,17 +253,11 @@ test("pods that a shutdown would wrong are named, and the printed settings right
   const { volumes, volumeMounts } = mounting({ "/etc/relay": {} });
   writeUntilOver("/etc/relay/relay.sh", `exec nc -ll -p 7443 -e nc ${HUB_ADDRESS} 6443\n`);
   const relay = container("main", { program: "sh /etc/relay/relay.sh", volumeMounts });
-  const rawDevice = container("main", { volumeDevices: [{ name: "data", devicePath: "/dev/data" }] });
-  // The kubelet lays a loop device over the volume, which would outlive the lab unless the kubelet removes it too.
-  const removeRawPod = async () => {
-    await s.kubectl("delete", "pod", "raw", "--ignore-not-found");
-    await waitFor("the unmapping", async () => !(await s.node.sh("cat /proc/mounts")).includes("volumeDevices"));
-  };
-  onTestFinished(removeRawPod, 90_000);
+  const iscsi = { targetPortal: "127.0.0.1:3260", iqn: "iqn.2000-01.invalid.lab:disk", lun: 0 };
   await s.start(
     4,
-    ...(await disks.claim("raw", { volumeMode: "Block" })),
-    pod("raw", { ...using("raw"), containers: [rawDevice] }),
+    pod("bare"),
+    pod("in-tree", { volumes: [{ name: "lun", iscsi }] }),
     daemonSet("relay", { hostNetwork: true, containers: [relay], volumes, terminationGracePeriodSeconds: 70 }),
   );
   const kubeconfig = JSON.parse(s.node.read("/etc/kubernetes/kubelet.conf"));
@@ -283,8 +275,8 @@ test("pods that a shutdown would wrong are named, and the printed settings right
     /served on this node by \S+\/relay-\w+, which stops in the workloads tier/,
   );
   expect(wronged.grace.message).toMatch(/relay-\w+ \(40s of 70s\)/);
-  expect(wronged["bare-pods"].message).toContain(`${s.namespace}/raw`);
-  expect(wronged["block-volumes"].message).toContain(`of ${s.namespace}/raw (it is a raw block volume`);
+  expect(wronged["bare-pods"].message).toContain(`${s.namespace}/bare`);
+  expect(wronged["block-volumes"].message).toContain(`lun of ${s.namespace}/in-tree (it is an in-tree iscsi volume`);
 
   // The agent raises logind's limit for the longer periods, and never lowers it.
   s.afterwards(() => s.node.sh(`systemctl stop ${AGENT_UNIT}; rm -f /run/systemd/logind.conf.d/*; ${RELOAD_LOGIND}`));
@@ -296,7 +288,7 @@ test("pods that a shutdown would wrong are named, and the printed settings right
     1,
   ]);
   s.node.write(CONFIG_FILE, settingsIn(wronged["api-route"]));
-  await removeRawPod();
+  await s.kubectl("delete", "pod", "bare", "in-tree");
   expect((await doctor(`--kubeconfig ${KUBECONFIG}`)).notPassing).toEqual({});
   s.node.write(CONFIG_FILE, settingsIn(wronged.grace));
 });

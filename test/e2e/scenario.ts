@@ -21,15 +21,21 @@ let scenarios = 0;
 let current;
 let lab;
 let nodeNames;
+let featureGates;
 
 /** Call at the top of a test file whose cluster is to have node-a alone. */
 export function withOneNode() {
   nodeNames = ["node-a"];
 }
 
+/** Call at the top of a test file whose API server and kubelets need them. */
+export function withFeatureGates(gates) {
+  featureGates = gates;
+}
+
 async function startFilesLab() {
   const during = await keepApartFromOtherLabs();
-  const started = await during("setUp", () => startLab({ nodeNames }));
+  const started = await during("setUp", () => startLab({ nodeNames, featureGates }));
   return { ...started, release: new Release(started), during };
 }
 
@@ -228,11 +234,11 @@ class Scenario {
     await this.create(...objects);
   }
 
-  /** Sends SIGUSR1, on which a workload exits 0 as one does whose work is done. It needs no kubelet. */
-  finishWork(app) {
+  /** On SIGUSR1 a workload exits 0 as one does whose work is done. It needs no kubelet. */
+  finishWork(app, signal = "USR1") {
     const { status } = this.originals.find(({ metadata }) => metadata.uid === this.uid(app));
     const id = status.containerStatuses[0].containerID.replace("containerd://", "");
-    return this.node.sh(`ctr --namespace k8s.io tasks kill --signal USR1 ${id}`);
+    return this.node.sh(`ctr --namespace k8s.io tasks kill --signal ${signal} ${id}`);
   }
 
   /** Runs `meanwhile` once the shutdown has been announced, and returns when the node is off. */

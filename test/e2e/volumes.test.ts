@@ -2,21 +2,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { AGENT_UNIT, lastReport } from "../lab/agent.ts";
 import { PLAIN_DRIVER } from "../lab/csi/names.ts";
-import { using } from "../lab/csi/objects.ts";
+import { using, usingDevice } from "../lab/csi/objects.ts";
 import { waitFor } from "../lab/shell.ts";
-import { container, pod, statefulSet } from "../lab/workloads.ts";
-import { LONG_NAME, withDisks } from "./disks.ts";
+import { pod, statefulSet } from "../lab/workloads.ts";
+import { LONG_NAME, WHOLE_DIARY, withDisks } from "./disks.ts";
 import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
 
-const WHOLE_DIARY = "start,exit,start,";
-
 let s, disks;
 
-const reportOf = (name) => lastReport(s.node).volumes.find((volume) => volume.name === (disks.handles[name] ?? name));
-const nextDiary = async (app) =>
-  s.waitForEntry({ what: "DIARY", sinceMs: s.powerOffMs, where: ({ name }) => name.startsWith(app) });
+const reportOf = (name) => disks.reportOf(name);
+const nextDiary = (app) => disks.nextDiary(app);
 
 describe.each(BOTH_FORMS)("a power-off with %s and healthy volumes", (_, form) => {
   beforeAll(async () => {
@@ -111,20 +108,23 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that cannot be releas
     busy: /NodeUnstageVolume .*busy/s,
     "busy-subpath": /volume-subpaths.* is still mounted/,
     elsewhere: /also mounted at \/mnt\/backup/,
-    raw: /raw block volume/,
+    "raw-open": /a program has \/dev\/loop\d+ open/,
+    "raw-mounted": /also mounted at \/mnt\/guest/,
   };
   let inUse;
 
   beforeAll(async () => {
     s = await beginScenario(shortPeriods(4, 3), form);
     disks = await withDisks(s);
-    const names = ["healthy", ...Object.keys(STUCK).filter((name) => name !== "raw")];
-    const rawDevice = container("main", { volumeDevices: [{ name: "data", devicePath: "/dev/data" }] });
-    const objects = [...(await disks.claim("raw", { volumeMode: "Block" }))];
-    for (const name of names) objects.push(...(await disks.claim(name)), pod(name, using(name, { subPath: "sub" })));
-    await s.start(8, ...objects, pod("raw", { ...using("raw"), containers: [rawDevice] }));
+    const objects = [];
+    for (const name of ["healthy", ...Object.keys(STUCK)]) {
+      const isRaw = name.startsWith("raw");
+      objects.push(...(await disks.claim(name, { volumeMode: isRaw ? "Block" : "Filesystem" })));
+      objects.push(pod(name, isRaw ? usingDevice(name) : using(name, { subPath: "sub" })));
+    }
+    await s.start(9, ...objects);
 
-    await disks.adoptKubeletsDevices();
+    await disks.noteKubeletsLoops();
     disks.breakCall("unpublish", "hanging", "hang");
     disks.breakCall("unstage", "lying", "lie");
     const staging = (name) =>
@@ -132,8 +132,10 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that cannot be releas
     await s.node.sh(`
       systemd-run --working-directory=${staging("busy")} sleep infinity
       systemd-run --working-directory=$(echo /var/lib/kubelet/pods/${s.uid("busy-subpath")}/volume-subpaths/*/main/0) sleep infinity
+      systemd-run sh -c "exec sleep infinity <${disks.loopOver("raw-open")}"
       mount --bind /mnt /mnt && mount --make-private /mnt
-      mkdir -p /mnt/backup && mount --bind ${staging("elsewhere")} /mnt/backup`);
+      mkdir -p /mnt/backup && mount --bind ${staging("elsewhere")} /mnt/backup
+      mkdir -p /mnt/guest && mount -t ext4 /var/lib/kubelet/plugins/*/csi/volumeDevices/publish/${disks.handles["raw-mounted"]}/* /mnt/guest`);
     await s.powerOff();
     inUse = await disks.inUse();
   });

@@ -68,8 +68,9 @@ export class ControlPlane {
   }
 
   /** Runs the programs outside the nodes. */
-  static async start({ dir, binaries }) {
+  static async start({ dir, binaries }, featureGates = "") {
     const self = await ControlPlane.prepare({ dir, binaries, address: HUB_ADDRESS });
+    if (featureGates) self.#flags["kube-apiserver"]["feature-gates"] = featureGates;
     await self.#launchAndWait("etcd", async () => (await fetch(`${ETCD}/health`)).ok);
     await self.#launchAndWait(
       "kube-apiserver",

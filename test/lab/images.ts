@@ -6,7 +6,7 @@ import { run } from "./shell.ts";
 
 export const WORKLOAD_IMAGE = "lab.invalid/workload:1";
 const PAUSE_IMAGE = "lab.invalid/pause:1";
-const APPLETS = ["sh", "cat", "false", "httpd", "kill", "mkfifo", "nc", "sleep", "true"];
+const APPLETS = ["sh", "cat", "dd", "false", "head", "httpd", "kill", "mkfifo", "nc", "sleep", "tr", "true"];
 
 const SCRIPTS = {
   "bin/workload": readFileSync(new URL("workload.sh", import.meta.url), "utf8"),

@@ -5,12 +5,12 @@ import { LabNode } from "./node.ts";
 import { Timeline } from "./timeline.ts";
 
 /** Starts a cluster with Ready nodes. There is no stop: it ends with the namespaces that it runs in. */
-export async function startLab({ nodeNames = ["node-a", "node-b"], progress = (_text) => {} } = {}) {
+export async function startLab({ nodeNames = ["node-a", "node-b"], featureGates = "", progress = (_text) => {} } = {}) {
   const lab = enclosingLab();
   await createBridge();
 
   progress("Starting etcd, the API server, the controller manager and the scheduler");
-  const controlPlane = await ControlPlane.start(lab);
+  const controlPlane = await ControlPlane.start(lab, featureGates);
   const timeline = await Timeline.start(controlPlane);
 
   progress(`Booting ${nodeNames.join(" and ")}`);
@@ -18,6 +18,8 @@ export async function startLab({ nodeNames = ["node-a", "node-b"], progress = (_
   for (const [offset, name] of nodeNames.entries()) {
     nodes.push(await LabNode.create({ name, index: offset + 1, lab, controlPlane, timeline }));
   }
+  for (const node of featureGates ? nodes : [])
+    node.write("/etc/default/kubelet", `KUBELET_EXTRA_ARGS=--feature-gates=${featureGates}\n`);
   await Promise.all(nodes.map((node) => node.boot().then(() => node.waitUntilReady())));
   return { controlPlane, timeline, nodes };
 }

@@ -31,7 +31,7 @@ const SUMMARIES = {
  * `atMs`, `what` and a `kind`:
  * - container: what a workload reports (START, PRESTOP, SIGTERM, EXIT, FINISHED), and GONE when its process has died
  * - pod, node, endpoints: a change seen by a watch, with `change` and the whole `object`
- * - storage: ATTACH and DETACH; the driver's pod reports STAGE, PUBLISH, UNPUBLISH and UNSTAGE as a container
+ * - storage: ATTACH and DETACH; the driver's pod reports STAGE, PUBLISH, UNPUBLISH, UNSTAGE and HANGING as a container
  * - host: BOOT, SHUTDOWN and CANCEL (logind's signal), UNLOCKED (no delay lock left), OFF
  */
 export class Timeline {

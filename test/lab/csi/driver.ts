@@ -5,7 +5,7 @@ import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { DIRECT_DRIVER, DISK_DRIVER, DRIVER_DIR, PLAIN_DRIVER } from "./names.ts";
 
@@ -26,24 +26,35 @@ async function unpublish({ path }) {
   if (existsSync(path)) (statSync(path).isDirectory() ? rmdirSync : rmSync)(path);
 }
 
+async function mountDevice(path, device) {
+  mkdirSync(dirname(path), { recursive: true });
+  if (!existsSync(path)) appendFileSync(path, "");
+  await mount(path, "--bind", device);
+}
+
 const DRIVERS = {
   [DISK_DRIVER]: {
-    async stage({ stagingTargetPath, publishContext, volumeCapability }) {
-      if (!volumeCapability.block) await mount(stagingTargetPath, "-t", "ext4", publishContext.device);
+    // A raw block volume is staged at a file named after its handle, as by Ceph RBD and Longhorn.
+    async stage({ volumeId, stagingTargetPath, publishContext: { device }, volumeCapability: { block } }) {
+      if (block) return mountDevice(`${stagingTargetPath}/${volumeId}`, device);
+      await mount(stagingTargetPath, "-t", "ext4", device);
     },
-    async publish({ stagingTargetPath, targetPath, publishContext, volumeCapability: { block } }) {
-      mkdirSync(block ? dirname(targetPath) : targetPath, { recursive: true });
-      if (block && !existsSync(targetPath)) appendFileSync(targetPath, "");
-      if (!block && !isMounted(stagingTargetPath)) throw new Error("the volume is not staged");
-      await mount(targetPath, "--bind", block ? publishContext.device : stagingTargetPath);
+    async publish({ volumeId, stagingTargetPath, targetPath, volumeCapability: { block } }) {
+      const staged = block ? `${stagingTargetPath}/${volumeId}` : stagingTargetPath;
+      if (!isMounted(staged)) throw new Error("the volume is not staged");
+      if (block) return mountDevice(targetPath, staged);
+      mkdirSync(targetPath, { recursive: true });
+      await mount(targetPath, "--bind", staged);
     },
     unpublish,
-    unstage: ({ path }) => unmount(path),
+    unstage: ({ volumeId, path }) =>
+      path.includes("/volumeDevices/") ? unpublish({ path: `${path}/${volumeId}` }) : unmount(path),
   },
   [DIRECT_DRIVER]: {
-    async publish({ targetPath, publishContext }) {
+    async publish({ targetPath, publishContext: { device }, volumeCapability: { block } }) {
+      if (block) return mountDevice(targetPath, device);
       mkdirSync(targetPath, { recursive: true });
-      await mount(targetPath, "-t", "ext4", publishContext.device);
+      await mount(targetPath, "-t", "ext4", device);
     },
     unpublish,
   },
@@ -56,17 +67,26 @@ const DRIVERS = {
   },
 };
 
+const beingStaged = new Set();
+
 function handler(name, work) {
   return async ({ request }, reply) => {
-    const fault = () => readFile(`${DRIVER_DIR}/faults/${name}-${request.volumeId}`, "utf8").catch(() => "");
-    while ((await fault()) === "hang") await sleep(100);
-    if ((await fault()) === "lie") return reply(null, {});
+    const { volumeId } = request;
+    const fault = () => readFile(`${DRIVER_DIR}/faults/${name}-${volumeId}`, "utf8").catch(() => "");
+    if (beingStaged.has(volumeId)) return reply({ code: status.ABORTED, details: "it is still being staged" });
+    if (name === "stage") beingStaged.add(volumeId);
     try {
+      if ((await fault()) === "hang") appendFileSync("/tmp/report", `HANGING ${volumeId}\n`);
+      while ((await fault()) === "hang") await sleep(100);
+      if ((await fault()) === "fail") throw Object.assign(new Error("it is told to fail"), { code: status.INTERNAL });
+      if ((await fault()) === "lie") return reply(null, {});
       await work(request);
-      appendFileSync("/tmp/report", `${name.toUpperCase()} ${request.volumeId}\n`);
+      appendFileSync("/tmp/report", `${name.toUpperCase()} ${volumeId}\n`);
       reply(null, {});
     } catch (error) {
       reply(error);
+    } finally {
+      if (name === "stage") beingStaged.delete(volumeId);
     }
   };
 }

@@ -26,7 +26,7 @@ export function driverPods() {
 }
 
 /** A ReadWriteOnce volume and its claim, bound to each other from the start. */
-export function boundClaim({ name, namespace, volumeName, driver, volumeMode }) {
+export function boundClaim({ name, namespace, volumeName, handle = volumeName, driver, volumeMode }) {
   const common = { accessModes: ["ReadWriteOnce"], storageClassName: "", volumeMode };
   const size = { storage: "8Mi" };
   return [
@@ -34,7 +34,7 @@ export function boundClaim({ name, namespace, volumeName, driver, volumeMode }) 
       apiVersion: "v1",
       kind: "PersistentVolume",
       metadata: { name: volumeName },
-      spec: { ...common, capacity: size, claimRef: { namespace, name }, csi: { driver, volumeHandle: volumeName } },
+      spec: { ...common, capacity: size, claimRef: { namespace, name }, csi: { driver, volumeHandle: handle } },
     },
     {
       apiVersion: "v1",
@@ -52,4 +52,10 @@ export function using(claimName, { subPath, name = "main", ...options } = {}) {
     containers: [container(name, { diary: "/data/diary", volumeMounts, ...options })],
     volumes: [{ name: "data", persistentVolumeClaim: { claimName } }],
   };
+}
+
+/** As `using`, for a raw block volume. */
+export function usingDevice(claimName, options = {}) {
+  const volumeDevices = [{ name: "data", devicePath: "/dev/data" }];
+  return { ...using(claimName), containers: [container("main", { diary: "/dev/data", volumeDevices, ...options })] };
 }

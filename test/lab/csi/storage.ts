@@ -1,5 +1,6 @@
 import { closeSync, constants, copyFileSync, openSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import pLimit from "p-limit";
@@ -12,11 +13,15 @@ const here = (file) => fileURLToPath(new URL(file, import.meta.url));
 
 /**
  * The storage system, and the controller side of its driver. A disk is an ext4 image, and attaching it makes it a loop
- * device. The timeline gets ATTACH and DETACH, the latter with what a detach really found: `clean`, or `mounted`.
+ * device. The timeline gets ATTACH and DETACH, the latter with what a detach really found: `clean`, `mounted`, or
+ * `open` under a loop device of the kubelet's.
  */
 export class Storage {
   #devices = new Map();
+  #kubeletsLoops = [];
   #inOrder = pLimit(1);
+  /** By a disk's name. */
+  detachMs = {};
 
   static async start({ controlPlane, timeline, nodes }) {
     const self = Object.assign(new Storage(), { controlPlane, timeline, lab: nodes[0].lab });
@@ -24,7 +29,10 @@ export class Storage {
     await controlPlane.kubectl(["create", "-f", "-"], asList(CSI_DRIVERS));
     await controlPlane.watch("/apis/storage.k8s.io/v1/volumeattachments", (change, attachment) => {
       if (change === "ADDED") void self.#inOrder(() => self.#attach(attachment));
-      else if (attachment.metadata.deletionTimestamp) void self.#inOrder(() => self.#detach(attachment));
+      else if (attachment.metadata.deletionTimestamp) {
+        const delay = sleep(self.detachMs[attachment.spec.source.persistentVolumeName] ?? 0);
+        void delay.then(() => self.#inOrder(() => self.#detach(attachment)));
+      }
     });
     return self;
   }
@@ -36,11 +44,21 @@ export class Storage {
     return name;
   }
 
-  /** Call once a raw block volume is in use: the loop device that the kubelet lays over it would outlive the lab. */
-  async adoptKubeletsDevices() {
-    const { loopdevices } = JSON.parse(await run("losetup", ["--list", "--json"]));
-    const kubelets = loopdevices.filter((loop) => loop["back-file"].includes(`/volumeDevices/ksa-lab-${this.lab.id}-`));
-    for (const { name } of kubelets) await holdUntilClosed(name);
+  /** Call once a raw block volume is in use. After its node's end, the kubelet's loop device no longer shows whose it is. */
+  async noteKubeletsLoops() {
+    const own = (await listLoops()).filter((loop) =>
+      loop["back-file"]?.includes(`/volumeDevices/ksa-lab-${this.lab.id}-`),
+    );
+    this.#kubeletsLoops.push(...own);
+  }
+
+  /** Loop devices are the host's, so those that nobody has detached would outlive the lab. */
+  async detachKubeletsLoops() {
+    await this.noteKubeletsLoops();
+    const noted = this.#kubeletsLoops.splice(0);
+    const isNoted = (loop) =>
+      noted.some((other) => ["name", "back-ino", "back-maj:min"].every((key) => other[key] === loop[key]));
+    for (const { name } of (await listLoops()).filter(isNoted)) await run("losetup", ["--detach", name]);
   }
 
   #image(name) {
@@ -72,10 +90,18 @@ export class Storage {
   async #detach(attachment) {
     const { device, descriptor } = this.#devices.get(attachment.metadata.uid) ?? {};
     if (!this.#devices.delete(attachment.metadata.uid)) return;
-    this.#note(attachment, "DETACH", isMountedAnywhere(device) ? "mounted" : await checkFileSystem(device));
+    const map = `/volumeDevices/${attachment.spec.source.persistentVolumeName}/dev/`;
+    const isOpen = (await listLoops()).some((loop) => loop["back-file"]?.includes(map));
+    const state = isOpen ? "open" : isMountedAnywhere(device) ? "mounted" : await checkFileSystem(device);
+    this.#note(attachment, "DETACH", state);
     closeSync(descriptor);
     await this.#patch(attachment, { metadata: { finalizers: null } });
   }
+}
+
+async function listLoops() {
+  const listing = await run("losetup", ["--list", "--json", "--output=NAME,BACK-FILE,BACK-INO,BACK-MAJ:MIN"]);
+  return listing.trim() === "" ? [] : JSON.parse(listing).loopdevices;
 }
 
 /** Loop devices are the host's. One that is detached while open lasts until it is closed, at the latest by the lab's end. */
