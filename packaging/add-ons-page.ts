@@ -51,7 +51,7 @@ The drivers are in the main part of \`storage\`, because a server in an earlier 
 
 ## Reading the tables
 
-Any one line under "Known by" is enough. Unless a line names a namespace, any will do. An image is matched by the last part of its name, so a mirror's copy counts. \`${KUBELET}\` is the kubelet's root folder, and \`**\` stands for any folders. Of a pod that only the runtime knows, the agent sees just the labels, the host paths, and whether a DaemonSet or Job made it. Sources are GitHub repositories.
+Any one line under "Known by" is enough. Unless a line names a namespace, any will do. Words are those of a pod's name, its namespace, and its labels for app and component, in any order. An image is matched by the last part of its name, so a mirror's copy counts. \`${KUBELET}\` is the kubelet's root folder, and \`**\` stands for any folders. Of a pod that only the runtime knows, the agent sees just the name, the labels, the host paths, and whether a DaemonSet or Job made it. Sources are GitHub repositories.
 
 ${catalogue.map(section).join("\n")}`;
 }
@@ -94,6 +94,7 @@ function describe(sign: Sign): string {
     owner: sign.owner && `owned by ${sign.owner}`,
     namespace: sign.namespace && `in ${code(sign.namespace)}`,
     labels: sign.labels && code(sign.labels.replaceAll(",", ", ")),
+    words: anyOf("words", sign.words),
     containers: anyOf("container", sign.containers),
     images: anyOf("image", sign.images),
     firstImage: anyOf("first image", sign.firstImage),

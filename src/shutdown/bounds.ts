@@ -1,5 +1,7 @@
 /** When each wait of a shutdown ends at the latest, on the monotonic clock. None is waited out past `deadline`. */
+import { sum } from "../plan/budget.ts";
 import type { Plan } from "../plan/plan.ts";
+import { payingTier } from "../plan/schedule.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import type { ShutdownContext } from "./context.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
@@ -81,9 +83,10 @@ export function lastTierOverrun({ times, turns }: PlannedContext): number {
 export function oneSecondOrVolumesPeriod(context: PlannedContext): number {
   const { ports, plan, times, cancelled } = context;
   const stage = plan.stages.find(({ tier }) => tier === "volumes");
-  const { periodMs = ports.settings.tierPeriodsMs.volumes, latestEndMs = Infinity } = stage ?? {};
-  const periodEndMs =
-    cancelled.aborted || !stage ? Math.min(ports.clock.nowMs() + periodMs, times.originMs + latestEndMs) : 0;
+  const shares = plan.stages.filter((other) => payingTier(other) === "volumes").map(({ periodMs }) => periodMs);
+  const periodMs = stage ? sum(shares) : ports.settings.tierPeriodsMs.volumes;
+  const latestEndMs = times.originMs + (stage?.latestEndMs ?? Infinity);
+  const periodEndMs = cancelled.aborted || !stage ? Math.min(ports.clock.nowMs() + periodMs, latestEndMs) : 0;
   return Math.min(Math.max(periodEndMs, oneSecond(context)), times.lastWriteMs);
 }
 

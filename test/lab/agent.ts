@@ -5,10 +5,12 @@ export const CONFIG_FILE = "/etc/kubelet-shutdown-agent/config.yaml";
 export const STATE_DIR = "/var/lib/kubelet-shutdown-agent";
 
 const POD_STATUS = "/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/pod/status";
+/** The pod's folder is a mount, which PID 1 may not see. */
+const AS_THE_RUNTIME_SEES = "/proc/$(pidof -s containerd || echo 1)/root";
 
 /** `node.agentIsPod` says which agent these two are about. */
 export function statusLine(node) {
-  if (node.agentIsPod) return node.sh(`cut -d" " -f2- ${POD_STATUS}`);
+  if (node.agentIsPod) return node.sh(`cut -d" " -f2- ${AS_THE_RUNTIME_SEES}${POD_STATUS}`);
   return node.sh(`systemctl show --property=StatusText --value ${AGENT_UNIT}`);
 }
 

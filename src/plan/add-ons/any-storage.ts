@@ -13,7 +13,7 @@ export const CSI: AddOn = {
   roles: [
     {
       pods: "Attachers",
-      signs: [{ containers: ATTACHERS }, { images: ATTACHERS }, { labels: "app=csi-attacher" }],
+      signs: [{ containers: ATTACHERS }, { images: ATTACHERS }, { words: ["csi attacher", "ctrlplugin"] }],
       place: DRIVERS,
       reason: "runs a CSI attacher, which detaches volumes",
     },
@@ -35,8 +35,14 @@ export const CSI: AddOn = {
       alsoJobs: true,
     },
     {
-      pods: "Controllers without an attacher",
-      signs: [{ containers: PROVISIONERS }, { images: PROVISIONERS }],
+      pods: "Snapshot controllers and drivers' operators",
+      signs: [{ words: ["snapshot controller", "csi controller manager", "csi operator"] }],
+      place: WORKLOADS,
+      reason: "is a controller that no volume's release needs",
+    },
+    {
+      pods: "Other controllers",
+      signs: [{ containers: PROVISIONERS }, { images: PROVISIONERS }, { words: ["csi controller", "csi provisioner"] }],
       place: BESIDE_DRIVERS,
       reason: "is a CSI controller",
     },

@@ -16,6 +16,8 @@ export interface Sign {
   /** A selector, as `kubectl get -l` takes it. */
   readonly labels?: string;
   readonly namespace?: string;
+  /** Phrases, all of whose words are among those of its name, its namespace and its labels for app and component. */
+  readonly words?: readonly string[];
   /** The kind of its controller. */
   readonly owner?: string;
   /** Names of main containers or sidecars. */

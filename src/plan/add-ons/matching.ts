@@ -24,7 +24,7 @@ interface Candidate {
   readonly selector: Selector;
 }
 
-/** A label's value, or the name of a container, image or kind of owner. Clues of different sorts may collide. */
+/** A label's value, a word, or the name of a container, image or kind of owner. Clues of different sorts may collide. */
 type Clue = string | typeof ANY_POD | typeof ANY_MOUNT;
 
 const ANY_POD = Symbol("any pod");
@@ -62,12 +62,17 @@ function fileByClue(): ReadonlyMap<Clue, readonly Candidate[]> {
 
 function cluesOfSign({ sign, selector }: Candidate): readonly Clue[] {
   const values = selector.find(({ operator }) => operator === "In")?.values;
-  const names = values ?? sign.containers ?? sign.images ?? sign.firstImage;
+  const names =
+    values ??
+    sign.containers ??
+    sign.images ??
+    sign.firstImage ??
+    sign.words?.map((phrase) => phrase.replace(/ .*/, ""));
   return names ?? [sign.mounts ? ANY_MOUNT : (sign.owner ?? ANY_POD)];
 }
 
-function cluesOfPod({ pod, owner, containers, images, mounts }: Subject): Clue[] {
-  const clues: Clue[] = [...Object.values(pod.labels), ...containers, ...images, ANY_POD];
+function cluesOfPod({ pod, owner, words, containers, images, mounts }: Subject): Clue[] {
+  const clues: Clue[] = [...Object.values(pod.labels), ...words, ...containers, ...images, ANY_POD];
   if (owner !== undefined) clues.push(owner);
   if (mounts.length > 0) clues.push(ANY_MOUNT);
   return clues;

@@ -141,6 +141,7 @@ const METALLB: AddOn = {
         { labels: "app.kubernetes.io/name=metallb,app.kubernetes.io/component=speaker" },
         { labels: "app.kubernetes.io/component=frr-k8s", owner: "DaemonSet" },
         { images: ["speaker", "frr-k8s"], owner: "DaemonSet", hostNetwork: true, capability: "NET_RAW" },
+        { words: ["metallb", "frr k8s"], owner: "DaemonSet" },
       ],
       place: NETWORK,
       reason: "announces MetalLB's addresses",
@@ -168,6 +169,7 @@ const KUBE_VIP: AddOn = {
       signs: [
         { labels: "app.kubernetes.io/name in (kube-vip,kube-vip-ds)" },
         { images: ["kube-vip", "kube-vip-iptables"], hostNetwork: true },
+        { words: ["kube vip"], owner: "DaemonSet" },
       ],
       place: API_ADDRESS,
       reason: "is kube-vip, which may hold the API's address",
@@ -209,6 +211,7 @@ const KONNECTIVITY: AddOn = {
       signs: [
         { labels: "k8s-app in (konnectivity-agent,konnectivity-server)" },
         { containers: ["konnectivity-agent", "konnectivity-agent-container", "konnectivity-server-container"] },
+        { words: ["konnectivity agent"], owner: "DaemonSet" },
       ],
       place: NETWORK,
       reason: "carries the API server's calls to webhooks",

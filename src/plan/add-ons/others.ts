@@ -91,6 +91,7 @@ export const LOGS: AddOn = {
         { owner: "DaemonSet", labels: `app.kubernetes.io/name in (${SHIPPERS.join()},opentelemetry-collector)` },
         { owner: "DaemonSet", labels: `k8s-app in (${SHIPPERS.join()})` },
         { owner: "DaemonSet", labels: `app in (${SHIPPERS.join()})` },
+        { owner: "DaemonSet", words: SHIPPERS.map((name) => name.replace("-", " ")), mounts: ["/var/log"] },
       ],
       place: LOG_SHIPPERS,
       reason: "ships the workloads' last log lines",

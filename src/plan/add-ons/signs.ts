@@ -13,6 +13,7 @@ export function shows(subject: Subject, sign: Sign, selector: Selector): boolean
     (!sign.namespace || sign.namespace === pod.namespace) &&
     (!sign.hostNetwork || pod.hostNetwork) &&
     (!sign.labels || matches(selector, pod.labels)) &&
+    (!sign.words || sign.words.some((phrase) => phrase.split(" ").every((word) => subject.words.has(word)))) &&
     (!sign.containers || overlap(sign.containers, subject.containers)) &&
     (!sign.images || overlap(sign.images, subject.images)) &&
     (!sign.firstImage || overlap(sign.firstImage, subject.firstImage)) &&

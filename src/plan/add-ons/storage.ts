@@ -1,6 +1,6 @@
 /** Storage systems, by name. What they share with any other is in `any-storage.ts`. */
 import type { AddOn } from "./entry.ts";
-import { DISK_SERVERS, DRIVERS, GATEWAYS, MONITORS, WORKLOADS } from "./places.ts";
+import { BESIDE_DRIVERS, DISK_SERVERS, DRIVERS, GATEWAYS, MONITORS, WORKLOADS } from "./places.ts";
 
 const ROOK: AddOn = {
   name: "Rook Ceph",
@@ -108,13 +108,19 @@ const LONGHORN: AddOn = {
   runForReal: false,
 };
 
+const MAYASTOR_CONTROL_PLANE = ["agent core", "agent ha node", "api rest", "etcd"];
+
 const MAYASTOR: AddOn = {
   name: "OpenEBS Mayastor",
   note: "A detach goes from the CSI controller through the REST API and the core agent to the I/O engine, and is recorded in Mayastor's own etcd.",
   roles: [
     {
       pods: "I/O engines",
-      signs: [{ labels: "app=io-engine", mounts: ["/dev"] }, { images: ["mayastor-io-engine"] }],
+      signs: [
+        { labels: "app in (io-engine,mayastor)", mounts: ["/dev"] },
+        { images: ["mayastor-io-engine"] },
+        { words: ["mayastor io engine", "openebs io engine"] },
+      ],
       place: DRIVERS,
       reason: "is Mayastor's I/O engine, which serves its disks",
     },
@@ -124,6 +130,7 @@ const MAYASTOR: AddOn = {
         { labels: "app in (agent-core,agent-ha-node,api-rest,csi-controller),openebs.io/release" },
         { labels: "app=etcd,openebs.io/logging" },
         { images: ["mayastor-agent-core", "mayastor-agent-ha-node", "mayastor-api-rest"] },
+        { words: ["mayastor", "openebs"].flatMap((name) => MAYASTOR_CONTROL_PLANE.map((part) => `${name} ${part}`)) },
       ],
       place: DRIVERS,
       reason: "is in Mayastor's control plane, which detaches volumes",
@@ -167,7 +174,10 @@ const OPENEBS: AddOn = {
     },
     {
       pods: "CSI drivers and their controllers",
-      signs: [{ labels: "role in (openebs-lvm,openebs-zfs,openebs-cstor-csi,openebs-jiva-csi)" }],
+      signs: [
+        { labels: "role in (openebs-lvm,openebs-zfs,openebs-cstor-csi,openebs-jiva-csi)" },
+        { words: ["openebs zfs controller", "openebs lvm controller"] },
+      ],
       place: DRIVERS,
       reason: "is a CSI driver of OpenEBS",
     },
@@ -230,9 +240,15 @@ const TOPOLVM: AddOn = {
   roles: [
     {
       pods: "lvmd",
-      signs: [{ labels: "app.kubernetes.io/component=lvmd" }, { containers: ["lvmd"] }],
+      signs: [{ labels: "app.kubernetes.io/component=lvmd" }, { containers: ["lvmd"] }, { words: ["topolvm lvmd"] }],
       place: DRIVERS,
       reason: "is TopoLVM's lvmd, which its CSI driver calls",
+    },
+    {
+      pods: "Controller",
+      signs: [{ words: ["topolvm controller"] }],
+      place: BESIDE_DRIVERS,
+      reason: "is TopoLVM's CSI controller",
     },
     {
       pods: "Scheduler",

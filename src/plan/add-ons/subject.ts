@@ -2,10 +2,13 @@ import { isOfDaemonSet, type Pod } from "../pod.ts";
 import type { Site } from "../policy.ts";
 import { type HostMount, hostMountsOf } from "./host-paths.ts";
 
+const NAMING_LABELS = ["app", "k8s-app", "component", "app.kubernetes.io/name", "app.kubernetes.io/component"];
+
 /** A pod in the terms of the catalogue's signs, worked out once for all of them. */
 export interface Subject {
   readonly pod: Pod;
   readonly owner: string | undefined;
+  readonly words: ReadonlySet<string>;
   readonly containers: readonly string[];
   /** Every name by which the catalogue may know one of its images. */
   readonly images: readonly string[];
@@ -19,12 +22,17 @@ export function subjectOf(pod: Pod, site: Site, neighbours: readonly Pod[]): Sub
   return {
     pod,
     owner: ownerKind(pod),
+    words: wordsOf(pod),
     containers: pod.containers.filter(({ role }) => role !== "init").map(({ name }) => name),
     images: images.flat(),
     firstImage: images[0] ?? [],
     mounts: hostMountsOf(pod, site),
     neighbours,
   };
+}
+
+function wordsOf({ name, namespace, labels }: Pod): Set<string> {
+  return new Set([name, namespace, ...NAMING_LABELS.map((key) => labels[key])].join("-").split(/[-.]/));
 }
 
 /** The runtime knows no owners, but DaemonSets and Jobs label their pods. */

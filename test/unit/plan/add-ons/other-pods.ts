@@ -34,4 +34,7 @@ export const OTHER_PODS = [
   ["ordinary", "node-problem-detector", { ...ds, labels: "app=node-problem-detector", privileged: true, mounts: "/var/log/:ro /dev/kmsg:ro" }],
   ["ordinary", "an app that logs to the host", { labels: "app=web", mounts: "/var/log" }],
   ["ordinary", "an ingress with a log sidecar", { ...ds, runs: "nginx=nginx logs=fluent-bit", mounts: "/var/log/nginx" }],
+
+  // By their names alone, as under a custom image.
+  ["workloads/log shippers", "fluentd-elasticsearch-n5p7q", { owner: "DaemonSet", mounts: "/var/log" }],
 ];

@@ -70,4 +70,9 @@ export const NETWORK_PODS = [
   ["network", "a privileged agent that reads the CNI configuration", { ...ds, privileged: true, mounts: "/etc/cni/net.d:ro" }],
   ["network", "a plugin that also is a kubelet plugin", { ...ds, mounts: `${K}/plugins_registry /opt/cni/bin` }],
   ["ordinary", "kube-bench", { owner: "Job", labels: "app=kube-bench", mounts: `${K}:ro /etc/cni/net.d/:ro /opt/cni/bin/:ro`, needs: "spec" }],
+
+  // By their names alone, as under a custom image.
+  ["network", "speaker-c4d6f", { ...agent, namespace: "metallb-system" }],
+  ["network/API address", "kube-vip-ds-g7h9j", agent],
+  ["network", "konnectivity-agent-k2l4m", { owner: "DaemonSet" }],
 ];

@@ -1,4 +1,4 @@
-import { readPod } from "../../../src/kube/read-pod.ts";
+import { readPod } from "../../../../src/kube/read-pod.ts";
 
 export const K = "/var/lib/kubelet";
 
