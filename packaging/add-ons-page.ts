@@ -47,7 +47,7 @@ Some [tiers](shutdown.md#tiers) stop in parts. An annotation or rule puts a pod 
 | --- | --- |
 ${POD_TIERS.flatMap((tier) => orderRow(tier, catalogue)).join("\n")}
 
-The drivers are in the main part of \`storage\`, because a server in an earlier part may have a claim of its own. Pods of one part stop together, so an NFS server whose own claim is served by another gateway on its node, as CephFS may be, can lose that claim before it is unmounted.
+The drivers are in the main part of \`storage\`, because a server in an earlier part may have a claim of its own. Before a part begins, the volumes of the earlier ones are released.
 
 ## Reading the tables
 

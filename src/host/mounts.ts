@@ -73,17 +73,17 @@ export class MountTable {
   }
 
   /**
-   * Adds the mounts of each namespace that has the host's root file system, and pods' mounts that PID 1 lacks. A
-   * service's sandbox only follows the host's mounts, and adds nothing.
+   * Adds what PID 1 lacks from the namespaces that have the host's root file system: from all, or else from those in
+   * which some of that is a kubelet's.
    */
-  withHidden(others: readonly OtherTable[]): MountTable {
+  withHidden(others: readonly OtherTable[], which?: "all"): MountTable {
     const keyOf = ({ path, fileSystem, root }: Mount): string => JSON.stringify([path, fileSystem, root]);
     const all = new Map(this.#all.map((mount) => [keyOf(mount), mount]));
     for (const { pid, mountinfo } of others) {
       const mounts = parseMountinfo([...new Set(mountinfo.split("\n"))].join("\n"));
       const isOnHost = mounts.some((mount) => mount.path === "/" && all.has(keyOf(mount)));
       const hidden = mounts.filter((mount) => !all.has(keyOf(mount)));
-      if (!isOnHost || !hidden.some(({ path }) => OF_A_KUBELET.test(path))) continue;
+      if (!isOnHost || !(which === "all" || hidden.some(({ path }) => OF_A_KUBELET.test(path)))) continue;
       for (const mount of hidden) all.set(keyOf(mount), { ...mount, seenBy: pid });
     }
     const hidden = [...all.values()].filter(({ seenBy }) => seenBy !== undefined);

@@ -61,6 +61,10 @@ export function tierIsDueOrAMoment(context: TierContext): number {
   return Math.max(tierIsDue(context), aMoment(context));
 }
 
+export function halfIntoTier(context: TierContext): number {
+  return Math.max(tierIsDue(context) + context.stage.periodMs / 2, aMoment(context));
+}
+
 /** Time lost to the kubelet's stop or to a dying pod is not taken from the tier's own period, as the kubelet would not. */
 export function tierEnd({ ports, times, stage }: TierContext): number {
   const latestEndMs = times.originMs + stage.latestEndMs;

@@ -32,7 +32,7 @@ export function thePlan(context: ShutdownContext): PlannedContext {
     times: timetableOf(context, plan),
     rejector: new Rejector(context, plan, [...notToReject, ports.site.agentPodUid ?? ""]),
     volumes: new VolumeRelease(context, staged, [...plan.unstarted, ...plan.finished]),
-    detaches: new Detaches(context),
+    detaches: new Detaches(context, staged),
     turns: { begun: [], tierEndMs: 0 },
     noExecuteTaints: { areAdded: false },
   };

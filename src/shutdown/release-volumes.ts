@@ -7,6 +7,7 @@ import type { VolumeReport } from "../model/report.ts";
 import { type Pod, podName } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
 import { confirmPodStopped } from "./final-status.ts";
+import { NeverMounted } from "./never-mounted.ts";
 
 const UNTRACEABLE =
   "the agent died without noting its disk, so it cannot rule out that the host has it mounted elsewhere";
@@ -40,20 +41,20 @@ export class VolumeRelease {
   readonly #context: ShutdownContext;
   readonly #toStop: ReadonlyMap<string, Pod>;
   readonly #idle: ReadonlySet<string>;
+  readonly #neverMounted: NeverMounted;
   readonly #oneWrite = pLimit(1);
   readonly #freeButListed = new Set<string>();
   readonly #releases: Release[] = [];
   readonly #waitingForUnmounts = new Map<Pod, () => void>();
   #listed = Promise.resolve();
   #hasListing = false;
-  #inUseRead: Promise<unknown> = Promise.resolve();
-  #neverMountedListed = Promise.resolve();
   #delisted: Promise<unknown> = Promise.resolve();
   #listedAtMs = 0;
 
   /** `toStop` will each be passed to `turnEnded`, unless their turn never comes. `idle` need no turn. */
   constructor(context: ShutdownContext, toStop: readonly Pod[], idle: readonly Pod[]) {
     this.#context = context;
+    this.#neverMounted = new NeverMounted(context);
     this.#toStop = new Map(toStop.map((pod) => [pod.runtimeUid, pod]));
     this.#idle = new Set(idle.map(({ runtimeUid }) => runtimeUid));
   }
@@ -76,7 +77,7 @@ export class VolumeRelease {
     for (const id of freeButListed(recorder.volumes(), volumes)) this.#delist(id);
     this.#take(volumes);
     this.#hasListing = true;
-    this.#lookForNeverMounted(volumes);
+    this.#neverMounted.lookFor(volumes, (more) => this.#take(more));
   }
 
   #take(volumes: readonly Volume[]): void {
@@ -109,26 +110,6 @@ export class VolumeRelease {
   /** An earlier process may have unpublished it, with no room in the journal for its sources. */
   #isUntraceable({ id, isUnmounted = false }: Volume): boolean {
     return isUnmounted && this.#context.isResumed && this.#context.progress.sourcesOf(id) === undefined;
-  }
-
-  /** The kubelet lists a volume as in use before it mounts it, and then only the API tells of it. */
-  #lookForNeverMounted(found: readonly Volume[]): void {
-    const { ports, mode, recorder, writes, ended } = this.#context;
-    if (!mode.takesNeverMounted || !ports.pods.all().some(({ externalStorage }) => externalStorage)) return;
-    const release = async (ids: readonly string[]): Promise<void> => {
-      const volumes = await ports.volumes.neverMounted(ids);
-      if (!ended.aborted) this.#take(volumes);
-    };
-    this.#inUseRead = writes
-      .read((signal) => ports.nodeApi.volumesInUse(signal))
-      .then((inUse = []) => {
-        const known = [...found, ...recorder.volumes().filter(({ result }) => result === "released")];
-        const ids = inUse.filter((id) => !known.some((volume) => volume.id === id));
-        if (ids.length === 0 || ended.aborted) return;
-        this.#neverMountedListed = release(ids).catch((error: unknown) =>
-          recorder.problem("volume", `${ids.join(", ")} stays in use: ${describeError(error)}`),
-        );
-      });
   }
 
   #takes(podUid: string): boolean {
@@ -167,8 +148,7 @@ export class VolumeRelease {
   /** Resolves when nothing is under way for the pods that have stopped so far. */
   async settled(): Promise<void> {
     await this.#listed;
-    await this.#context.writes.briefly(this.#inUseRead);
-    await this.#neverMountedListed;
+    await this.#neverMounted.settled();
     await Promise.all(this.#releases.flatMap(({ work }) => work));
   }
 
@@ -234,7 +214,10 @@ export class VolumeRelease {
   async #confirmUnused(podUids: readonly string[]): Promise<void> {
     const { ports } = this.#context;
     await ports.kubelet.confirmStopped(this.#listedAtMs);
-    await Promise.all(podUids.map((uid) => confirmPodStopped(ports, uid)));
+    // A pod may hold a disk for the pod that owns it, as KubeVirt's hot-plug pods do for a virtual machine.
+    const owners = podUids.flatMap((uid) => (this.#toStop.get(uid) ?? ports.pods.get(uid))?.owner ?? []);
+    const ownerUids = owners.filter(({ kind }) => kind === "Pod").map(({ uid }) => uid);
+    await Promise.all([...podUids, ...ownerUids].map((uid) => confirmPodStopped(ports, uid)));
     if (podUids.every((uid) => this.#toStop.has(uid))) return;
     // These had no turn, and a runtime that is not the kubelet's would say of any pod that nothing of it runs.
     if ((await ports.runtime.sandboxes()).length === 0)

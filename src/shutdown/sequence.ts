@@ -49,7 +49,7 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     forEach(tier, [
       when(hasPods, [
         wait(awaitPods, until.tierIsDue),
-        when(followsStoragePods, [wait(awaitVolumesSoFar, until.tierIsDueOrAMoment)]),
+        when(followsStoragePods, [wait(awaitVolumesSoFar, until.halfIntoTier)]),
         when(isTier("network"), [wait(awaitTeardowns, until.tierIsDueOrAMoment)]),
         when(mayTakeApiDown, [
           now(rejectWaitingPods),

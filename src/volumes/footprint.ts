@@ -35,7 +35,7 @@ export class Footprint {
     this.sources = [...new Map(plain.map((source) => [JSON.stringify(source), source])).values()];
   }
 
-  /** A path at which the volume is mounted, its staging mounts aside. */
+  /** A path at which the volume is mounted, aside from its staging mounts and from other namespaces' copies of its own. */
   strayMountIn(table: MountTable): string | undefined {
     const { csi, uses, stagings, blockNames } = this.#volume;
     if (csi.isInline) return undefined;
@@ -44,12 +44,14 @@ export class Footprint {
       .flatMap((other) => [...placesOf(other), ...other.uses.map(subPathFolder)]);
     const namesakes = table.places().filter((place) => uses.some(({ name }) => isPodMountOf(place, name)));
     // Two volumes may name one share, and each has a mount of its own.
+    const own = [...placesOf(this.#volume), ...uses.map(subPathFolder)];
     const views = table
       .viewsOf(this.sources)
+      .filter(({ path, seenBy }) => seenBy === undefined || !isAtAny(path, own))
       .filter(({ path, isDisk }) => isDisk || blockNames.length > 0 || !isAtAny(path, others));
     return (
       views.map(({ path }) => path).find((path) => !isAtAny(path, stagings)) ??
-      namesakes.map((place) => table.pathOf(place)).find((path) => !isAtAny(path, others))
+      namesakes.map((place) => table.pathOf(place)).find((path) => !isAtAny(path, [...others, ...own]))
     );
   }
 }

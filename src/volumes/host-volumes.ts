@@ -31,13 +31,17 @@ interface Listing {
   readonly csi: readonly CsiVolume[];
 }
 
+type ReadTable = () => Promise<MountTable>;
+
 const nothingToDo = (): Promise<void> => Promise.resolve();
+
+function deepestFirst(mounts: readonly Mount[]): Mount[] {
+  return mounts.toSorted((a, b) => b.path.length - a.path.length);
+}
 
 /** Does what the kubelet's volume manager would. No driver is believed: each step is confirmed in the mount table. */
 export class HostVolumes implements Volumes {
   readonly #host: VolumeHost;
-  /** The last listing found pods' mounts that PID 1 does not see, so each step is confirmed there too. */
-  #hasHiddenMounts = false;
   /** Those of the last listing. One that is being released may lose its folders between two readings. */
   #listed: readonly CsiVolume[] = [];
 
@@ -47,7 +51,6 @@ export class HostVolumes implements Volumes {
 
   async list(knownSources: (id: string) => readonly Source[] = () => []): Promise<Volume[]> {
     const listing = await this.#takeListing();
-    this.#hasHiddenMounts = listing.table.hasHiddenMounts;
     this.#listed = listing.csi;
     const inUse = listing.found.filter((volume) => !isLeftover(volume));
     return Promise.all(inUse.map((volume) => this.#handleOf(volume, listing, knownSources(volume.id))));
@@ -55,7 +58,6 @@ export class HostVolumes implements Volumes {
 
   async neverMounted(ids: readonly string[]): Promise<Volume[]> {
     const listing = await this.#takeListing();
-    this.#hasHiddenMounts ||= listing.table.hasHiddenMounts;
     const explained = [...listing.csi, ...this.#listed].flatMap(placesOf);
     // Also outside the kubelet's folder: with a wrong kubeletRootDir, every volume would look as if it was never mounted.
     const unexplained = listing.table
@@ -67,7 +69,11 @@ export class HostVolumes implements Volumes {
       const kept = { kind: "unreleasable" as const, id, name: csi?.handle ?? id, uses: [] };
       if (!csi) return { ...kept, why: "it has no CSI driver, so only the kubelet can release it" };
       if (unexplained !== undefined) return { ...kept, why: `it has no folder, but may be what is at ${unexplained}` };
-      return listing.csi.find((volume) => volume.id === id) ?? emptyCsiVolume(csi, csi.handle);
+      const found = listing.csi.find((volume) => volume.id === id) ?? emptyCsiVolume(csi, csi.handle);
+      // Not every driver makes an unstage wait for a stage that the kubelet has begun, with its fsck or mkfs.
+      return found.isLeftover && found.stagings.length > 0
+        ? { ...kept, why: "its driver may still be staging it" }
+        : found;
     };
     // An in-tree disk that is mounted has been listed, under the name of its pod's folder.
     const isListed = (id: string): boolean =>
@@ -90,22 +96,26 @@ export class HostVolumes implements Volumes {
     return { table, found, csi: found.filter((volume) => volume.kind === "csi") };
   }
 
-  async #wholeTable(): Promise<MountTable> {
+  async #wholeTable(which?: "all"): Promise<MountTable> {
     const [table, others] = await Promise.all([this.#host.mountTable(), this.#host.otherMountTables()]);
-    return table.withHidden(others);
+    return table.withHidden(others, which);
   }
 
-  #table(): Promise<MountTable> {
-    return this.#hasHiddenMounts ? this.#wholeTable() : this.#host.mountTable();
+  /** A volume's steps are confirmed in PID 1's table, unless its mounts are ones that PID 1 does not see. */
+  #readerFor(volume: FoundVolume, listed: MountTable): ReadTable {
+    const places = volume.kind === "csi" ? placesOf(volume) : volume.uses.map(({ place }) => place);
+    const isOnHost = places.some((place) => listed.mountsWithin(place).some(({ seenBy }) => seenBy === undefined));
+    return listed.hasHiddenMounts && !isOnHost ? () => this.#wholeTable() : () => this.#host.mountTable();
   }
 
   async #handleOf(volume: FoundVolume, { table, csi }: Listing, earlier: readonly Source[]): Promise<Volume> {
+    const read = this.#readerFor(volume, table);
     const common = {
       id: volume.id,
       name: volume.name,
       podUids: [...new Set(volume.uses.map(({ podUid }) => podUid))],
       obstacle: volume.kind === "unreleasable" ? volume.why : undefined,
-      unpublish: (podUid: string, signal: AbortSignal) => this.#unpublish(volume, podUid, signal),
+      unpublish: (podUid: string, signal: AbortSignal) => this.#unpublish(volume, podUid, read, signal),
     };
     if (volume.kind !== "csi") return { ...common, mayBeListed: false, unstage: nothingToDo, forget: nothingToDo };
 
@@ -117,7 +127,7 @@ export class HostVolumes implements Volumes {
       mayBeListed: !volume.csi.isInline,
       sources: footprint.sources,
       isUnmounted: volume.uses.length > 0 && placesOf(volume).every((place) => table.placesWithin(place).length === 0),
-      unstage: (signal) => this.#unstage(volume, footprint, signal),
+      unstage: (signal) => this.#unstage(volume, footprint, read, signal),
       forget: () =>
         removeRecords(kubeletRootDir, volume, (script) => this.#host.runOnHost(`clear ${volume.name}`, script)),
     };
@@ -141,41 +151,55 @@ export class HostVolumes implements Volumes {
     return names.flat().map((fileSystem) => ({ fileSystem, root: "/" }));
   }
 
-  async #unpublish(volume: FoundVolume, podUid: string, signal: AbortSignal): Promise<void> {
+  async #unpublish(volume: FoundVolume, podUid: string, read: ReadTable, signal: AbortSignal): Promise<void> {
     if (volume.kind === "unreleasable") throw new Refusal(volume.why);
     const { drivers, devices, kubeletRootDir } = this.#host;
     for (const use of volume.uses.filter((use) => use.podUid === podUid)) {
       if (use.isBlock) await devices.detachLoopsOver(blockMapOf(use), signal);
       // A driver knows nothing of the kubelet's own mounts, and reports success with one still there.
-      await this.#unmountAll(use.isBlock ? blockMapOf(use) : subPathFolder(use), signal);
+      await this.#unmountAll(use.isBlock ? blockMapOf(use) : subPathFolder(use), read, signal);
       if (volume.kind === "network") {
-        await this.#unmountAll(use.place, signal);
+        await this.#unmountAll(use.place, read, signal);
       } else {
         await drivers.unpublish(volume.csi, join(kubeletRootDir, use.place), signal);
-        await this.#confirmNoneWithin(use.place);
+        confirmNoneWithin(use.place, await read());
       }
     }
   }
 
-  async #unstage(volume: CsiVolume, footprint: Footprint, signal: AbortSignal): Promise<void> {
+  async #unstage(volume: CsiVolume, footprint: Footprint, read: ReadTable, signal: AbortSignal): Promise<void> {
     const { drivers, kubeletRootDir } = this.#host;
-    const stray = footprint.strayMountIn(await this.#table());
+    const mayHaveCopies = footprint.sources.length > 0;
+    const stray = footprint.strayMountIn(await (mayHaveCopies ? this.#wholeTable("all") : read()));
     if (stray !== undefined) throw new Error(`it is also mounted at ${stray}`);
     for (const staging of volume.stagings) {
       await drivers.unstage(volume.csi, join(kubeletRootDir, staging), signal);
-      await this.#confirmNoneWithin(staging);
+      confirmNoneWithin(staging, await read());
     }
+    if (mayHaveCopies) await this.#unmountCopies(volume, signal);
   }
 
-  async #unmountAll(folder: string, signal: AbortSignal): Promise<void> {
-    const mounts = (await this.#table()).mountsWithin(folder).toSorted((a, b) => b.path.length - a.path.length);
+  /**
+   * A service whose mounts do not follow the host's keeps those that it began with. Removing their folders would
+   * unmount them too, but lazily.
+   */
+  async #unmountCopies(volume: CsiVolume, signal: AbortSignal): Promise<void> {
+    const places = [...placesOf(volume), ...volume.uses.map(subPathFolder)];
+    const copiesIn = (table: MountTable): Mount[] => places.flatMap((place) => table.mountsWithin(place));
+    const copies = copiesIn(await this.#wholeTable("all"));
+    for (const copy of deepestFirst(copies)) await this.#host.unmount(copy, signal);
+    const [left] = copies.length > 0 ? copiesIn(await this.#wholeTable("all")) : [];
+    if (left) throw new Error(`${left.path} is still mounted for process ${left.seenBy ?? 1}`);
+  }
+
+  async #unmountAll(folder: string, read: ReadTable, signal: AbortSignal): Promise<void> {
+    const mounts = deepestFirst((await read()).mountsWithin(folder));
     for (const mount of mounts) await this.#host.unmount(mount, signal);
-    if (mounts.length > 0) await this.#confirmNoneWithin(folder);
+    if (mounts.length > 0) confirmNoneWithin(folder, await read());
   }
+}
 
-  async #confirmNoneWithin(folder: string): Promise<void> {
-    const table = await this.#table();
-    const [place] = table.placesWithin(folder);
-    if (place !== undefined) throw new Error(`${table.pathOf(place)} is still mounted`);
-  }
+function confirmNoneWithin(folder: string, table: MountTable): void {
+  const [place] = table.placesWithin(folder);
+  if (place !== undefined) throw new Error(`${table.pathOf(place)} is still mounted`);
 }

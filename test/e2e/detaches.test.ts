@@ -149,7 +149,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that do not go", (_, 
     expect(await disks.inUse()).toContain("staging");
     expect(disks.reportOf("staging")).toMatchObject({
       result: "kept",
-      reason: expect.stringContaining("still being staged"),
+      reason: expect.stringContaining("may still be staging it"),
     });
     expect(lastReport(s.node).volumes).toContainEqual(
       expect.objectContaining({ id: expect.stringContaining("/iscsi/"), result: "kept" }),

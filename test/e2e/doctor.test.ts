@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { CHECKS } from "../../src/doctor/examine.ts";
 import { AGENT_UNIT, CONFIG_FILE, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";

@@ -36,6 +36,8 @@ describe.each(BOTH_FORMS)("a power-off with %s and healthy volumes", (_, form) =
     // This kernel has no NFS, so a tmpfs stands where the kubelet would have mounted it.
     const nfs = `/var/lib/kubelet/pods/${s.uid("quick")}/volumes/kubernetes.io~nfs/share`;
     await s.node.sh(`mkdir -p ${nfs} && mount -t tmpfs server:/share ${nfs}`);
+    // A service whose mounts do not follow the host's keeps a copy of each.
+    await s.node.sh("systemd-run unshare --mount --propagation private sleep infinity");
     // The last unmount is slow, so that the driver does not outlive it by luck.
     const letUnstage = disks.breakCall("unstage", "shared", "hang");
     await s.powerOff(async () => {
@@ -108,6 +110,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that cannot be releas
     busy: /NodeUnstageVolume .*busy/s,
     "busy-subpath": /volume-subpaths.* is still mounted/,
     elsewhere: /also mounted at \/mnt\/backup/,
+    sandboxed: /also mounted at \/srv\/backup/,
     "raw-open": /a program has \/dev\/loop\d+ open/,
     "raw-mounted": /also mounted at \/mnt\/guest/,
   };
@@ -122,7 +125,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that cannot be releas
       objects.push(...(await disks.claim(name, { volumeMode: isRaw ? "Block" : "Filesystem" })));
       objects.push(pod(name, isRaw ? usingDevice(name) : using(name, { subPath: "sub" })));
     }
-    await s.start(9, ...objects);
+    await s.start(10, ...objects);
 
     await disks.noteKubeletsLoops();
     disks.breakCall("unpublish", "hanging", "hang");
@@ -133,6 +136,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and volumes that cannot be releas
       systemd-run --working-directory=${staging("busy")} sleep infinity
       systemd-run --working-directory=$(echo /var/lib/kubelet/pods/${s.uid("busy-subpath")}/volume-subpaths/*/main/0) sleep infinity
       systemd-run sh -c "exec sleep infinity <${disks.loopOver("raw-open")}"
+      systemd-run --property=Type=exec --property=BindPaths=${staging("sandboxed")}:/srv/backup sleep infinity
       mount --bind /mnt /mnt && mount --make-private /mnt
       mkdir -p /mnt/backup && mount --bind ${staging("elsewhere")} /mnt/backup
       mkdir -p /mnt/guest && mount -t ext4 /var/lib/kubelet/plugins/*/csi/volumeDevices/publish/${disks.handles["raw-mounted"]}/* /mnt/guest`);

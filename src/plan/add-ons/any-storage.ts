@@ -1,6 +1,6 @@
 /** Storage pods of any make, known by what they do. */
 import { type AddOn, KUBELET } from "./entry.ts";
-import { BESIDE_DRIVERS, DISK_SERVERS, DRIVERS, GATEWAYS, WORKLOADS } from "./places.ts";
+import { BESIDE_DRIVERS, DISK_SERVERS, DRIVERS, FRONT_ENDS, WORKLOADS } from "./places.ts";
 
 const REGISTRARS = ["csi-node-driver-registrar", "node-driver-registrar", "csi-driver-registrar", "csi-registrar"];
 const ATTACHERS = ["csi-attacher", "external-attacher", "csi-external-attacher"];
@@ -77,13 +77,13 @@ export const VOLUME_SERVERS: AddOn = {
         { labels: "role=nfs-server" },
         { labels: "openebs.io/nfs-server" },
       ],
-      place: GATEWAYS,
+      place: FRONT_ENDS,
       reason: "is an NFS server, without which its clients hang",
     },
     {
       pods: "SMB servers",
       signs: [{ ports: [445] }, { labels: "app=smb-server" }],
-      place: GATEWAYS,
+      place: FRONT_ENDS,
       reason: "is an SMB server, which may serve volumes",
     },
     {
@@ -95,7 +95,7 @@ export const VOLUME_SERVERS: AddOn = {
     {
       pods: "Other servers",
       signs: [{ servesNeighbour: true }],
-      place: GATEWAYS,
+      place: FRONT_ENDS,
       reason: "serves a volume of another pod on this node",
     },
   ],

@@ -1,6 +1,6 @@
 /** Add-ons that are neither storage nor network, but whose turn matters. */
 import { type AddOn, KUBELET } from "./entry.ts";
-import { BESIDE_DRIVERS, GATEWAYS, LOG_SHIPPERS, WORKLOADS } from "./places.ts";
+import { BESIDE_DRIVERS, FRONT_ENDS, LOG_SHIPPERS, WORKLOADS } from "./places.ts";
 
 const SHIPPERS = ["fluent-bit", "fluentd", "vector", "promtail", "alloy", "grafana-agent", "filebeat"];
 
@@ -17,7 +17,7 @@ export const KUBEVIRT: AddOn = {
     {
       pods: "Hot-plug pods",
       signs: [{ labels: "kubevirt.io=hotplug-disk" }],
-      place: GATEWAYS,
+      place: FRONT_ENDS,
       reason: "holds a virtual machine's hot-plugged disks",
     },
     {

@@ -9,6 +9,8 @@ import type { Place } from "./entry.ts";
 export const WORKLOADS: Place = { tier: "workloads" };
 export const LOG_SHIPPERS: Place = { tier: "workloads", part: { name: "log shippers", order: 1 } };
 
+/** Their own claims may be on a gateway. */
+export const FRONT_ENDS: Place = { tier: "storage", part: { name: "front ends", order: -4 }, servesDisks: true };
 export const GATEWAYS: Place = { tier: "storage", part: { name: "gateways", order: -3 }, servesDisks: true };
 export const DISK_SERVERS: Place = { tier: "storage", part: { name: "disk servers", order: -2 }, servesDisks: true };
 export const MONITORS: Place = { tier: "storage", part: { name: "monitors", order: -1 }, servesDisks: true };

@@ -67,14 +67,10 @@ const DRIVERS = {
   },
 };
 
-const beingStaged = new Set();
-
 function handler(name, work) {
   return async ({ request }, reply) => {
     const { volumeId } = request;
     const fault = () => readFile(`${DRIVER_DIR}/faults/${name}-${volumeId}`, "utf8").catch(() => "");
-    if (beingStaged.has(volumeId)) return reply({ code: status.ABORTED, details: "it is still being staged" });
-    if (name === "stage") beingStaged.add(volumeId);
     try {
       if ((await fault()) === "hang") appendFileSync("/tmp/report", `HANGING ${volumeId}\n`);
       while ((await fault()) === "hang") await sleep(100);
@@ -85,8 +81,6 @@ function handler(name, work) {
       reply(null, {});
     } catch (error) {
       reply(error);
-    } finally {
-      if (name === "stage") beingStaged.delete(volumeId);
     }
   };
 }

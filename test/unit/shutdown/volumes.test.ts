@@ -4,13 +4,11 @@ import { FakeNode, giveVolume, never } from "../support/fake-node.ts";
 import { makePod, ownedBy } from "../support/pods.ts";
 
 const BUDGET_MS = 100_000;
-/** With the default periods. */
-const VOLUMES_END_MS = 70_000;
 const db = (fields?) => makePod("db", { externalStorage: true, ...fields });
 const engine = makePod("engine", { tierAnnotation: "storage" });
 
-async function shutDown(pods, prepare = (_node, _volume) => {}) {
-  const node = await new FakeNode(pods).startAgent();
+async function shutDown(pods, prepare = (_node, _volume) => {}, file = {}) {
+  const node = await new FakeNode(pods, file).startAgent();
   node.detachMs = 3000;
   prepare(node, giveVolume(node, "uid-db"));
   await node.announce(true, BUDGET_MS);
@@ -24,12 +22,27 @@ describe("the storage pods", () => {
     expect(node.reports[0]).toMatchObject({ outcome: "clean", volumes: [{ detachedMs: 3000 }] });
   });
 
-  test("lose none of their own time to a detach that never ends, and the report names it", async () => {
-    const node = await shutDown([db(), engine], (node) => (node.detachMs = Infinity));
-    expect(node.at("SIGTERM engine/main")).toBe(VOLUMES_END_MS);
+  test.each([
+    ["for half a minute", {}, 30_000],
+    ["for the volumes period if that is longer", { tierGracePeriods: { volumes: "50s" } }, 50_000],
+    ["never into their own time", { shutdownGracePeriod: "5s", shutdownGracePeriodCriticalPods: "0s" }, 15_000],
+  ])("wait for a detach that never ends %s, and the report names it", async (_, file, waitMs) => {
+    const node = await shutDown([db(), engine], (node) => (node.detachMs = Infinity), file);
+    expect(node.at("SIGTERM engine/main")).toBe(waitMs);
     expect(node.reports[0].problems).toEqual([
       { step: "detach", message: expect.stringMatching(/^pv was still attached/) },
     ]);
+  });
+
+  test("stop waiting once a DaemonSet's replacement, which keeps the volume attached, is left pending", async () => {
+    const node = await shutDown([db(ownedBy("DaemonSet")), engine], (node) => {
+      node.detachMs = Infinity;
+      void node.clock.sleep(900).then(() => {
+        node.cache.remove("uid-db");
+        node.bind(makePod("db-next", { ...ownedBy("DaemonSet"), externalStorage: true, started: false }));
+      });
+    });
+    expect([node.at("SIGTERM engine/main"), node.reports[0].problems]).toEqual([1000, []]);
   });
 
   const refuse = (port, call) => (node) => (node.ports[port][call] = () => Promise.reject(new Refusal("no")));
@@ -71,6 +84,15 @@ describe("the storage pods", () => {
     expect([node.at("exit db/main"), node.at("SIGTERM engine/main")]).toEqual([0, 3000]);
   });
 
+  test("of a later part give half of their time to the volume of a server that has used up all its own", async () => {
+    const server = db({ labels: { app: "nfs-server" }, behaviour: { stopMs: Infinity } });
+    const node = await shutDown([server, engine], (node, { unstage }) => {
+      node.detachMs = 0;
+      unstage.mockImplementation(() => node.clock.sleep(2000));
+    });
+    expect([node.at("exit db/main"), node.at("SIGTERM engine/main")]).toEqual([75_000, 77_000]);
+  });
+
   test("are not stopped after a cancel, which ends the wait at once", async () => {
     const node = await new FakeNode([db(), engine]).startAgent();
     node.detachMs = Infinity;
@@ -79,6 +101,14 @@ describe("the storage pods", () => {
     await node.announce(false, 5000);
     expect([node.at("kubelet start"), node.did(/SIGTERM engine/), node.reports[0].problems]).toEqual([2000, [], []]);
   });
+});
+
+test("a disk that a pod holds for its owner, a virtual machine, stays while that runs", async () => {
+  const hotPlug = db({ ...ownedBy("Pod", "uid-vm"), labels: { "kubevirt.io": "hotplug-disk" } });
+  const results = [];
+  for (const stopFails of [false, true])
+    results.push((await shutDown([hotPlug, makePod("vm", { behaviour: { stopFails } })])).reports[0].volumes[0].result);
+  expect(results).toEqual(["released", "kept"]);
 });
 
 describe("a delete that someone else began", () => {

@@ -20,7 +20,7 @@ export const line = (path, { device = "7:0", root = "/", tags = "shared:1 ", sou
  * A kubelet's folder on disk, with a mount table and a driver that exist only here. A mount that `sticks` survives its
  * unmount, and one that is `seenBy` a process is hidden from PID 1. `beforeStep` may throw, as a crash would.
  */
-export function kubeletFolder({ devices = {}, beforeStep = () => {} } = {}) {
+export function kubeletFolder({ devices = {}, beforeStep = () => {}, afterUnstage = () => {} } = {}) {
   const root = scratchFolder();
   const mounts = new Map([]);
   const calls = [];
@@ -41,7 +41,7 @@ export function kubeletFolder({ devices = {}, beforeStep = () => {} } = {}) {
         undo("unpublish", path);
         if (path.includes("/publish/") && !mounts.has(path)) rmSync(path, { force: true });
       },
-      unstage: async (_, path) => undo("unstage", path),
+      unstage: async (_, path) => (undo("unstage", path), afterUnstage()),
     },
     devices: {
       detachLoopsOver: async (place) => void (beforeStep(), calls.push(`detach loop ${place}`)),

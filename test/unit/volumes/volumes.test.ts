@@ -170,17 +170,17 @@ test("an in-tree disk is named with its pod, and left alone", async () => {
 });
 
 describe("a volume that is listed as in use, but has no pod's folder,", () => {
-  test("is unstaged if its staging had begun, and needs no driver if not", async () => {
-    const { root, volumes, record, calls } = kubeletFolder();
+  test("needs no driver, unless its staging has begun, and then it stays", async () => {
+    const { volumes, record, calls } = kubeletFolder();
     record(STAGING);
     expect(await volumes.list()).toEqual([]);
-    const found = await volumes.neverMounted([ID, "kubernetes.io/csi/d^a^b"]);
-    for (const volume of found) await release(volume);
-    expect(found).toMatchObject([
-      { id: ID, mayBeListed: true },
+    const [begun, untouched] = await volumes.neverMounted([ID, "kubernetes.io/csi/d^a^b"]);
+    await release(untouched);
+    expect([begun.obstacle, untouched, calls]).toMatchObject([
+      "its driver may still be staging it",
       { name: "a^b", mayBeListed: true },
+      [],
     ]);
-    expect([calls, existsSync(join(root, STAGING))]).toEqual([[`unstage ${STAGING}`], false]);
   });
 
   test.each([
@@ -232,6 +232,35 @@ describe("with a kubelet in a mount namespace of its own", () => {
     ]);
     expect([table.hasHiddenMounts, table.paths()]).toEqual([false, ["/", `/k/${STAGING}`]]);
   });
+});
+
+describe("a service with a mount namespace of its own", () => {
+  test("keeps a volume in use that it has mounted elsewhere", async () => {
+    const { volumes, mount, csi, calls } = kubeletFolder();
+    for (const place of [STAGING, targetOf("a")]) csi(place);
+    mount("/srv/backup", { seenBy: 77 });
+    await expect(release((await volumes.list())[0])).rejects.toThrow("also mounted at /srv/backup");
+    expect(calls).toEqual([`unpublish ${targetOf("a")}`]);
+  });
+
+  test.each([
+    [false, "released"],
+    [true, expect.stringMatching(/globalmount is still mounted for process 77/)],
+  ])(
+    "has its stale copy of the staging mount unmounted; if that is busy (%s), the volume stays",
+    async (isBusy, end) => {
+      const { volumes, csi, mount } = kubeletFolder({
+        afterUnstage: () => mount(STAGING, { seenBy: 77, sticks: isBusy }),
+      });
+      for (const place of [STAGING, targetOf("a")]) csi(place);
+      mount("pods/gone/volume-subpaths/old/main/0", { seenBy: 77, device: "0:9", source: "tmpfs" });
+    const outcome = await release((await volumes.list())[0]).then(
+        () => "released",
+        ({ message }) => message,
+      );
+      expect([outcome, (await volumes.stillMounted()).length]).toEqual([end, Number(isBusy)]);
+    },
+  );
 });
 
 test("files under a mount point are never deleted", async () => {

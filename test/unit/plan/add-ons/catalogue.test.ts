@@ -52,7 +52,7 @@ describe("the parts", () => {
 
   test.each([
     ["workloads", ["main", "log shippers"]],
-    ["storage", ["gateways", "disk servers", "monitors", "main"]],
+    ["storage", ["front ends", "gateways", "disk servers", "monitors", "main"]],
     ["network", ["main", "API address"]],
   ])("of %s are %j, each with one order", (tier, expected) => {
     expect(partsOf(tier)).toEqual(expected);

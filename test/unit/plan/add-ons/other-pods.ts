@@ -9,7 +9,7 @@ const DOCKER = "/var/lib/docker/containers";
 // prettier-ignore
 export const OTHER_PODS = [
   ["storage", "virt-handler", { ...ds, labels: "kubevirt.io=virt-handler", runs: "virt-handler=virt-handler", privileged: true, mounts: `/var/run/kubevirt:both ${K}/pods ${K}:follow`, servesDisks: false }],
-  ["storage/gateways", "hot-plug pod", { owner: "Pod", labels: "kubevirt.io=hotplug-disk", runs: "hotplug-disk=virt-launcher", needs: "labels" }],
+  ["storage/front ends", "hot-plug pod", { owner: "Pod", labels: "kubevirt.io=hotplug-disk", runs: "hotplug-disk=virt-launcher", needs: "labels" }],
   ["workloads", "virt-launcher", { owner: "VirtualMachineInstance", labels: "kubevirt.io=virt-launcher", runs: "compute=virt-launcher" }],
   ["workloads", "a virtual machine that serves NFS to the office", { owner: "VirtualMachineInstance", labels: "kubevirt.io=virt-launcher", runs: "compute=virt-launcher", ports: [2049] }],
   ["workloads", "virt-api", { labels: "kubevirt.io=virt-api", runs: "virt-api=virt-api", needs: "labels" }],

@@ -71,7 +71,7 @@ describe("a pod that a neighbour's volume names", () => {
     [nfs("files.shop.svc"), { namespace: "shop", owner: "StatefulSet", ownerName: "files" }],
     [nfs("files-0.any.shop.svc.cluster.local"), { namespace: "shop" }],
   ])("by %j is a gateway: %j", (volume, facts) => {
-    expect(placeBeside(volume, facts)).toBe("storage/gateways");
+    expect(placeBeside(volume, facts)).toBe("storage/front ends");
   });
 
   test.each([
