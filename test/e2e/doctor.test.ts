@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { CHECKS } from "../../src/doctor/examine.ts";
 import { AGENT_UNIT, CONFIG_FILE, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import { using } from "../lab/csi/objects.ts";
 import { HUB_ADDRESS } from "../lab/network.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
@@ -257,7 +258,7 @@ test("pods that a shutdown would wrong are named, and the printed settings right
   await s.start(
     4,
     pod("bare"),
-    pod("in-tree", { volumes: [{ name: "lun", iscsi }] }),
+    pod("in-tree", { ...using("none"), volumes: [{ name: "data", iscsi }] }),
     daemonSet("relay", { hostNetwork: true, containers: [relay], volumes, terminationGracePeriodSeconds: 70 }),
   );
   const kubeconfig = JSON.parse(s.node.read("/etc/kubernetes/kubelet.conf"));
@@ -276,7 +277,7 @@ test("pods that a shutdown would wrong are named, and the printed settings right
   );
   expect(wronged.grace.message).toMatch(/relay-\w+ \(40s of 70s\)/);
   expect(wronged["bare-pods"].message).toContain(`${s.namespace}/bare`);
-  expect(wronged["block-volumes"].message).toContain(`lun of ${s.namespace}/in-tree (it is an in-tree iscsi volume`);
+  expect(wronged["block-volumes"].message).toContain(`data of ${s.namespace}/in-tree (it is an in-tree iscsi volume`);
 
   // The agent raises logind's limit for the longer periods, and never lowers it.
   s.afterwards(() => s.node.sh(`systemctl stop ${AGENT_UNIT}; rm -f /run/systemd/logind.conf.d/*; ${RELOAD_LOGIND}`));
