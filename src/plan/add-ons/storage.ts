@@ -313,7 +313,7 @@ const HOSTPATH: AddOn = {
     },
   ],
   sources: { "kubernetes-csi/csi-driver-host-path": ["deploy/kubernetes-1.34/hostpath/csi-hostpath-plugin.yaml"] },
-  runForReal: false,
+  runForReal: true,
 };
 
 export const STORAGE_SYSTEMS: readonly AddOn[] = [
