@@ -62,14 +62,21 @@ export function runsToCompletion(pod: Pod): boolean {
   return mains.length > 0 && mains.every(({ restartPolicy }) => restartPolicy !== "Always");
 }
 
+/** An init container that is never restarted fails its pod, whatever the others' policies. */
+export function mayEndByItself(pod: Pod): boolean {
+  return (
+    runsToCompletion(pod) ||
+    pod.containers.some(({ role, restartPolicy }) => role === "init" && restartPolicy === "Never")
+  );
+}
+
 /** The phase that the kubelet would give the pod for these exits, or undefined if it would go on running it. */
 export function naturalPhase(pod: Pod, exitCodes: ReadonlyMap<string, number>): NaturalPhase | undefined {
-  if (!runsToCompletion(pod)) return undefined;
   if (pod.containers.some((spec) => ruleFor(spec, exitCodes.get(spec.name))?.restartsAll)) return undefined;
   const outcomes = (role: "init" | "main"): (NaturalPhase | undefined)[] =>
     pod.containers.filter((spec) => spec.role === role).map((spec) => outcomeOf(spec, exitCodes.get(spec.name)));
   const mains = outcomes("main");
-  if (!mains.includes(undefined)) return mains.includes("Failed") ? "Failed" : "Succeeded";
+  if (runsToCompletion(pod) && !mains.includes(undefined)) return mains.includes("Failed") ? "Failed" : "Succeeded";
   return outcomes("init").includes("Failed") ? "Failed" : undefined;
 }
 

@@ -6,7 +6,7 @@ import {
   lastAttempts,
   type NaturalPhase,
   naturalPhase,
-  runsToCompletion,
+  mayEndByItself,
 } from "../model/pod-end.ts";
 import type { Container, Ports } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
@@ -29,7 +29,7 @@ export async function phaseReached(
   pod: Pod,
   containers: readonly Container[],
 ): Promise<NaturalPhase | undefined> {
-  if (!runsToCompletion(pod)) return undefined;
+  if (!mayEndByItself(pod)) return undefined;
   const exited = lastAttempts(containers).filter(({ state }) => state === "exited");
   const exits = await Promise.all(
     exited.map(async (container) => ({ ...container, ...(await runtime.exitOf(container)) })),

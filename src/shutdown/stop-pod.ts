@@ -1,7 +1,7 @@
 import { endsBy } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { retryUntil } from "../base/retry.ts";
-import { MESSAGES, type NaturalPhase, type PodEnd, REASONS, runsToCompletion } from "../model/pod-end.ts";
+import { MESSAGES, type NaturalPhase, type PodEnd, REASONS, mayEndByItself } from "../model/pod-end.ts";
 import type { Container } from "../model/ports.ts";
 import { type PlannedPod, whyLeftPending } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
@@ -66,7 +66,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   // What counts is whether the pod had ended before the first thing that it could notice. In doubt, it had not.
   let lastLook: Promise<unknown> | undefined;
   const lookAgain = async (): Promise<void> => {
-    if (runsToCompletion(pod)) phase ??= await endedByItself(await runtime.containers(pod.runtimeUid));
+    if (mayEndByItself(pod)) phase ??= await endedByItself(await runtime.containers(pod.runtimeUid));
   };
 
   const graceMs = Math.max(0, Math.min(pod.graceMs ?? Infinity, turn.stageEndMs - clock.nowMs()));

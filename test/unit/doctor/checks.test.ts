@@ -402,10 +402,27 @@ cases("bare-pods", [
   ["unknown", apiDown, "skip"],
 ]);
 
-const rawVolume = { kind: "unreleasable", name: "pv-1", uses: [{ podUid: "uid-web" }], why: "raw" };
+const rawVolume = { kind: "unreleasable", name: "pv-1", uses: [{ podUid: "uid-web", name: "pv-1" }], why: "raw" };
 cases("block-volumes", [
   ["none", { volumes: [{ kind: "csi" }] }, "pass", "1 volume"],
   ["one", { volumes: [rawVolume] }, "warn", "pv-1 of default/web (raw)", "  kubectl drain node-1"],
+  [
+    "one that is mounted and also in its pod's spec",
+    { volumes: [rawVolume], pods: [replica("web", { kubeletHeld: [{ kind: "fc", name: "pv-1" }] })] },
+    "warn",
+    "1 volume would stay",
+  ],
+  [
+    "a resource claim",
+    { pods: [replica("gpu", { kubeletHeld: [{ kind: "resourceClaim", name: "card" }] })] },
+    "warn",
+    "card of default/gpu (it is a resource claim",
+  ],
+  [
+    "that of a pod that has ended",
+    { pods: [replica("gpu", { terminal: true, kubeletHeld: [{ kind: "iscsi", name: "a" }] })] },
+    "pass",
+  ],
 ]);
 
 const annotated = (name, spec = {}) => ({

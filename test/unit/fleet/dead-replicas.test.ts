@@ -38,3 +38,13 @@ test("credentials that may list only nodes are told so", async () => {
   const cluster = new ClusterNodes({ request: () => failWith(403) }, systemClock);
   expect((await findDeadReplicas(cluster, NODES)).unlisted).toBe("403");
 });
+
+test("a pod with a claim that someone else has deleted is left, with the command for once the node is off", async () => {
+  const pod = podObject("db", { annotations: { "kubelet-shutdown-agent/mark": "stopped" } });
+  const items = [{ ...pod, spec: { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "db" } }] } }];
+  const cluster = new ClusterNodes({ request: async () => ({ items }) }, systemClock);
+  const { pods } = await clearDeadReplicas(cluster, (await findDeadReplicas(cluster, NODES)).found);
+  expect(pods).toMatchObject([
+    { result: "skipped", detail: expect.stringContaining("--force --namespace default db") },
+  ]);
+});
