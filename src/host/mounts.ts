@@ -44,6 +44,21 @@ export function parseMountinfo(text: string): Mount[] {
     });
 }
 
+function keyOf({ path, fileSystem, root }: Mount): string {
+  return `${path}\0${fileSystem}\0${root}`;
+}
+
+/** All the volumes that are being released share one reading. */
+const parsed = new WeakMap<OtherTable, readonly [string, Mount][]>();
+
+function mountsOf(table: OtherTable): readonly [string, Mount][] {
+  const mounts = parsed.get(table) ?? [
+    ...new Map(parseMountinfo(table.mountinfo).map((mount) => [keyOf(mount), { ...mount, seenBy: table.pid }])),
+  ];
+  parsed.set(table, mounts);
+  return mounts;
+}
+
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
 }
@@ -77,17 +92,19 @@ export class MountTable {
    * which some of that is a kubelet's.
    */
   withHidden(others: readonly OtherTable[], which?: "all"): MountTable {
-    const keyOf = ({ path, fileSystem, root }: Mount): string => JSON.stringify([path, fileSystem, root]);
-    const all = new Map(this.#all.map((mount) => [keyOf(mount), mount]));
-    for (const { pid, mountinfo } of others) {
-      const mounts = parseMountinfo([...new Set(mountinfo.split("\n"))].join("\n"));
-      const isOnHost = mounts.some((mount) => mount.path === "/" && all.has(keyOf(mount)));
-      const hidden = mounts.filter((mount) => !all.has(keyOf(mount)));
-      if (!isOnHost || !(which === "all" || hidden.some(({ path }) => OF_A_KUBELET.test(path)))) continue;
-      for (const mount of hidden) all.set(keyOf(mount), { ...mount, seenBy: pid });
+    const known = new Set(this.#all.map(keyOf));
+    const added: Mount[] = [];
+    for (const other of others) {
+      const mounts = mountsOf(other);
+      const isOnHost = mounts.some(([key, { path }]) => path === "/" && known.has(key));
+      const hidden = mounts.filter(([key]) => !known.has(key));
+      if (!isOnHost || !(which === "all" || hidden.some(([, { path }]) => OF_A_KUBELET.test(path)))) continue;
+      for (const [key, mount] of hidden) {
+        known.add(key);
+        added.push(mount);
+      }
     }
-    const hidden = [...all.values()].filter(({ seenBy }) => seenBy !== undefined);
-    return new MountTable([...this.#all, ...hidden], this.#prefix);
+    return new MountTable([...this.#all, ...added], this.#prefix);
   }
 
   get hasHiddenMounts(): boolean {

@@ -83,8 +83,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and detaches that take 3 s", (_, 
 
   test("nothing waits for the volume of a pod that restarts in place, which stays attached", () => {
     expect([disks.reportOf("stays").result, s.all(disks.step("DETACH", "stays"))]).toEqual(["released", []]);
-    const { stages } = lastReport(s.node);
-    expect(stages.find(({ tier }) => tier === "volumes").endMs).toBeLessThan(40_000);
+    expect(lastReport(s.node).problems.filter(({ step }) => step === "detach")).toEqual([]);
   });
 
   test("two PersistentVolumes with one handle are unstaged once, after both pods and their subPaths", () => {

@@ -1,6 +1,10 @@
 /** Roughly how long files take, from the table that a run prints. It only settles the order in which they start. */
 export const USUAL_SECONDS = {
   "test/e2e/volumes.test.ts": 430,
+  "test/e2e/block-volumes.test.ts": 440,
+  "test/e2e/detaches.test.ts": 440,
+  "test/e2e/mount-namespace.test.ts": 180,
+  "test/e2e/restart-rules.test.ts": 60,
   "test/e2e/crashes.test.ts": 300,
   "test/e2e/return.test.ts": 235,
   "test/e2e/daemonset.test.ts": 210,

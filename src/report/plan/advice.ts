@@ -25,8 +25,8 @@ function onSmartShutdown({ namespace, cluster = "NAME", pods, graceMs, smartSeco
     `${someOf(pods)} may be killed after ${seconds(graceMs)}: CloudNativePG waits up to smartShutdownTimeout`,
     `(${DEFAULT_SMART_SECONDS}s by default) for clients to leave before its fast shutdown.`,
     ...(graceMs > FAST_SECONDS * 1000 ? [] : [`That should have ${FAST_SECONDS}s, so allow more time too.`]),
-    `Set it to ${smartSeconds}, unless it is lower, or no less than stopDelay, which skips the wait.`,
-    "The pod shows only stopDelay, so its grace counts as cut until that fits too.",
+    `Set it to ${smartSeconds} with the command below, unless yours is lower.`,
+    "The pod does not show that setting, so this advice stays until the Cluster's stopDelay fits too.",
   ];
   const word = (text: string): string => quote(printable(text));
   const command = [

@@ -21,9 +21,9 @@ test("the plan ends with the setting, its value and the command", () => {
   ).toBe(
     `default/pg-1 may be killed after 40s: CloudNativePG waits up to
 smartShutdownTimeout (180s by default) for clients to leave before its fast
-shutdown. Set it to 20, unless it is lower, or no less than stopDelay, which
-skips the wait. The pod shows only stopDelay, so its grace counts as cut until
-that fits too.
+shutdown. Set it to 20 with the command below, unless yours is lower. The pod
+does not show that setting, so this advice stays until the Cluster's stopDelay
+fits too.
   kubectl --namespace=default patch clusters.postgresql.cnpg.io/pg \\
     --type=merge --patch='{"spec":{"smartShutdownTimeout":20}}'`,
   );

@@ -26,7 +26,9 @@ export function lostInHandOver(node, shutdown) {
   const late = pods.flatMap(({ lateVolumeIndexes }) => lateVolumeIndexes);
   // What was released before a power cut is left to the kubelet, as the journal does not outlast a boot.
   const released =
-    node.boots > 1 ? [] : volumes.filter(({ users }, index) => users.size === 0 && !late.includes(index));
+    node.boots > 1
+      ? []
+      : volumes.filter(({ users, spec }, index) => users.size === 0 && !late.includes(index) && !spec.inTree);
   const listed = released.filter(({ id }) => nodeObject.status.volumesInUse?.includes(id));
   return [
     ...unrecorded.map(({ uid }) => `${uid} has no final status`),

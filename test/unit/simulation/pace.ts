@@ -29,8 +29,13 @@ export class Pace {
     this.#answeredAtMs = this.#node.clock.nowMs();
   }
 
-  /** The network tier also waits for the teardowns, each of which waits briefly for its pod's status. */
+  /**
+   * The network tier also waits for the teardowns, each of which waits briefly for its pod's status. The storage tier
+   * waits for detaches, for as long as the API answers.
+   */
   turn({ uid, isStatic, spec }) {
+    if (spec.tier === "storage" && this.#node.volumes.some(({ users }) => users.size === 0))
+      this.#busyUntilMs = Math.max(this.#busyUntilMs, this.#answeredAtMs);
     this.step(`the turn of ${uid}`, isStatic, spec.tier === "network" ? 2 : 1);
   }
 

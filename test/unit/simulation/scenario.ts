@@ -29,6 +29,8 @@ const container = record({
 
 const pod = record({
   tier: mostly(1, "workloads", fc.constantFrom("storage", "network", "static", "etcd")),
+  /** In storage, it stops in a part before the drivers. */
+  isGateway: fc.boolean(),
   owner: fc.constantFrom(undefined, "ReplicaSet", "StatefulSet", "DaemonSet", "Job"),
   priority: fc.constantFrom(0, 1000, CRITICAL_PRIORITY),
   graceMs: fc.constantFrom(30_000, 1000, 5000, 600_000),

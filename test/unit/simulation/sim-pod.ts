@@ -29,7 +29,8 @@ export class SimPod {
     this.owner = this.isStatic ? undefined : spec.owner;
     this.runtimeUid = this.isStatic ? `static-${uid}` : uid;
     this.volumeIndexes = this.isStatic ? [] : spec.volumes.filter((index) => index < scenario.volumes.length);
-    this.tierIndex = POD_TIERS.indexOf(spec.tier);
+    const isGateway = spec.tier === "storage" && spec.isGateway && this.owner !== "Job";
+    this.tierIndex = POD_TIERS.indexOf(spec.tier) - (isGateway ? 0.5 : 0);
     this.groupIndex = settings.priorityGroups.findLastIndex(({ priority }) => priority <= spec.priority);
     this.behaviours = new Map([...spec.sidecars.map((sidecar, i) => [`sidecar${i}`, sidecar]), ["main", spec.main]]);
     this.manifest = makePod(name, {
@@ -40,6 +41,7 @@ export class SimPod {
       labels: {
         name,
         ...(this.owner === "Job" && { "batch.kubernetes.io/job-name": name }),
+        ...(isGateway && { "longhorn.io/component": "share-manager" }),
         ...(spec.app && { app: spec.app }),
         ...(this.isStatic && { component: spec.tier }),
       },

@@ -82,7 +82,11 @@ export function volumesPort(node, process) {
     neverMounted: async (ids) => {
       const found = node.volumes.filter(({ id }) => ids.includes(id));
       if (found.some(({ spec }) => spec.neverMounts)) node.saw("a volume that was never mounted");
-      return found.map(handleOf);
+      // With no folder there is nothing to ask of the driver.
+      return found.map((volume) => ({
+        ...handleOf(volume),
+        ...(volume.users.size === 0 && { unstage: async () => {} }),
+      }));
     },
     stillMounted: async () => node.volumes.filter(({ mounted }) => mounted).map(({ id }) => id),
   };
