@@ -34,6 +34,15 @@ describe("the storage pods", () => {
     ]);
   });
 
+  test("wait on for as long as one detach follows another", async () => {
+    const node = await shutDown([db(), engine], (node, volume) => {
+      const detachedAtMs = { first: 20_000, second: 45_000 };
+      node.ports.volumes.list = async () => Object.keys(detachedAtMs).map((id) => ({ ...volume, id }));
+      node.ports.nodeApi.stillAttached = async (ids) => ids.filter((id) => node.clock.nowMs() < detachedAtMs[id]);
+    });
+    expect([node.at("SIGTERM engine/main"), node.reports[0].problems]).toEqual([45_000, []]);
+  });
+
   test("stop waiting once a DaemonSet's replacement, which keeps the volume attached, is left pending", async () => {
     const node = await shutDown([db(ownedBy("DaemonSet")), engine], (node) => {
       node.detachMs = Infinity;
