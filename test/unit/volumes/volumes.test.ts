@@ -254,7 +254,7 @@ describe("a service with a mount namespace of its own", () => {
       });
       for (const place of [STAGING, targetOf("a")]) csi(place);
       mount("pods/gone/volume-subpaths/old/main/0", { seenBy: 77, device: "0:9", source: "tmpfs" });
-    const outcome = await release((await volumes.list())[0]).then(
+      const outcome = await release((await volumes.list())[0]).then(
         () => "released",
         ({ message }) => message,
       );
