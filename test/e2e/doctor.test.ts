@@ -69,7 +69,8 @@ async function snapshot() {
     ]),
     events: await s.events(s.node.name),
     files: await s.node.sh(
-      `find /etc ${STATE_DIR} /run/kubelet-shutdown-agent /run/systemd/logind.conf.d /run/systemd/transient -printf '%p %T@ %s\\n'`,
+      `find /etc ${STATE_DIR} /run/kubelet-shutdown-agent /run/systemd/logind.conf.d /run/systemd/transient \\
+        -name 'kubepods*' -prune -o -printf '%p %T@ %s\\n'`,
     ),
     limit: await s.node.logindLimitSeconds(),
     locks: await s.node.locks(),
