@@ -105,7 +105,7 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
 
   test("after a cancel each pod has its device again with its data whole, however far the release had got", async () => {
     const names = ["released", "published", "staged"];
-    await begin(shortPeriods(4, 2), form, 4, async () => [
+    await begin(shortPeriods(20, 3), form, 4, async () => [
       ...(await Promise.all([...names, "moved"].map((name) => blockClaim(name)))).flat(),
       ...names.map((name) => pod(name, { ...usingDevice(name), ...IN_PLACE })),
       statefulSet("moved", { ...usingDevice("moved"), ...PINNED }),
