@@ -15,6 +15,8 @@ const realNodes = {
   pool: process.env.KSA_LAB_PARTS ? labPool(JSON.parse(process.env.KSA_LAB_PARTS)) : "forks",
   testTimeout: 240_000,
   hookTimeout: 300_000,
+  // Most probes start a program, and at the default of 50 ms they would take a processor.
+  expect: { requireAssertions: true, poll: { interval: 250 } },
 };
 
 export default defineConfig({

@@ -97,14 +97,14 @@ class Scenario {
 
   async clear() {
     for (const undo of this.#undo) await undo();
-    await this.kubectl(
-      "delete",
-      "deployments,statefulsets,daemonsets,jobs,replicasets,services",
-      "--all",
-      "--wait=false",
-    );
+    const deleteAll = (group, kind, query = "") =>
+      this.controlPlane.send("DELETE", `${group}/namespaces/${this.namespace}/${kind}?${query}`);
+    for (const kind of ["deployments", "statefulsets", "daemonsets", "replicasets"])
+      await deleteAll("/apis/apps/v1", kind);
+    await deleteAll("/apis/batch/v1", "jobs", "propagationPolicy=Background");
+    await deleteAll("/api/v1", "services");
     await waitFor("the last scenario's pods to go", async () => {
-      await this.kubectl("delete", "pods", "--all", "--force", "--wait=false");
+      await deleteAll("/api/v1", "pods", "gracePeriodSeconds=0");
       return (await this.pods()).length === 0;
     });
     // Otherwise the kubelet would still be stopping these when the next scenario shuts the node down.
@@ -298,7 +298,8 @@ class Scenario {
   }
 
   waitForLog(pattern, timeoutMs?) {
-    return waitFor(`${pattern} in the agent's log`, async () => pattern.exec(await this.journal()), timeoutMs);
+    // What a test does next often has to fall within the step that was logged.
+    return waitFor(`${pattern} in the agent's log`, async () => pattern.exec(await this.journal()), timeoutMs, 0);
   }
 
   async boot() {

@@ -52,12 +52,16 @@ mount_cgroups() {
 mount_devices() {
   local name
   mount -t tmpfs -o mode=755 tmpfs "$root/dev"
-  for name in null zero full random urandom tty; do cp -a "/dev/$name" "$root/dev/$name"; done
+  cp -a /dev/{null,zero,full,random,urandom,tty} "$root/dev"
   # The host's log and console stay out of reach; systemd and the kubelet are content with null devices.
   for name in kmsg console; do cp -a /dev/null "$root/dev/$name"; done
   # The lab's disks are loop devices, and the kubelet makes one more for each raw block volume.
   mknod "$root/dev/loop-control" c 10 237
-  for name in {0..63}; do mknod "$root/dev/loop$name" b 7 "$name"; done
+  if [[ ! -d $root-loops ]]; then
+    mkdir "$root-loops"
+    for name in {0..63}; do mknod "$root-loops/loop$name" b 7 "$name"; done
+  fi
+  cp -a "$root-loops"/* "$root/dev"
   mkdir "$root/dev/pts" "$root/dev/shm"
   mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
   ln -s pts/ptmx "$root/dev/ptmx"
@@ -70,7 +74,7 @@ pretend_setting() {
   mount --bind "$file" "$root/proc/sys/$1"
 }
 
-mount --bind "$root" "$root"
+mount --rbind "$root" "$root"
 mount_kernel_files
 mount_cgroups
 mount_devices

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { copyFileSync, cpSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { kubeconfigText } from "./pki.ts";
@@ -17,6 +17,12 @@ const MASKED_UNITS = [
   ...["dev-hugepages.mount", "systemd-journald-audit.socket"],
   ...["apt-daily", "apt-daily-upgrade", "dpkg-db-backup", "e2scrub_all", "fstrim"].map((name) => `${name}.timer`),
   "e2scrub_reap.service",
+];
+
+/** They find nothing in a lab node, and would run at each boot and daemon-reload. An empty file masks one. */
+const MASKED_GENERATORS = [
+  ...["cryptsetup", "debug", "getty", "gpt-auto", "hibernate-resume", "integritysetup"],
+  ...["rc-local", "run", "system-update", "sysv", "veritysetup"],
 ];
 
 export const KUBELET_CLIENT_PEM = "/var/lib/kubelet/pki/kubelet-client-current.pem";
@@ -60,9 +66,18 @@ export async function issueKubeletCertificate(root, name, controlPlane) {
   symlinkSync(pem, join(root, KUBELET_CLIENT_PEM));
 }
 
+/** Nearly all of it is /usr, which the nodes share under an overlay each. */
+async function copyBaseSystem(rootfs, root) {
+  const [usr, upper, work] = [join(root, "usr"), `${root}-usr/upper`, `${root}-usr/work`];
+  for (const folder of [usr, upper, work]) mkdirSync(folder, { recursive: true });
+  const rest = readdirSync(rootfs).filter((name) => name !== "usr");
+  await run("cp", ["-a", "--reflink=auto", ...rest, root], { cwd: rootfs });
+  await run("mount", ["-t", "overlay", "-o", `lowerdir=${rootfs}/usr,upperdir=${upper},workdir=${work}`, "usr", usr]);
+}
+
 /** Fills `root` with a node laid out as kubeadm leaves one. The agent is not installed. */
 export async function provision({ root, name, network, controlPlane, lab }) {
-  await run("cp", ["-a", "--reflink=auto", lab.rootfs, root]);
+  await copyBaseSystem(lab.rootfs, root);
   cpSync(fileURLToPath(new URL("node-files", import.meta.url)), root, { recursive: true });
   copyFileSync(lab.binaries.kubelet, join(root, "usr/bin/kubelet"));
   copyFileSync(lab.images, join(root, "opt/lab-images.tar"));
@@ -71,6 +86,8 @@ export async function provision({ root, name, network, controlPlane, lab }) {
   const units = join(root, "etc/systemd/system");
   for (const unit of MASKED_UNITS) symlinkSync("/dev/null", join(units, unit));
   symlinkSync("/usr/lib/systemd/system/kubelet.service", join(units, "multi-user.target.wants/kubelet.service"));
+
+  for (const name of MASKED_GENERATORS) writeInto(root, `/etc/systemd/system-generators/systemd-${name}-generator`, "");
 
   await issueKubeletCertificate(root, name, controlPlane);
   const user = { "client-certificate": KUBELET_CLIENT_PEM, "client-key": KUBELET_CLIENT_PEM };

@@ -44,10 +44,14 @@ export function findProgram(name, folders = [...(process.env.PATH ?? "").split(d
     });
 }
 
-/** Polls until `probe` gives something truthy, and returns that. A probe that throws is tried again. */
-export async function waitFor(what, probe, timeoutMs = 60_000) {
+/**
+ * Polls until `probe` gives something truthy, and returns that. A probe that throws is tried again. A pause is
+ * `slowness` times as long as the probe was, so that one which starts programs leaves the processors to the nodes.
+ */
+export async function waitFor(what, probe, timeoutMs = 60_000, slowness = 3) {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
+    const startMs = performance.now();
     let cause;
     try {
       const found = await probe();
@@ -57,6 +61,6 @@ export async function waitFor(what, probe, timeoutMs = 60_000) {
     }
     if (performance.now() > deadline)
       throw new Error(`Gave up after ${timeoutMs / 1000}s waiting for ${what}`, { cause });
-    await sleep(100);
+    await sleep(Math.max(100, Math.min(slowness * (performance.now() - startMs), 1000)));
   }
 }
