@@ -1,7 +1,7 @@
 import { resultWithin, systemClock as clock } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
+import { DECLARATION_FILE, JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
 import { VERSION } from "../base/version.ts";
 import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
@@ -16,12 +16,14 @@ import { Systemd } from "../host/systemd.ts";
 import { unmount } from "../host/unmount.ts";
 import { type Api, ApiClient } from "../kube/client.ts";
 import { KubeClusterApi } from "../kube/cluster-api.ts";
+import { KubeLeases } from "../kube/leases.ts";
 import { KubeNodeApi } from "../kube/node-api.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
 import { KubePodWatch } from "../kube/pod-watch.ts";
 import type { Ports } from "../model/ports.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
 import { FREE_SHIMS_SCRIPT, StuckShims } from "../runtime/stuck-shims.ts";
+import { DeclarationFile } from "../state/declaration.ts";
 import { FileJournal } from "../state/journal.ts";
 import { PodCache } from "../state/pod-cache.ts";
 import { FileStore } from "../state/store.ts";
@@ -102,6 +104,8 @@ export async function assemblePorts(
     podApi: new KubePodApi(api, nodeName, clock),
     nodeApi: new KubeNodeApi(api, nodeName, clock),
     clusterApi: new KubeClusterApi(api, nodeName, clock),
+    leases: new KubeLeases(api, nodeName, clock),
+    declarations: new DeclarationFile(DECLARATION_FILE, clock),
     webhooks,
     volumes: new HostVolumes({
       kubeletRootDir,

@@ -7,6 +7,7 @@ import { EFFECTS, type Taint } from "../plan/taints.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
 import { conditionOf } from "./conditions.ts";
+import { LEASES_PATH } from "./leases.ts";
 import { taintsOf } from "./node-patches.ts";
 import { readLabels } from "./read-selector.ts";
 import { readWebhooks } from "./read-webhooks.ts";
@@ -54,8 +55,7 @@ export class KubeClusterApi implements ClusterApi {
   }
 
   async peers(signal: AbortSignal): Promise<Peer[] | undefined> {
-    const path = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-    const leases = await this.#read(path, signal, { limit: String(MOST_LEASES) });
+    const leases = await this.#read(LEASES_PATH, signal, { limit: String(MOST_LEASES) });
     if (leases === undefined) return undefined;
     const names = objectsOf(fieldsOf(leases)["items"])
       .filter((lease) => this.#showsLiveKubelet(lease))

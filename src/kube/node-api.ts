@@ -7,6 +7,7 @@ import type { Taint, TaintChange } from "../plan/taints.ts";
 import { stillAttached } from "./attachments.ts";
 import { againAfter, type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
 import { apiTime, conditionOf } from "./conditions.ts";
+import { LEASES_PATH, microTime } from "./leases.ts";
 import {
   addTaintsPatch,
   clearShutdownConditionPatch,
@@ -81,8 +82,8 @@ export class KubeNodeApi implements NodeApi {
   }
 
   async renewLease(signal: AbortSignal): Promise<void> {
-    const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${this.#name}`;
-    const renewTime = this.#clock.wallTime().toISOString().replace("Z", "000Z");
+    const path = `${LEASES_PATH}/${this.#name}`;
+    const renewTime = microTime(this.#clock.wallTime());
     await this.#api.request({ method: "PATCH", path, body: { spec: { renewTime } }, signal });
   }
 

@@ -1,6 +1,7 @@
 /** The stored formats. A change that older files would not pass needs a new version, and a migration from each older one. */
 import * as z from "zod";
 import { GUARD_IDS } from "../plan/drill.ts";
+import { NODE_STEPS } from "../plan/node-steps.ts";
 import { IN_TREE_DISKS, type Pod } from "../plan/pod.ts";
 import { TIERS } from "../plan/policy.ts";
 import { OPERATORS } from "../plan/selector.ts";
@@ -8,6 +9,7 @@ import { JUDGED, type Webhook } from "../plan/webhooks.ts";
 import type { PodEnd } from "./pod-end.ts";
 import {
   API_RESULTS,
+  type Declaration,
   PRE_STOP_RESULTS,
   OUTCOMES,
   POD_RESULTS,
@@ -17,6 +19,8 @@ import {
   type StageReport,
   TRIGGERS,
   type VolumeReport,
+  WAIT_ENDINGS,
+  type WaitReport,
 } from "./report.ts";
 import { traits } from "./traits-format.ts";
 
@@ -129,6 +133,12 @@ export const drillOrder = z.object({
   ignoredGuards: z.array(z.enum(GUARD_IDS)).readonly(),
 });
 
+const declaration: z.ZodType<Declaration> = z.object({
+  cluster: z.boolean(),
+  withinMs: z.number().optional(),
+  reason: z.string().optional(),
+});
+
 export const shutdownFile = z.object({
   bootId: z.string(),
   trigger: z.enum(TRIGGERS),
@@ -149,6 +159,12 @@ export const shutdownFile = z.object({
   /** taintsOnReturn have had their turn. */
   returnTainted: z.boolean().optional(),
   drill: drillOrder.optional(),
+  declared: declaration.optional(),
+  declarationFaults: z.array(z.string()).readonly().optional(),
+  /** What the wait for the peers of a cluster shutdown has found. A process that takes over plans by the same. */
+  joined: z
+    .object({ keepsPods: z.boolean(), mustDetach: z.array(z.string()).readonly(), lagMs: z.number().optional() })
+    .optional(),
 });
 
 const times = { startMs: z.number().optional(), endMs: z.number().optional() };
@@ -196,6 +212,14 @@ const stageReport: z.ZodType<StageReport> = z.object({
   pods: z.number(),
 });
 
+const waitReport: z.ZodType<WaitReport> = z.object({
+  step: z.enum(NODE_STEPS),
+  startMs: z.number(),
+  endMs: z.number(),
+  ending: z.enum(WAIT_ENDINGS),
+  peers: z.array(z.object({ node: z.string(), step: z.enum(NODE_STEPS) })),
+});
+
 const problem: z.ZodType<Problem> = z.object({ step: z.string(), pod: z.string().optional(), message: z.string() });
 
 export const reportFile: z.ZodType<Report> = z.object({
@@ -214,6 +238,8 @@ export const reportFile: z.ZodType<Report> = z.object({
   volumes: z.array(volumeReport).optional(),
   problems: z.array(problem),
   drill: drillOrder.extend({ returnMs: z.number().optional() }).optional(),
+  declared: declaration.optional(),
+  waits: z.array(waitReport).optional(),
 });
 
 /** One line of the journal. Of two about the same thing, the later holds. */
@@ -239,6 +265,7 @@ export const journalEntry = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("pod"), report: podReport }),
   z.object({ kind: z.literal("volume"), report: volumeReport }),
   z.object({ kind: z.literal("stage"), report: stageReport }),
+  z.object({ kind: z.literal("wait"), report: waitReport }),
   z.object({ kind: z.literal("problem"), problem }),
 ]);
 

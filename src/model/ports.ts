@@ -10,8 +10,9 @@ import type { Selector } from "../plan/selector.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import type { JournalEntry, ShutdownRecord } from "./formats.ts";
+import type { Leases } from "./leases.ts";
 import type { Exit, PodEnd } from "./pod-end.ts";
-import type { Report } from "./report.ts";
+import type { Declaration, Report } from "./report.ts";
 
 export interface Logind {
   /** Calls back with whether a shutdown is under way: on logind's signal, and on every `refresh`. */
@@ -279,6 +280,19 @@ export interface Journal {
   clear(): void;
 }
 
+export interface FoundDeclaration {
+  /** Absent if nothing in it can be used. */
+  readonly declared?: Declaration | undefined;
+  readonly ageMs: number;
+  /** What is wrong with it. */
+  readonly faults: readonly string[];
+}
+
+export interface Declarations {
+  /** Reads the declaration and removes it, so that it holds for one shutdown. Never rejects. */
+  take(): Promise<FoundDeclaration | undefined>;
+}
+
 export interface Ports {
   readonly settings: Settings;
   readonly site: Site & {
@@ -298,6 +312,8 @@ export interface Ports {
   readonly podApi: PodApi;
   readonly nodeApi: NodeApi;
   readonly clusterApi: ClusterApi;
+  readonly leases: Leases;
+  readonly declarations: Declarations;
   readonly webhooks: KeptWebhooks;
   readonly volumes: Volumes;
   readonly store: Store;

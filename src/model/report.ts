@@ -1,4 +1,5 @@
 import type { DrillOrder } from "../plan/drill.ts";
+import type { NodeStep } from "../plan/node-steps.ts";
 import type { PodRef } from "../plan/pod.ts";
 import type { Tier } from "../plan/policy.ts";
 
@@ -70,6 +71,32 @@ export interface StageReport {
   readonly endMs?: number | undefined;
 }
 
+/** What was said of a shutdown just before it began. */
+export interface Declaration {
+  /** All nodes go down. */
+  readonly cluster: boolean;
+  /** The agent is to be done this long after the declaration. */
+  readonly withinMs?: number | undefined;
+  readonly reason?: string | undefined;
+}
+
+/**
+ * "passed": no peer was behind any more. "silent": the last of them gave no sign for 15 s. "time": they were still
+ * behind when the wait had to end. "blind": the API or the reader role was missing, so it went by the clock.
+ */
+export const WAIT_ENDINGS = ["passed", "silent", "time", "blind", "cancelled"] as const;
+export type WaitEnding = (typeof WAIT_ENDINGS)[number];
+
+export interface WaitReport {
+  /** The step of this node that waited. "workloads" waited for the peers to begin, and "done" held the host up. */
+  readonly step: NodeStep;
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly ending: WaitEnding;
+  /** A few of those it waited for, the last first, each at the step at which it was last seen behind. */
+  readonly peers: readonly { readonly node: string; readonly step: NodeStep }[];
+}
+
 export interface Problem {
   readonly step: string;
   readonly pod?: string | undefined;
@@ -99,4 +126,7 @@ export interface Report {
   readonly volumes?: readonly VolumeReport[] | undefined;
   readonly problems: readonly Problem[];
   readonly drill?: DrillReport | undefined;
+  readonly declared?: Declaration | undefined;
+  /** Absent if it waited for no other node. */
+  readonly waits?: readonly WaitReport[] | undefined;
 }

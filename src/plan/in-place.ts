@@ -7,12 +7,15 @@ import { applies, place } from "./placement.ts";
 import { IN_PLACE_ANNOTATION, isOfDaemonSet, type Pod } from "./pod.ts";
 import type { Policy, Rule, Site } from "./policy.ts";
 import { mayJudge, serves, type Webhook, webhookInOwnWay } from "./webhooks.ts";
+import type { WholeCluster } from "./whole-cluster.ts";
 
-/** What the reader role shows. */
+/** What the reader role shows, and what has been declared. */
 export interface ClusterView {
   readonly webhooks: readonly Webhook[];
   /** Undefined if they are not known, which counts as none. */
   readonly peers?: readonly Peer[] | undefined;
+  /** Set in a cluster shutdown. */
+  readonly whole?: WholeCluster | undefined;
 }
 
 export const NOTHING_SEEN: ClusterView = { webhooks: [] };
@@ -28,6 +31,14 @@ export type InPlaceOf = (pod: Pod) => InPlace | undefined;
 
 /** The answer also holds for a pod that arrives after `pods` were listed. */
 export function decideInPlace(pods: readonly Pod[], policy: Policy, site: Site, cluster: ClusterView): InPlaceOf {
+  const { whole } = cluster;
+  if (!whole?.keepsPods) return inAnyShutdown(pods, policy, site, cluster);
+  const usual = inAnyShutdown(pods, policy, site, { ...cluster, peers: [] });
+  const stays = (pod: Pod): boolean => canRestartInPlace(pod) && !whole.mustDetach.includes(pod.runtimeUid);
+  return (pod) => usual(pod) ?? (stays(pod) ? { reason: "goes down with the whole cluster" } : undefined);
+}
+
+function inAnyShutdown(pods: readonly Pod[], policy: Policy, site: Site, cluster: ClusterView): InPlaceOf {
   const backends = backendsAmong(pods, cluster.webhooks);
   const hasBackendThatStays = backends.some((pod) => webhookNeed(pod, backends, cluster));
   const servedHere = cluster.webhooks.filter((webhook) => backends.some((pod) => serves(pod, webhook)));

@@ -34,7 +34,7 @@ export function planShutdown(
     .filter((pod) => pod.started)
     .map((pod) => withWayOut(pod, place(pod, policy.rules, site, others), inPlaceOf(pod), policy));
   return {
-    ...schedule(placed, policy, limitMs),
+    ...schedule(placed, policy, limitMs, cluster.whole),
     unstarted: others.filter((pod) => !pod.started && !pod.terminal),
     finished: others.filter((pod) => !pod.started && pod.terminal),
     inPlaceOf,

@@ -4,6 +4,7 @@ import type { Placement } from "./placement.ts";
 import type { Pod } from "./pod.ts";
 import { LATER_TIERS, type Policy, type Tier } from "./policy.ts";
 import { divide } from "./shares.ts";
+import { joinMs, type WholeCluster } from "./whole-cluster.ts";
 
 export interface PlacedPod {
   readonly pod: Pod;
@@ -36,10 +37,14 @@ export interface Stage {
 export interface Schedule {
   readonly stages: readonly Stage[];
   readonly budgetMs: number;
-  /** The budget, or logind's limit if that is lower. */
+  /** The budget, or the limit if that is lower: logind's, or the time that was declared. */
   readonly windowMs: number;
   readonly reserveMs: number;
-  /** The share of their configured time that the stages with work get: 1, or less under a low limit. */
+  /** In a cluster shutdown, the longest wait for the peers to begin. Else 0. */
+  readonly joinMs: number;
+  /** What the stages without work have given up under a low limit, and no stage has got. Waits for peers may use it. */
+  readonly spareMs: number;
+  /** The share of their configured time that the stages with work get: 1, or less under a low limit or with a join. */
   readonly scale: number;
 }
 
@@ -61,42 +66,59 @@ export function payingTier({ tier, part }: Pick<Stage, "tier" | "part">): Tier {
  * Log shippers stop after the priority groups. Where `volumes` may have no time to lend them, they do so only if no
  * pod gets less grace for it.
  */
-export function schedule(pods: readonly PlacedPod[], policy: Policy, limitMs: number): Schedule {
+export function schedule(pods: readonly PlacedPod[], policy: Policy, limitMs: number, whole?: WholeCluster): Schedule {
   const shippers = pods.filter(({ placement }) => isLogShipper(placement));
   const others = pods.filter(({ placement }) => !isLogShipper(placement));
-  const apart = layOut(others, shippers, policy, limitMs);
+  const apart = layOut(others, shippers, policy, limitMs, whole);
   if (shippers.length === 0 || (policy.tierPeriodsMs.volumes > 0 && apart.windowMs === apart.budgetMs)) return apart;
 
   const note = "; for lack of time it stops with its priority group";
   const grouped = shippers.map((entry) => ({ ...entry, reason: entry.reason + note }));
-  const together = layOut([...others, ...grouped], [], policy, limitMs);
+  const together = layOut([...others, ...grouped], [], policy, limitMs, whole);
   const gracesMs = new Map(apart.stages.flatMap((stage) => stage.pods.map(({ pod, graceMs }) => [pod, graceMs])));
   const gains = ({ pod, graceMs }: PlannedPod): boolean => graceMs > (gracesMs.get(pod) ?? 0);
   return together.stages.some((stage) => stage.pods.some(gains)) ? together : apart;
 }
 
-function layOut(pods: readonly PlacedPod[], shippers: readonly PlacedPod[], policy: Policy, limitMs: number): Schedule {
+/**
+ * In a cluster shutdown every tier keeps its period, with or without pods, so that it begins at the same offset on all
+ * nodes. The join comes first, less what the first peer has had of it. A node that does not see its peers may be the
+ * last to begin, so it stops its workloads at once and lets the join's time pass before storage.
+ */
+function layOut(
+  pods: readonly PlacedPod[],
+  shippers: readonly PlacedPod[],
+  policy: Policy,
+  limitMs: number,
+  whole: WholeCluster | undefined,
+): Schedule {
   const hasVolumes = [...pods, ...shippers].some(({ pod }) => pod.externalStorage);
   const hasWork = (slot: Slot): boolean => (slot.tier === "volumes" ? hasVolumes : slot.pods.length > 0);
 
   const budget = budgetMs(policy);
   const windowMs = Math.min(budget, limitMs);
   const reserve = reserveMs(policy, windowMs);
+  const join = whole ? joinMs(windowMs) : 0;
+  const roomMs = windowMs - reserve - join;
   // Under a low limit the empty stages give up their time first, and only then is the rest scaled.
   const wanted = fillSlots(pods, policy).map((slot) =>
-    windowMs === budget || hasWork(slot) ? slot : { ...slot, periodMs: 0 },
+    windowMs === budget || whole || hasWork(slot) ? slot : { ...slot, periodMs: 0 },
   );
   const wantedMs = sum(wanted.map(({ periodMs }) => periodMs));
-  const scale = wantedMs > windowMs - reserve ? (windowMs - reserve) / wantedMs : 1;
-  const spareMs = Math.max(0, Math.floor(windowMs - reserve - wantedMs));
+  const scale = wantedMs > roomMs ? roomMs / wantedMs : 1;
+  const freedMs = Math.max(0, Math.floor(roomMs - wantedMs));
   const slots = wanted
     .map((slot) => ({ ...slot, periodMs: Math.floor(slot.periodMs * scale) }))
-    .flatMap((slot) => (slot.tier === "volumes" ? lendToShippers(slot, shippers, spareMs) : splitIntoParts(slot)));
+    .flatMap((slot) => (slot.tier === "volumes" ? lendToShippers(slot, shippers, freedMs) : splitIntoParts(slot)));
 
-  let latestEndMs = 0;
-  let nextStartMs = 0;
+  const isBlind = whole?.lagMs === undefined;
+  const firstStorage = slots.find(({ tier }) => tier === "storage");
+  let latestEndMs = isBlind ? 0 : Math.max(0, join - whole.lagMs);
+  let nextStartMs = latestEndMs;
   const stages = slots.map((slot): Stage => {
-    const latestStartMs = nextStartMs;
+    if (isBlind && slot === firstStorage) latestEndMs += join;
+    const waitsForPeers = whole && slot.tier !== "workloads" && slot.tier !== "volumes";
+    const latestStartMs = (nextStartMs = waitsForPeers ? latestEndMs : nextStartMs);
     latestEndMs += slot.periodMs;
     const availableMs = latestEndMs - latestStartMs;
     const planned = slot.pods.map((entry) => ({
@@ -106,7 +128,8 @@ function layOut(pods: readonly PlacedPod[], shippers: readonly PlacedPod[], poli
     nextStartMs += slot.tier === "volumes" && hasVolumes ? availableMs : Math.min(wantMs(slot.pods), availableMs);
     return { ...slot, latestStartMs, latestEndMs, pods: planned };
   });
-  return { stages, budgetMs: budget, windowMs, reserveMs: reserve, scale };
+  const spareMs = Math.min(freedMs, Math.max(0, Math.floor(roomMs - sum(slots.map(({ periodMs }) => periodMs)))));
+  return { stages, budgetMs: budget, windowMs, reserveMs: reserve, joinMs: join, spareMs, scale };
 }
 
 /** A slot for each configured period. */

@@ -10,7 +10,7 @@ const LIMIT_READ_CAP_MS = 200;
 
 /** logind's timer runs on the limit of this very moment. The one last seen serves only if that cannot be read. */
 export async function newRecord(
-  { site, clock, settings, logind, log }: Ports,
+  { site, clock, settings, logind, log, declarations }: Ports,
   trigger: Trigger,
   startMs: number,
   lastSeenLimitMs = Infinity,
@@ -21,15 +21,20 @@ export async function newRecord(
     LIMIT_READ_CAP_MS,
     reading.catch(warnOf(log, "logind's limit cannot be read")),
   );
+  const found = trigger === "drill" ? undefined : await resultWithin(clock, LIMIT_READ_CAP_MS, declarations.take());
+  const { declared, ageMs = 0, faults = [] } = found ?? {};
+  const withinMs = Math.max(0, Math.floor(clock.nowMs() - ageMs - startMs + (declared?.withinMs ?? Infinity)));
   return {
     bootId: site.bootId,
     trigger,
     startedAt: new Date(clock.wallTime().getTime() - (clock.nowMs() - startMs)).toISOString(),
     startMs,
-    deadlineMs: startMs + Math.min(budgetMs(settings), limitMs ?? lastSeenLimitMs),
+    deadlineMs: startMs + Math.min(budgetMs(settings), limitMs ?? lastSeenLimitMs, withinMs),
     stoppedKubelet: false,
     released: false,
     missed: [],
+    ...(declared && { declared }),
+    ...(faults.length > 0 && { declarationFaults: faults }),
   };
 }
 

@@ -9,6 +9,7 @@ import type {
   Report,
   StageReport,
   VolumeReport,
+  WaitReport,
 } from "../model/report.ts";
 import { wasKilled } from "../model/summary.ts";
 import { budgetMs } from "../plan/budget.ts";
@@ -36,6 +37,7 @@ export class Recorder {
   readonly #stages = new Map<string, StageReport>();
   readonly #pods = new Map<string, PodReport>();
   readonly #volumes = new Map<string, VolumeReport>();
+  readonly #waits: WaitReport[] = [];
   readonly #problems: Problem[] = [];
   #finished = false;
   #revision = 0;
@@ -52,6 +54,7 @@ export class Recorder {
     if (entry.kind === "stage") this.#stages.set(stageName(entry.report), entry.report);
     if (entry.kind === "pod") this.#pods.set(entry.report.uid, entry.report);
     if (entry.kind === "volume") this.#volumes.set(entry.report.id, entry.report);
+    if (entry.kind === "wait") this.#waits.push(entry.report);
     if (entry.kind === "problem") this.#problems.push(entry.problem);
   }
 
@@ -66,7 +69,10 @@ export class Recorder {
     const { log } = this.#ports;
     if (plan.scale < 1) {
       const fields = { window: formatDuration(plan.windowMs), budget: formatDuration(plan.budgetMs) };
-      log.warn(fields, `logind's limit is short, so the plan is scaled to ${Math.round(plan.scale * 100)}%`);
+      const { declared } = this.#record;
+      const scaled = `the plan is scaled to ${Math.round(plan.scale * 100)}%`;
+      if (declared?.cluster || declared?.withinMs) log.info(fields, `For the declared shutdown ${scaled}`);
+      else log.warn(fields, `logind's limit is short, so ${scaled}`);
     }
     for (const stage of plan.stages) {
       this.#updateStage(stage, {});
@@ -149,6 +155,14 @@ export class Recorder {
     this.problem("volume", `${this.#volumes.get(id)?.name} stays in use: ${reason}`);
   }
 
+  /** `sinceMs` is on the monotonic clock. */
+  waited(wait: Pick<WaitReport, "step" | "ending" | "peers">, sinceMs: number): void {
+    const times = { startMs: Math.round(sinceMs - this.#record.startMs), endMs: this.#elapsedMs() };
+    this.#note({ kind: "wait", report: { ...wait, ...times } });
+    const fields = { step: wait.step, ending: wait.ending, last: wait.peers[0]?.node };
+    this.#ports.log.info({ ...fields, took: formatDuration(times.endMs - times.startMs) }, "Waited for other nodes");
+  }
+
   problem(step: string, message: string, pod?: PodRef): void {
     const problem = { step, pod: pod && podName(pod), message };
     this.#note({ kind: "problem", problem });
@@ -175,7 +189,7 @@ export class Recorder {
 
   #report(outcome: Outcome): Report {
     const { site, settings } = this.#ports;
-    const { bootId, trigger, startedAt, startMs, deadlineMs, drill } = this.#record;
+    const { bootId, trigger, startedAt, startMs, deadlineMs, drill, declared } = this.#record;
     return {
       agentVersion: site.agentVersion,
       node: site.nodeName,
@@ -192,6 +206,8 @@ export class Recorder {
       volumes: this.volumes(),
       problems: [...this.#problems],
       ...(drill && { drill }),
+      ...(declared && { declared }),
+      ...(this.#waits.length > 0 && { waits: [...this.#waits] }),
     };
   }
 

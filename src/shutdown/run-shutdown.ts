@@ -66,6 +66,7 @@ function takeUp(
   const earlier = keepsRecord ? ports.journal.read() : [];
   const recorder = new Recorder(ports, first, mode, earlier);
   if (resumes) recorder.problem("agent", "the agent died in mid-shutdown, and a new process goes on from its journal");
+  else for (const fault of first.declarationFaults ?? []) recorder.problem("declaration", fault);
 
   let saveFailed = false;
   const noteUnsaved = (error: unknown): void => {

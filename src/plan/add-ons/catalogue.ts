@@ -18,3 +18,8 @@ export const CATALOGUE: readonly AddOn[] = [
   VOLUME_SERVERS,
   LOGS,
 ];
+
+/** Whether a pod with a volume of this CSI driver has to end for good, even in a cluster shutdown. */
+export function needsDetach(driver: string): boolean {
+  return CATALOGUE.some(({ detachingDriver }) => detachingDriver === driver);
+}

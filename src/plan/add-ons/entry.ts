@@ -65,6 +65,8 @@ export interface AddOn {
   /** Why its pods stop where they do, if their reasons do not say it all. */
   readonly note?: string;
   readonly roles: readonly Role[];
+  /** Its CSI driver, if its volumes have to be detached before it stops, even when the whole cluster goes down. */
+  readonly detachingDriver?: string;
   /** The paths that were read, by GitHub repository. One on another branch than the default begins `branch:`. */
   readonly sources: Readonly<Record<string, readonly string[]>>;
   /** The add-on itself, and not a pod shaped like it, has been through a shutdown. */

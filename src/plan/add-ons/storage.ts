@@ -57,6 +57,7 @@ const ROOK: AddOn = {
 const LONGHORN: AddOn = {
   name: "Longhorn",
   note: "A share manager exports a Longhorn volume. Unstaging and detaching that, or any other, takes the manager and the instance manager.",
+  detachingDriver: "driver.longhorn.io",
   roles: [
     {
       pods: "Share managers",

@@ -98,6 +98,7 @@ export class AgentProcess {
       runtime: runtimePort(node, this),
       volumes: volumesPort(node, this),
       ...apiPorts(node, this),
+      declarations: { take: async () => undefined },
       logind: {
         onPreparing: (listener) => (this.#listener = listener),
         refresh: () => {

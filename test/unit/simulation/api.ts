@@ -158,7 +158,13 @@ export function apiPorts(node, process) {
     peers: (signal) => read(signal, scenario.hasPeer ? [{ name: "peer" }] : []),
   };
 
-  return { podApi, nodeApi, clusterApi };
+  const leases = {
+    say: (_step, _note, signal) => request(signal, () => {}),
+    withdraw: (signal) => request(signal, () => {}),
+    list: (_steps, _page, signal) => read(signal, { leases: [] }),
+  };
+
+  return { podApi, nodeApi, clusterApi, leases };
 }
 
 /** Follows the API with its latency, and stands still while the API serves no reads. */

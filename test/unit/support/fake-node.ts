@@ -68,6 +68,11 @@ export class FakeNode {
   /** Undefined without the reader role. */
   webhooks;
   peers;
+  /** Gives the other nodes' Leases as they are now. Undefined without the reader role. */
+  peerLeases;
+  /** What this node's Lease has been told: `atMs`, `step`, and the note's fields. */
+  said = [];
+  declarations = [];
   volumesInUse = [];
   /** From the first delisting. */
   detachMs = 0;
@@ -88,6 +93,8 @@ export class FakeNode {
       podApi: this.#podApi(),
       nodeApi: this.#nodeApi(),
       clusterApi: { webhooks: async () => this.webhooks, peers: async () => this.peers },
+      leases: this.#leases(),
+      declarations: { take: async () => this.declarations.shift() },
       webhooks: new WebhookCache([], () => {}),
       podWatch: { restart: async () => {}, pause: () => this.#note("pause watch") },
       volumes: { list: async () => [], neverMounted: async () => [], stillMounted: async () => [] },
@@ -224,7 +231,24 @@ export class FakeNode {
   async #request(what, signal) {
     if (this.api === "hanging") await this.clock.sleep(5000, signal);
     if (this.api !== "up" || signal.aborted) throw new Error(`the API is ${this.api}`);
-    this.#note(what);
+    if (what) this.#note(what);
+  }
+
+  #leases() {
+    const say = async (step, note, signal) => {
+      await this.#request(undefined, signal);
+      this.said.push({ atMs: this.clock.nowMs(), step, ...note });
+    };
+    return {
+      say,
+      withdraw: (signal) => say(undefined, {}, signal),
+      list: async (steps, page = "0", signal) => {
+        await this.#request(undefined, signal);
+        const all = this.peerLeases?.().filter(({ step = "none" }) => steps.includes(step));
+        const end = Number(page) + 50;
+        return all && { leases: all.slice(Number(page), end), next: all.length > end ? String(end) : undefined };
+      },
+    };
   }
 
   #podApi() {
