@@ -6,8 +6,8 @@ import { SlowestFirst } from "./test/runner/slowest-first.ts";
 /** Each runs with no other lab beside it. The first needs all the processors; the rest have about a second to spare. */
 const ALONE = ["full-node", "api-outage", "logind-limit", "plan"].map((name) => `test/e2e/${name}.test.ts`);
 
-const project = (name, options) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], expect: { requireAssertions: true }, ...options },
+const project = (name, { expect, ...options }) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], expect: { requireAssertions: true, ...expect }, ...options },
 });
 
 /** Without the parts that test/run.ts builds, these files can be listed but not run. */
@@ -16,7 +16,7 @@ const realNodes = {
   testTimeout: 240_000,
   hookTimeout: 300_000,
   // Most probes start a program, and at the default of 50 ms they would take a processor.
-  expect: { requireAssertions: true, poll: { interval: 250 } },
+  expect: { poll: { interval: 250 } },
 };
 
 export default defineConfig({
@@ -30,6 +30,7 @@ export default defineConfig({
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
       project("e2e", { ...realNodes, exclude: ALONE, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
       project("e2e-alone", { ...realNodes, include: ALONE, maxWorkers: 1, sequence: { groupOrder: 2 } }),
+      project("cluster", { ...realNodes, testTimeout: 600_000, maxWorkers: 1, sequence: { groupOrder: 3 } }),
     ],
   },
 });

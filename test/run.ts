@@ -1,4 +1,4 @@
-// npm test [-- --unit | --e2e] [FILE...]
+// npm test [-- --unit | --e2e | --cluster] [FILE...]
 import { spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -13,8 +13,9 @@ import { runVisibly } from "./lab/shell.ts";
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--reporter=./test/runner/times-reporter.ts"];
 const { values, positionals: files } = parseArgs({
   allowPositionals: true,
-  options: { unit: { type: "boolean" }, e2e: { type: "boolean" } },
+  options: { unit: { type: "boolean" }, e2e: { type: "boolean" }, cluster: { type: "boolean" } },
 });
+const onlyRealNodes = values.e2e || values.cluster;
 const inCi = !["", "0", "false"].includes(process.env.CI ?? "");
 
 function shout(text) {
@@ -26,13 +27,13 @@ async function realNodeTests() {
   const missing = [...(await missingPrerequisites()), ...missingHelm()];
   if (missing.length > 0) {
     shout(`THE REAL-NODE TESTS DID NOT RUN.\n${describeMissing(missing)}`);
-    return inCi || values.e2e ? 1 : 0;
+    return inCi || onlyRealNodes ? 1 : 0;
   }
   const scratch = mkdtempSync(join(tmpdir(), "ksa-results-"));
   try {
     const results = join(scratch, "e2e.json");
     const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
-    const args = [...VITEST, "--project=e2e*", ...reporters, ...files];
+    const args = [...VITEST, `--project=${values.cluster ? "cluster" : "e2e*"}`, ...reporters, ...files];
     const launch = (parts) =>
       spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
         stdio: "inherit",
@@ -50,7 +51,7 @@ async function realNodeTests() {
 }
 
 const projects = values.unit ? ["--project=unit"] : ["--project=unit", "--project=package"];
-const quick = values.e2e
+const quick = onlyRealNodes
   ? 0
   : await runVisibly(process.execPath, [...VITEST, "--reporter=default", ...projects, ...files]);
 process.exit(quick || (values.unit ? 0 : await realNodeTests()));

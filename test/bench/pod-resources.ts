@@ -34,7 +34,7 @@ async function usageOf(node, pattern) {
 const millicores = (from, to) => (to.cpuUs - from.cpuUs) / (to.atMs - from.atMs);
 
 async function measure() {
-  const lab = await startLab({ nodeNames: ["node-a"], progress: console.log });
+  const lab = await startLab({ progress: console.log });
   const [node] = lab.nodes;
   const release = new Release(lab);
   await release.apply();

@@ -26,7 +26,7 @@ export class Rig {
   contender;
 
   static async start() {
-    const { controlPlane, timeline, nodes } = await startLab({ progress: console.error });
+    const { controlPlane, timeline, nodes } = await startLab({ nodeCount: 2, progress: console.error });
     const [node, otherNode] = nodes;
     node.write(...ROOMY_LIMIT);
     await otherNode.cutPower();

@@ -2,10 +2,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
 import { container, daemonSet, deployment, hostPath, pod } from "../lab/workloads.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const slow = { containers: [container("main", { onTerm: 1 })], terminationGracePeriodSeconds: 5 };
 

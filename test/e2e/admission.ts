@@ -42,7 +42,7 @@ export function webhookConfiguration(s, name, clientConfig, rules, extra = {}) {
 /** The Deployment and the Service of a backend called `name`. It counts as one container. */
 export async function backend(s, name, spec = {}) {
   const { cert, key } = await s.controlPlane.ca.issue(name, `/CN=${name}`, `${name}.${s.namespace}.svc`);
-  for (const node of [s.node, s.otherNode].filter(Boolean)) {
+  for (const node of s.nodes) {
     for (const [file, text] of Object.entries({ cert, key })) node.write(`${FOLDER}/${name}/${file}`, text);
     node.write(`${FOLDER}/server.mjs`, readFileSync(new URL("../lab/webhook-server.mjs", import.meta.url), "utf8"));
     if (!existsSync(join(node.root, FOLDER, "node"))) copyFileSync(process.execPath, join(node.root, FOLDER, "node"));

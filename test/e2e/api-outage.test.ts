@@ -3,10 +3,9 @@ import { AGENT_UNIT, lastReport } from "../lab/agent.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { expectLadderClimbed, expectLadderTerminated, LADDER, startLadder } from "./ladder.ts";
 import { beginBehindProxy } from "./proxied.ts";
-import { beginScenario, explainFailures, isTerminal, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 /** Holds the report against the API: no write may be missing from both. Returns what it says of the statuses. */
 async function accountedStatuses(s) {

@@ -5,9 +5,10 @@ import { usingDevice } from "../lab/csi/objects.ts";
 import { waitFor } from "../lab/shell.ts";
 import { pod, statefulSet } from "../lab/workloads.ts";
 import { WHOLE_DIARY, withDisks } from "./disks.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const IN_PLACE = { annotations: { "kubelet-shutdown-agent/restart-in-place": "true" } };
 const PINNED = { nodeSelector: { "kubernetes.io/hostname": "node-a" } };

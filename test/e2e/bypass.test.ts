@@ -4,10 +4,9 @@ import { using } from "../lab/csi/objects.ts";
 import { container, execHook, pod } from "../lab/workloads.ts";
 import { LONG_NAME, withDisks } from "./disks.ts";
 import { expectLadderClimbed, expectLadderTerminated, startLadder } from "./ladder.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const BYPASS = { bypassLogind: true };
 

@@ -7,10 +7,9 @@ import { container, execHook, hostPath, job, pod, statefulSet } from "../lab/wor
 import { withDisks } from "./disks.ts";
 import { expectLadderClimbed, expectLadderTerminated, startLadder } from "./ladder.ts";
 import { metricsOf } from "./operator.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const agentPid = (s) => s.node.sh(`systemctl show --property=MainPID --value ${AGENT_UNIT}`);
 

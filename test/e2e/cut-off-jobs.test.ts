@@ -1,10 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { container, job } from "../lab/workloads.ts";
 import { expectJobsRunAgain, interruptibleJobs } from "./jobs.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 describe.each(BOTH_FORMS)("with %s, Jobs that exit 0 on SIGTERM run again", (_, form) => {
   test("when the API is away from before the shutdown until after the boot, and one that had finished does not", async () => {

@@ -4,9 +4,10 @@ import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
 import { ApiClient } from "../../src/kube/client.ts";
 import { systemClock } from "../../src/base/clock.ts";
-import { beginScenario, explainFailures } from "./scenario.ts";
+import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 let s, asAgent;
 

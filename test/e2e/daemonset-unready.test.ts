@@ -4,10 +4,9 @@ import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 /** Waits until node-a's pod says `cause` in an Event, as kubectl describe shows it. Its log must say so too. */
 async function expectUnready(s, cause) {

@@ -8,9 +8,10 @@ import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, job, hostPath, pod, statefulSet } from "../lab/workloads.ts";
 import { expectInService } from "./operator.ts";
-import { beginScenario, explainFailures } from "./scenario.ts";
+import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const AS_POD = { asPod: true };
 const inPod = (s, args) => s.release.exec(s.node, "kubelet-shutdown-agent", ...args.split(" "));
@@ -93,7 +94,7 @@ test("the drill's guards see a budget that has room for only one of two pods, an
 test("a rolling upgrade stops no workload, a wrong one halts at one node, and uninstalling leaves nothing", async () => {
   const s = await beginScenario(undefined, AS_POD);
   await s.start(3, deployment("web"), statefulSet("db"), pod("bare"));
-  const nodes = [s.node, s.otherNode];
+  const { nodes } = s;
   const uids = async () => (await s.release.pods()).map(({ metadata }) => metadata.uid);
   const before = await uids();
   const proxy = await ApiProxy.start(s.controlPlane, s.node.name);

@@ -12,10 +12,9 @@ import {
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, pod, statefulSet } from "../lab/workloads.ts";
 import { expectInService, ksa } from "./operator.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const PACKAGE = "kubelet-shutdown-agent";
 const unitProperty = (node, name, unit = AGENT_UNIT) => node.sh(`systemctl show --property=${name} --value ${unit}`);

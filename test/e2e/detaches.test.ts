@@ -6,10 +6,9 @@ import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
 import { withDisks } from "./disks.ts";
 import { askAgent } from "./operator.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const DETACH_MS = 3000;
 const IN_PLACE = { annotations: { "kubelet-shutdown-agent/restart-in-place": "true" } };

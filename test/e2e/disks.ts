@@ -17,8 +17,8 @@ afterAll(() => storage?.detachKubeletsLoops());
 
 /** Gives a scenario the CSI driver's pods, which count as one container on node-a, and returns its way to volumes. */
 export async function withDisks(s) {
-  const nodes = [s.node, s.otherNode].filter(Boolean);
-  storage ??= await Storage.start({ ...s, nodes });
+  const { nodes } = s;
+  storage ??= await Storage.start(s);
   const handles = {};
   const faults = [];
 

@@ -9,10 +9,9 @@ import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, mounting, pod } from "../lab/workloads.ts";
 import { grantReaderRole } from "./admission.ts";
 import { withDisks } from "./disks.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 const UPSMON = "/etc/nut/upsmon.conf";

@@ -11,10 +11,9 @@ import {
 import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, execHook, hostPath, pod, statefulSet } from "../lab/workloads.ts";
 import { expectInService, inTerminal, ksa, ksaJson } from "./operator.ts";
-import { beginScenario, explainFailures, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const DRILL = "drill --confirm node-a";
 const WHOLE_DRILL = `${DRILL} --through network`;

@@ -8,9 +8,10 @@ import { grantReaderRole } from "./admission.ts";
 import { withDisks } from "./disks.ts";
 import { expectInService, findingOf, inTerminal, ksa, ksaJson, metricsOf } from "./operator.ts";
 import { beginBehindProxy } from "./proxied.ts";
-import { beginScenario, explainFailures, TERMINATED } from "./scenario.ts";
+import { beginScenario, explainFailures, TERMINATED, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const PINNED = { nodeSelector: { "kubernetes.io/hostname": "node-a" } };
 const kubeletPid = (s) => s.node.sh("systemctl show --property=MainPID --value kubelet");

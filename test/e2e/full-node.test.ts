@@ -2,9 +2,10 @@ import { beforeAll, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
 import { container, deployment } from "../lab/workloads.ts";
 import { beginBehindProxy } from "./proxied.ts";
-import { explainFailures, isTerminal } from "./scenario.ts";
+import { explainFailures, isTerminal, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 /** More than the agent withdraws at once. `npm run bench` has the node with 110. */
 const PODS = 55;

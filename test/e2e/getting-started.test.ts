@@ -2,9 +2,10 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { deployment } from "../lab/workloads.ts";
 import { expectInService } from "./operator.ts";
-import { beginScenario, explainFailures } from "./scenario.ts";
+import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const page = readFileSync("docs/getting-started.md", "utf8");
 const [build, install, check, preview, drill] = [...page.matchAll(/```sh\n([^`]+)```/g)].map(([, block]) => block);

@@ -1,10 +1,9 @@
 import { beforeAll, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
 import { container, deployment, execHook, job, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const hooked = (name, preStop, { ports, ...spec } = {}) =>
   pod(name, { containers: [container("main", { preStop, ports })], ...spec });

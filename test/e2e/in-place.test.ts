@@ -7,9 +7,10 @@ import { container, daemonSet, deployment, hostPath, pod, statefulSet } from "..
 import { backend, grantReaderRole, ON, register } from "./admission.ts";
 import { withDisks } from "./disks.ts";
 import { ksa } from "./operator.ts";
-import { beginScenario, explainFailures, isTerminal, TERMINATED } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal, TERMINATED, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const wish = (value) => ({ annotations: { "kubelet-shutdown-agent/restart-in-place": value } });
 const ON_NODE_A = { nodeSelector: { "kubernetes.io/hostname": "node-a" } };

@@ -2,10 +2,9 @@ import { expect, test } from "vitest";
 import { agentLocks, lastReport, statusLine } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const UBUNTU_FILE = "/usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf";
 const OWN_FILE = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";

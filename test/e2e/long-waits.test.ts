@@ -3,9 +3,10 @@ import { beforeAll, expect, test } from "vitest";
 import { agentLocks, lockHolder } from "../lab/agent.ts";
 import { pod } from "../lab/workloads.ts";
 import { beginBehindProxy } from "./proxied.ts";
-import { explainFailures } from "./scenario.ts";
+import { explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 let s, holderBefore;
 

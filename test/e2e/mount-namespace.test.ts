@@ -2,10 +2,9 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { using, usingDevice } from "../lab/csi/objects.ts";
 import { pod } from "../lab/workloads.ts";
 import { withDisks } from "./disks.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 /** The runtime and the kubelet share a mount namespace whose mounts do not reach the host's, as under KUBENSMNT. */
 const DROP_INS = {

@@ -8,9 +8,10 @@ import { AGENT_UNIT } from "../lab/agent.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures } from "./scenario.ts";
+import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const KUBECONFIG = "/root/.kube/config";
 /** With the others, more than one page. */

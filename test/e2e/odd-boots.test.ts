@@ -4,10 +4,9 @@ import { describe, expect, test } from "vitest";
 import { agentLocks, keptReports, lastReport, lockHolder, statusLine, waitUntilArmed } from "../lab/agent.ts";
 import { container, daemonSet, deployment, hostPath, statefulSet } from "../lab/workloads.ts";
 import { expectInService } from "./operator.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, isTerminal, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 /** While the flag is there, the runtime creates the scenario's containers, and does not get them started. */
 const HOLD_STARTS = `#!/bin/sh

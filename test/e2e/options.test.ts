@@ -2,10 +2,9 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { lastReport, statusLine } from "../lab/agent.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { container, deployment, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, isTerminal, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 describe("keepTerminatedPods and the kubelet's messages, on a node that an admin has cordoned", () => {
   let s;

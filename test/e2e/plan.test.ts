@@ -1,10 +1,9 @@
 import { expect, test } from "vitest";
 import { AGENT_UNIT, lastReport, STATE_DIR } from "../lab/agent.ts";
 import { container, deployment, hostPath, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const CONFIG = { shutdownGracePeriod: "6s", shutdownGracePeriodCriticalPods: "2s" };
 const placed = ({ stages }) => stages.flatMap(({ tier, pods }) => pods.map((pod) => ({ tier, ...pod })));

@@ -3,10 +3,9 @@ import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
 import { expectLadderClimbed, startLadder } from "./ladder.ts";
 import { beginBehindProxy, PROXY_KUBECONFIG } from "./proxied.ts";
-import { explainFailures, withOneNode } from "./scenario.ts";
+import { explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const isList = ({ url, isWatch }) => url.startsWith("/api/v1/pods?") && !isWatch;
 

@@ -3,10 +3,9 @@ import { AGENT_UNIT, keptReports, waitUntilArmed } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, pod } from "../lab/workloads.ts";
 import { ksaJson, metricsOf } from "./operator.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const bootId = (s) => s.node.sh("cat /proc/sys/kernel/random/boot_id");
 const reportsOf = (s, boot) => keptReports(s.node).filter(({ bootId }) => bootId === boot);

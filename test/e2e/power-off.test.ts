@@ -13,9 +13,10 @@ import {
   sidecar,
   statefulSet,
 } from "../lab/workloads.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, isTerminal, REJECTED, TERMINATED } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, isTerminal, REJECTED, TERMINATED, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const critical = { priorityClassName: "system-node-critical" };
 const WORKLOADS = [

@@ -7,10 +7,9 @@ import { waitFor } from "../lab/shell.ts";
 import { container, deployment, pod, service, statefulSet } from "../lab/workloads.ts";
 import { ON, refusePodDeletes, webhookConfiguration } from "./admission.ts";
 import { askNodes, viewOfNode } from "./operator.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, isTerminal, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 test("nodes names the dead replicas that keep a drain waiting, and --repair clears those alone", async () => {
   const s = await beginScenario();

@@ -2,10 +2,9 @@ import { expect, test } from "vitest";
 import { AGENT_UNIT, CONFIG_FILE, lastReport, lockHolder, statusLine, waitUntilArmed } from "../lab/agent.ts";
 import { container, deployment, pod } from "../lab/workloads.ts";
 import { ksa, ksaJson, metricsOf } from "./operator.ts";
-import { beginScenario, explainFailures, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const reload = (node) => node.trySh(`systemctl reload ${AGENT_UNIT}`);
 const processes = async (node) => [

@@ -3,10 +3,9 @@ import { beforeAll, expect, test } from "vitest";
 import { lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, execHook, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const RULES = "kubelet-shutdown-agent.rules.yaml";
 

@@ -1,8 +1,9 @@
 import { beforeAll, expect, test } from "vitest";
 import { container, deployment, hostPath, statefulSet } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 const tolerations = ["not-ready", "unreachable"].map((state) => ({
   key: `node.kubernetes.io/${state}`,

@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
 import { container, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withFeatureGates, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, withFeatureGates } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 withFeatureGates("ContainerRestartRules=true");
 
 const KILLED = 137;

@@ -4,10 +4,9 @@ import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { container, daemonSet, hostPath, job, pod, statefulSet } from "../lab/workloads.ts";
 import { beginBehindProxy, PROXY_KUBECONFIG } from "./proxied.ts";
-import { beginScenario, explainFailures, isTerminal, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const RECOVER = "kubelet-shutdown-agent-recover";
 

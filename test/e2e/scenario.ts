@@ -1,5 +1,5 @@
 import { beforeEach } from "vitest";
-import { AGENT_UNIT, agentLog, CONFIG_FILE, installAgent, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import { AGENT_UNIT, agentLog, configureAgent, installAgent, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
 import { Release } from "../lab/chart.ts";
 import { startLab } from "../lab/lab.ts";
 import { keepApartFromOtherLabs } from "../lab/neighbours.ts";
@@ -20,12 +20,12 @@ export function shortPeriods(workloadSeconds, volumeSeconds = 0) {
 let scenarios = 0;
 let current;
 let lab;
-let nodeNames;
+let nodeCount;
 let featureGates;
 
-/** Call at the top of a test file whose cluster is to have node-a alone. */
-export function withOneNode() {
-  nodeNames = ["node-a"];
+/** Call at the top of a test file whose cluster needs more than node-a. `s.otherNode` is node-b, and `s.nodes` has all. */
+export function withNodes(count) {
+  nodeCount = count;
 }
 
 /** Call at the top of a test file whose API server and kubelets need them. */
@@ -35,7 +35,7 @@ export function withFeatureGates(gates) {
 
 async function startFilesLab() {
   const during = await keepApartFromOtherLabs();
-  const started = await during("setUp", () => startLab({ nodeNames, featureGates }));
+  const started = await during("setUp", () => startLab({ nodeCount, featureGates }));
   return { ...started, release: new Release(started), during };
 }
 
@@ -60,14 +60,14 @@ export function explainFailures() {
   beforeEach(({ onTestFailed }) => onTestFailed(() => current?.explain()));
 }
 
-/** A clean start on the file's lab: both nodes up, no pods, and node-a's agent armed with `config` (default: no file). */
+/** A clean start on the file's lab: all nodes up, no pods, and node-a's agent armed with `config` (default: no file). */
 export async function beginScenario(config?, { asPod = false } = {}) {
   const { nodes, ...parts } = await (lab ??= startFilesLab());
   const [node, otherNode] = nodes;
   await parts.during("setUp", async () => {
     await current?.clear();
-    current = Object.assign(new Scenario(), { ...parts, node, otherNode, namespace: `test-${++scenarios}` });
-    if (!node.isUp) await current.boot();
+    current = Object.assign(new Scenario(), { ...parts, nodes, node, otherNode, namespace: `test-${++scenarios}` });
+    await Promise.all(nodes.filter(({ isUp }) => !isUp).map((node) => current.boot(node)));
     await switchForm({ nodes, release: parts.release }, asPod);
     await current.configure(config);
     await current.waitUntilInService();
@@ -108,7 +108,7 @@ class Scenario {
       return (await this.pods()).length === 0;
     });
     // Otherwise the kubelet would still be stopping these when the next scenario shuts the node down.
-    for (const node of [this.node, this.otherNode].filter((node) => node?.isUp)) {
+    for (const node of this.nodes.filter(({ isUp }) => isUp)) {
       await node.sh(`
         agent=$(ctr --namespace k8s.io containers list --quiet 'labels."io.kubernetes.pod.name"~=^kubelet-shutdown-agent')
         systemctl list-units --plain --no-legend 'cri-containerd-*.scope' | cut -d" " -f1 | grep -vF "\${agent:-none}" |
@@ -116,17 +116,15 @@ class Scenario {
     }
   }
 
-  async configure(config) {
+  /** Of the unit, only node-a's unless `nodes` says otherwise. The DaemonSet has one configuration for all. */
+  async configure(config, nodes = [this.node]) {
     if (this.node.agentIsPod) {
       this.#configuredAt = new Date();
-      await this.release.apply({ config, maxUnavailable: 2 });
+      await this.release.apply({ config, maxUnavailable: this.nodes.length });
       return this.release.waitUntilRolledOut();
     }
-    if (config === undefined) this.node.remove(CONFIG_FILE);
-    else this.node.write(CONFIG_FILE, config);
-    this.#earlierLog = await this.node.journal(AGENT_UNIT);
-    await this.node.sh(`systemctl restart ${AGENT_UNIT}`);
-    await waitUntilArmed(this.node);
+    if (nodes.includes(this.node)) this.#earlierLog = await this.node.journal(AGENT_UNIT);
+    await Promise.all(nodes.map((node) => configureAgent(node, config)));
   }
 
   kubectl(...args) {
@@ -195,8 +193,8 @@ class Scenario {
     return this.at({ kind: "container", uid: this.uid(app), container, what });
   }
 
-  host(what) {
-    return this.at({ kind: "host", node: this.node.name, what, sinceMs: this.powerOffMs ?? this.sinceMs });
+  host(what, node = this.node) {
+    return this.at({ kind: "host", node: node.name, what, sinceMs: this.powerOffMs ?? this.sinceMs });
   }
 
   /** The first terminal version of the original pod of `app` that the API showed. */
@@ -243,11 +241,18 @@ class Scenario {
 
   /** Runs `meanwhile` once the shutdown has been announced, and returns when the node is off. */
   async powerOff(meanwhile = async () => {}, { bypassLogind = false } = {}) {
+    await this.takeDown([this.node], async () => {
+      await (bypassLogind ? this.node.powerOffBypassingLogind() : this.node.powerOff());
+      await meanwhile();
+    });
+  }
+
+  /** Runs `begin`, which must shut these nodes down, and returns when they are off. */
+  async takeDown(nodes, begin) {
     await this.during("shutdown", async () => {
       this.powerOffMs = performance.now();
-      await (bypassLogind ? this.node.powerOffBypassingLogind() : this.node.powerOff());
       // Waits even after a failure, so that the next scenario does not begin on a node in mid-shutdown.
-      await this.#explaining(meanwhile().finally(() => this.node.waitUntilOff()));
+      await this.#explaining(begin().finally(() => Promise.all(nodes.map((node) => node.waitUntilOff()))));
     });
     this.shutdownJournal = await this.journal();
   }
@@ -302,16 +307,16 @@ class Scenario {
     return waitFor(`${pattern} in the agent's log`, async () => pattern.exec(await this.journal()), timeoutMs, 0);
   }
 
-  async boot() {
-    await this.node.boot();
-    await this.waitUntilInService();
+  async boot(node = this.node) {
+    await node.boot();
+    await this.waitUntilInService(node);
   }
 
   /** Returns once the node is Ready and the agent has completed its return. */
-  async waitUntilInService() {
-    await this.node.waitUntilReady();
-    await waitUntilArmed(this.node);
-    await waitFor("the agent's return", () => !this.node.list(STATE_DIR).includes("shutdown.json"));
+  async waitUntilInService(node = this.node) {
+    await node.waitUntilReady();
+    await waitUntilArmed(node);
+    await waitFor(`the agent's return on ${node.name}`, () => !node.list(STATE_DIR).includes("shutdown.json"));
   }
 
   /** The agent's log since this scenario started it, or since the boot. */
@@ -346,7 +351,8 @@ class Scenario {
   async explain() {
     if (this.#explained) return;
     this.#explained = true;
-    const journals = new Set([this.shutdownJournal, await this.journal()]);
+    const others = this.nodes.slice(1).map((node) => agentLog(node, this.#configuredAt));
+    const journals = new Set([this.shutdownJournal, await this.journal(), ...(await Promise.all(others))]);
     console.log([this.timeline.format(this.powerOffMs ?? this.sinceMs), ...journals].join("\n\n"));
   }
 }

@@ -12,10 +12,9 @@ import { createAuthority } from "../lab/pki.ts";
 import { issueKubeletCertificate, KUBELET_CLIENT_PEM } from "../lab/provision.ts";
 import { waitFor } from "../lab/shell.ts";
 import { deployment, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const fetchInNode = (node, path) => node.trySh(`busybox wget -qO- http://127.0.0.1:10263${path}`);
 

@@ -3,10 +3,9 @@ import { AGENT_UNIT, lastReport, STATE_DIR, waitUntilArmed } from "../lab/agent.
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, pod } from "../lab/workloads.ts";
 import { expectLadderClimbed, expectLadderTerminated, LADDER, startLadder } from "./ladder.ts";
-import { beginScenario, explainFailures, isTerminal, shortPeriods, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal, shortPeriods } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const heldMs = (s) => s.host("UNLOCKED") - s.host("SHUTDOWN");
 

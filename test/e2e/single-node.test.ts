@@ -6,10 +6,9 @@ import { asList, container, deployment, job, statefulSet } from "../lab/workload
 import { READER_ROLE } from "./admission.ts";
 import { expectJobsRunAgain, interruptibleJobs } from "./jobs.ts";
 import { expectInService, ksaJson } from "./operator.ts";
-import { beginScenario, explainFailures, isTerminal, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const APPS = ["web", "db", "batch"];
 

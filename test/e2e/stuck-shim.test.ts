@@ -6,10 +6,9 @@ import { systemClock } from "../../src/base/clock.ts";
 import { lastReport } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, execHook, pod } from "../lab/workloads.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const APPS = ["a", "b", "c", "d", "e", "f"];
 const MOST_ROUNDS = 300;

@@ -7,10 +7,9 @@ import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, pod } from "../lab/workloads.ts";
 import { INVALID_TAINTS, taintLike, VALID_TAINTS } from "../unit/plan/taint-cases.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/kubeconfig";
 

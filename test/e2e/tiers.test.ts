@@ -3,10 +3,9 @@ import { lastReport } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { container, daemonSet, deployment, hostPath, pod } from "../lab/workloads.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const priorityClass = (value) => ({
   apiVersion: "scheduling.k8s.io/v1",

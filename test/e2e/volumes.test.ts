@@ -6,9 +6,10 @@ import { using, usingDevice } from "../lab/csi/objects.ts";
 import { waitFor } from "../lab/shell.ts";
 import { pod, statefulSet } from "../lab/workloads.ts";
 import { LONG_NAME, WHOLE_DIARY, withDisks } from "./disks.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withNodes } from "./scenario.ts";
 
 explainFailures();
+withNodes(2);
 
 let s, disks;
 

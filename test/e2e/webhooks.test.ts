@@ -4,10 +4,9 @@ import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, mounting, pod } from "../lab/workloads.ts";
 import { backend, grantReaderRole, ON, READER_ROLE, register } from "./admission.ts";
 import { askAgent, findingOf, metricsOf, viewOfNode } from "./operator.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const CNI_CONFIG = "/etc/cni/net.d/10-lab.conflist";
 

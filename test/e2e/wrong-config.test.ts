@@ -5,10 +5,9 @@ import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { statefulSet } from "../lab/workloads.ts";
 import { askAgent, ksa, metricsOf, viewOfNode } from "./operator.ts";
-import { beginScenario, explainFailures, withOneNode } from "./scenario.ts";
+import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
-withOneNode();
 
 const GOOD = { shutdownGracePeriod: "70s" };
 const FAULT = /shutdownGracePeriod/;

@@ -53,6 +53,14 @@ export async function installAgent(node) {
   await waitUntilArmed(node);
 }
 
+/** Restarts the unit with `config` (default: no file). */
+export async function configureAgent(node, config?) {
+  if (config === undefined) node.remove(CONFIG_FILE);
+  else node.write(CONFIG_FILE, config);
+  await node.sh(`systemctl restart ${AGENT_UNIT}`);
+  await waitUntilArmed(node);
+}
+
 /** Oldest first, drafts included. */
 export function keptReports(node) {
   if (!node.list(STATE_DIR).includes("reports")) return [];

@@ -17,7 +17,7 @@ import {
 } from "./workloads.ts";
 
 const step = (text) => console.log(`==> ${text}`);
-const { controlPlane, timeline, nodes } = await startLab({ progress: step });
+const { controlPlane, timeline, nodes } = await startLab({ nodeCount: 2, progress: step });
 const [node] = nodes;
 
 async function show(...args) {

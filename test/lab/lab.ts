@@ -4,8 +4,10 @@ import { createBridge } from "./network.ts";
 import { LabNode } from "./node.ts";
 import { Timeline } from "./timeline.ts";
 
+export const namesOfNodes = (count) => Array.from({ length: count }, (_, index) => `node-${(index + 10).toString(36)}`);
+
 /** Starts a cluster with Ready nodes. There is no stop: it ends with the namespaces that it runs in. */
-export async function startLab({ nodeNames = ["node-a", "node-b"], featureGates = "", progress = (_text) => {} } = {}) {
+export async function startLab({ nodeCount = 1, featureGates = "", progress = (_text) => {} } = {}) {
   const lab = enclosingLab();
   await createBridge();
 
@@ -13,7 +15,8 @@ export async function startLab({ nodeNames = ["node-a", "node-b"], featureGates 
   const controlPlane = await ControlPlane.start(lab, featureGates);
   const timeline = await Timeline.start(controlPlane);
 
-  progress(`Booting ${nodeNames.join(" and ")}`);
+  const nodeNames = namesOfNodes(nodeCount);
+  progress(`Booting ${nodeNames.join(", ")}`);
   const nodes = [];
   for (const [offset, name] of nodeNames.entries()) {
     nodes.push(await LabNode.create({ name, index: offset + 1, lab, controlPlane, timeline }));

@@ -17,6 +17,13 @@ const MASKED_UNITS = [
   ...["dev-hugepages.mount", "systemd-journald-audit.socket"],
   ...["apt-daily", "apt-daily-upgrade", "dpkg-db-backup", "e2scrub_all", "fstrim"].map((name) => `${name}.timer`),
   "e2scrub_reap.service",
+  ...[
+    "udevd.service",
+    "udevd-control.socket",
+    "udevd-kernel.socket",
+    "udev-trigger.service",
+    "hwdb-update.service",
+  ].map((name) => `systemd-${name}`),
 ];
 
 /** They find nothing in a lab node, and would run at each boot and daemon-reload. An empty file masks one. */
@@ -86,6 +93,8 @@ export async function provision({ root, name, network, controlPlane, lab }) {
   const units = join(root, "etc/systemd/system");
   for (const unit of MASKED_UNITS) symlinkSync("/dev/null", join(units, unit));
   symlinkSync("/usr/lib/systemd/system/kubelet.service", join(units, "multi-user.target.wants/kubelet.service"));
+  // NUT starts only where `connectUps` has set it up.
+  rmSync(join(units, "multi-user.target.wants/nut.target"));
 
   for (const name of MASKED_GENERATORS) writeInto(root, `/etc/systemd/system-generators/systemd-${name}-generator`, "");
 

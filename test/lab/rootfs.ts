@@ -5,6 +5,7 @@ import { run } from "./shell.ts";
 const PACKAGES = [
   ...["systemd", "systemd-sysv", "dbus", "procps"],
   ...["containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "busybox-static"],
+  ...["nut-server", "nut-client"],
 ];
 
 /** The release that KSA_LAB_SUITE names, else the host's own, from the sources that the host's apt is set up with. */

@@ -32,6 +32,7 @@ const SUMMARIES = {
  * - container: what a workload reports (START, PRESTOP, SIGTERM, EXIT, FINISHED), and GONE when its process has died
  * - pod, node, endpoints: a change seen by a watch, with `change` and the whole `object`
  * - storage: ATTACH and DETACH; the driver's pod reports STAGE, PUBLISH, UNPUBLISH, UNSTAGE and HANGING as a container
+ * - ups: each status that the lab gives the UPS
  * - host: BOOT, SHUTDOWN and CANCEL (logind's signal), UNLOCKED (no delay lock left), OFF
  */
 export class Timeline {
