@@ -17,7 +17,7 @@ const EXIT_STATUSES: readonly Entry[] = [
 ];
 
 const OTHER_VARIABLES: readonly Entry[] = [
-  ["KUBECONFIG", "The kubeconfig files for nodes, as for kubectl."],
+  ["KUBECONFIG", "The kubeconfig files for nodes and plan --cluster, as for kubectl."],
   ["NO_COLOR", "If set, no colour is used, even on a terminal."],
 ];
 
@@ -27,6 +27,7 @@ function files(name: string): Entry[] {
     [`/etc/default/${name}`, "KSA_ variables for the unit; optional."],
     [`/var/lib/${name}/`, "Reports, and the state that must survive a boot."],
     [`/run/${name}/`, "The control socket, and the state that must only survive a crash."],
+    [`/run/${name}/poweroff.yaml`, "What poweroff tells the agent: the keys cluster, within and reason."],
     [`/run/systemd/logind.conf.d/zz-${name}.conf`, "Written when logind's InhibitDelayMaxSec is below the budget."],
     [`/usr/share/${name}/${name}.rules.yaml`, "Alert rules for Prometheus."],
     [`/usr/share/${name}/cluster-reader.yaml`, "The optional reader role, for kubectl apply."],

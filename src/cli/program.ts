@@ -1,11 +1,11 @@
 /** The commands and their flags. Each is loaded on demand, so that it needs none of the others' libraries. */
 import { Command, Option } from "commander";
 import { VERSION } from "../base/version.ts";
+import { addCommonOptions, declarePoweroff, durationOption } from "../config/flags.ts";
 import { GUARD_IDS } from "../plan/drill.ts";
 import { TIERS } from "../plan/policy.ts";
 import { configCheck } from "./config-check.ts";
 import { configShow } from "./config-show.ts";
-import { addCommonOptions, durationOption } from "./options.ts";
 
 export const NAME = "kubelet-shutdown-agent";
 
@@ -31,8 +31,8 @@ export function createProgram(): Command {
     )
     .exitOverride();
   addCommonOptions(program);
-  const commands = [addRun, addPlan, addDoctor, addDrill, addReport, addRestore, addReload, addCleanup, addNodes];
-  for (const add of [...commands, addConfig]) add(program);
+  const commands = [addRun, addPlan, addDoctor, addDrill, addPoweroff, addReport, addRestore, addReload, addCleanup];
+  for (const add of [...commands, addNodes, addConfig]) add(program);
   return program;
 }
 
@@ -50,7 +50,10 @@ function addPlan(program: Command): void {
     .description("show the order and the time that a shutdown would give each pod; changes nothing")
     .option("--pods <file>", "plan for the output of kubectl get pods -o json or yaml; - is standard input")
     .addOption(new Option("--example", "plan for a built-in sample").conflicts("pods"))
+    .addOption(new Option("--cluster", "from a workstation: all nodes going down at once").conflicts("example"))
+    .option("--context <name>", "with --cluster, the kubeconfig's context (default: its current one)")
     .option("--limit <duration>", "take this as logind's limit", durationOption)
+    .option("--within <duration>", "plan for poweroff --within this time", durationOption)
     .option("--strict", "exit 1 if any pod's grace is cut")
     .addHelpText(
       "after",
@@ -61,6 +64,7 @@ function addPlan(program: Command): void {
           `kubectl get pods -A --field-selector spec.nodeName=node-1 -o json | ${NAME} plan --pods - --strict`,
           "from a workstation",
         ],
+        [`${NAME} plan --cluster --within 60s`, "a power cut: the order across nodes, and the worst case"],
       ),
     )
     .action(async (_, command: Command) => (await import("./plan.ts")).plan(command.optsWithGlobals()));
@@ -96,6 +100,20 @@ function addDrill(program: Command): void {
       ),
     )
     .action(async (_, command: Command) => (await import("./drill.ts")).drill(command.optsWithGlobals()));
+}
+
+function addPoweroff(program: Command): void {
+  declarePoweroff(program)
+    .description("power this host off without asking, even if the agent or the API is broken (needs root)")
+    .addHelpText(
+      "after",
+      examples(
+        [`sudo ${NAME} poweroff --cluster --within 60s --dry-run`, "see what 60 seconds would cut"],
+        [`sudo ${NAME} poweroff --cluster --reason "work on the mains"`, "on every node at once"],
+        [`sudo ${NAME} poweroff --reboot --within 30s`, "this node alone, in a hurry"],
+      ),
+    )
+    .action(async (_, command: Command) => (await import("./poweroff.ts")).poweroff(command.optsWithGlobals()));
 }
 
 function addReport(program: Command): void {

@@ -75,8 +75,8 @@ export class Systemd {
   }
 
   /** Like `stop` and `startTransient`, this only queues the job. */
-  async start(unit: string): Promise<void> {
-    await this.#bus.call(MANAGER, "StartUnit", "ss", [unit, "replace"]);
+  async start(unit: string, mode: "replace" | "replace-irreversibly" = "replace"): Promise<void> {
+    await this.#bus.call(MANAGER, "StartUnit", "ss", [unit, mode]);
   }
 
   async stop(unit: string, mode: "replace" | "ignore-dependencies" = "replace"): Promise<void> {

@@ -1,0 +1,104 @@
+/** What a shutdown that begins now will do, from what the agent has left on this host. No API, no runtime. */
+import { readFile } from "node:fs/promises";
+import { POD_LAST_GOOD_SETTINGS_FILE, SETTINGS_FILE, STATE_DIR } from "../base/paths.ts";
+import type { PoweroffFlags } from "../config/flags.ts";
+import { parseSettings } from "../config/load.ts";
+import type { Settings } from "../config/settings.ts";
+import type { SystemBus } from "../host/bus.ts";
+import { findKubeletUnit } from "../host/detect.ts";
+import { hostFiles } from "../host/files.ts";
+import { readKubeletSetup } from "../host/kubelet-setup.ts";
+import { LogindView } from "../host/logind.ts";
+import { ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
+import { Systemd } from "../host/systemd.ts";
+import { podsFile } from "../model/formats.ts";
+import { NOTHING_SEEN } from "../plan/in-place.ts";
+import { planShutdown } from "../plan/plan.ts";
+import { type Pod, podName } from "../plan/pod.ts";
+import type { Site } from "../plan/policy.ts";
+import { ALL_AT_ONCE } from "../plan/whole-cluster.ts";
+import { readStored } from "../state/stored-file.ts";
+import { counted, seconds, someOf } from "../text/words.ts";
+
+export interface Known {
+  readonly settings: Settings;
+  readonly pods: readonly Pod[];
+  readonly site: Site;
+  readonly limitMs: number;
+}
+
+export interface Cut {
+  readonly pod: string;
+  readonly graceMs: number;
+  readonly wantedGraceMs: number;
+}
+
+export interface Forecast {
+  readonly budgetMs: number;
+  readonly windowMs: number;
+  /** The part of the window for which it may wait for the other nodes to begin. */
+  readonly joinMs: number;
+  readonly isBoundByLogind: boolean;
+  readonly podCount: number;
+  /** The pod that loses most comes first. */
+  readonly cut: readonly Cut[];
+}
+
+/** Throws if no agent will stop the pods. It never blocks, so the caller can give up on a disk that hangs. */
+export async function readKnown(bus: SystemBus): Promise<Known> {
+  const logind = new LogindView(bus);
+  const [isLocked, limitMs] = await Promise.all([logind.isLocked(), logind.limitMs()]);
+  if (!isLocked) throw new Error("no agent holds the shutdown lock, so the pods may stop in any order; run doctor");
+  const [settings, saved] = await Promise.all([readSettings(), readStored(`${STATE_DIR}/pods.json`, podsFile)]);
+  if (settings.observeOnly) throw new Error("observeOnly is set, so the agent stops no pod");
+  const pod = ownPod();
+  const rootDir = settings.host.kubeletRootDir ?? (pod ? undefined : await findRootDir(new Systemd(bus), settings));
+  const site = { kubeletRootDir: rootDir ?? "/var/lib/kubelet", ...(pod && { agentPodUid: pod.uid }) };
+  return { settings, pods: saved?.pods ?? [], site, limitMs };
+}
+
+/** Those that the agent runs with, which a broken configuration file does not change. */
+async function readSettings(): Promise<Settings> {
+  const read = async (file: string): Promise<Settings> => parseSettings(await readFile(file), file);
+  return ownPod() ? read(POD_SETTINGS_FILE) : read(SETTINGS_FILE).catch(() => read(POD_LAST_GOOD_SETTINGS_FILE));
+}
+
+function findRootDir(systemd: Systemd, settings: Settings): Promise<string | undefined> {
+  return findKubeletUnit(systemd, settings)
+    .then(async (unit) => (await readKubeletSetup(systemd, unit, hostFiles())).rootDir)
+    .catch(() => undefined);
+}
+
+export function forecast({ settings, pods, site, limitMs }: Known, flags: PoweroffFlags): Forecast {
+  const withinMs = flags.within ?? Infinity;
+  const cluster = flags.cluster ? { ...NOTHING_SEEN, whole: ALL_AT_ONCE } : NOTHING_SEEN;
+  const { budgetMs, windowMs, joinMs, stages } = planShutdown(
+    pods,
+    settings,
+    site,
+    Math.min(limitMs, withinMs),
+    cluster,
+  );
+  const planned = stages.flatMap((stage) => stage.pods);
+  const cut = planned
+    .map(({ pod, graceMs }) => ({ pod: podName(pod), graceMs, wantedGraceMs: pod.graceMs ?? 0 }))
+    .filter(({ graceMs, wantedGraceMs }) => graceMs < wantedGraceMs)
+    .sort((a, b) => b.wantedGraceMs - b.graceMs - (a.wantedGraceMs - a.graceMs));
+  const isBoundByLogind = limitMs < Math.min(budgetMs, withinMs);
+  return { budgetMs, windowMs, joinMs, isBoundByLogind, podCount: planned.length, cut };
+}
+
+export function describeForecast({ budgetMs, windowMs, joinMs, isBoundByLogind, podCount, cut }: Forecast): string[] {
+  const bound = isBoundByLogind ? "logind's limit" : "--within";
+  const window =
+    windowMs < budgetMs
+      ? `The pods have ${seconds(windowMs)}: ${bound} cuts the budget of ${seconds(budgetMs)}.`
+      : `The pods have the whole budget of ${seconds(budgetMs)}.`;
+  const time = joinMs > 0 ? `${window} Up to ${seconds(joinMs)} of that is for the other nodes to begin.` : window;
+  if (cut.length === 0) return [time, `No grace is cut among ${counted(podCount, "pod")}.`];
+  const names = cut.map(
+    ({ pod, graceMs, wantedGraceMs }) => `${pod} (${seconds(graceMs)} of ${seconds(wantedGraceMs)})`,
+  );
+  const share = `${cut.length} of ${counted(podCount, "pod")}`;
+  return [time, `If earlier pods use all their time, the grace is cut for ${share}: ${someOf(names, 10)}.`];
+}
