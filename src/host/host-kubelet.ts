@@ -9,7 +9,7 @@ type Timer = Pick<RecoveryTimer, "schedule" | "isScheduled" | "cancel">;
 
 /** One way in which a host runs its kubelet. `stop` rejects unless the kubelet is confirmed stopped. */
 export interface KubeletControl extends Pick<Kubelet, "state" | "start"> {
-  stop(ended: AbortSignal): Promise<void>;
+  stop(ended: AbortSignal, killAfterMs?: number): Promise<void>;
 }
 
 /** The kubelet's port, made of a way to stop the kubelet and the timer that undoes that. */
@@ -26,18 +26,18 @@ export class HostKubelet implements Kubelet {
     return this.#control.state();
   }
 
-  async stop(ended: AbortSignal, comeback?: Comeback): Promise<void> {
-    if (!comeback) return this.#control.stop(ended);
+  async stop(ended: AbortSignal, comeback?: Comeback, killAfterMs?: number): Promise<void> {
+    if (!comeback) return this.#control.stop(ended, killAfterMs);
     const schedule = (): Promise<void> => this.#timer.schedule(comeback.afterMs + RECOVERY_DELAY_MS);
     if (comeback.onProblem) {
       await Promise.all([
-        this.#control.stop(ended),
+        this.#control.stop(ended, killAfterMs),
         schedule().catch((error: unknown) => comeback.onProblem?.("recovery timer", describeError(error))),
       ]);
       return;
     }
     await schedule();
-    if (!ended.aborted) await this.#control.stop(ended);
+    if (!ended.aborted) await this.#control.stop(ended, killAfterMs);
   }
 
   async confirmStopped(sinceMs = Infinity): Promise<void> {

@@ -45,7 +45,7 @@ export class KubeletUnit implements KubeletControl {
   }
 
   /** A call that fails is tried again: giving up here would cost every pod its shutdown. */
-  async stop(ended: AbortSignal): Promise<void> {
+  async stop(ended: AbortSignal, killAfterMs = STOP_PATIENCE_MS): Promise<void> {
     let cause: unknown;
     const failed = (error: unknown): false => ((cause = error), false);
     const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
@@ -56,7 +56,8 @@ export class KubeletUnit implements KubeletControl {
       // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
       // stop job, though, systemd would only start it again.
       if (retries > 0 && queued && !ended.aborted) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
-      if (!(await poll(this.#clock, STOP_PATIENCE_MS, isStopped))) throw unconfirmed();
+      const patienceMs = retries === 0 ? Math.min(killAfterMs, STOP_PATIENCE_MS) : STOP_PATIENCE_MS;
+      if (!(await poll(this.#clock, patienceMs, isStopped))) throw unconfirmed();
     });
   }
 

@@ -1,6 +1,8 @@
 import { expect, test, vi } from "vitest";
 import { Refusal } from "../../../src/base/errors.ts";
 import { HostKubelet } from "../../../src/host/host-kubelet.ts";
+import { KubeletUnit } from "../../../src/host/kubelet-unit.ts";
+import { FakeClock } from "../support/fake-node.ts";
 
 const { signal } = new AbortController();
 const refuse = () => Promise.reject(new Error("refused"));
@@ -65,4 +67,23 @@ test("the timer goes only once the start is under way", async () => {
   const { kubelet, did } = kubeletWith();
   await kubelet.start();
   expect(did).toEqual(["start", "cancel"]);
+});
+
+test.each([
+  [300, 300],
+  [undefined, 2000],
+  [9000, 2000],
+])("a kubelet that ignores its stop, and is given %j ms, is killed after %j", async (killAfterMs, expectedMs) => {
+  const clock = new FakeClock();
+  let killedAtMs;
+  const systemd = {
+    stop: async () => {},
+    kill: async () => void (killedAtMs = clock.nowMs()),
+    hasJob: async () => false,
+    isDown: async () => killedAtMs !== undefined,
+    property: async () => 0,
+  };
+  const kubelet = new HostKubelet(new KubeletUnit(systemd, "kubelet.service", clock), {});
+  await Promise.all([kubelet.stop(signal, undefined, killAfterMs), clock.advance(5000)]);
+  expect([killedAtMs >= expectedMs, killedAtMs <= expectedMs + 100]).toEqual([true, true]);
 });
