@@ -57,6 +57,7 @@ li span { color: var(--ink); }
 .lane.stage { border-top: 1px solid var(--rule); }
 .lane.stage .label { font-weight: 600; }
 .lane.stage rect { fill: var(--faint); }
+.lane.stage.warn rect { fill: var(--warn-bar); }
 .lane.open rect { fill-opacity: 0.25; stroke: var(--bad); stroke-dasharray: 4 3; }
 .lane.moment rect { fill-opacity: 0.25; }
 .lane circle { fill: var(--ink); }

@@ -1,4 +1,4 @@
-import type { PodReport, Report, StageReport } from "../../model/report.ts";
+import type { PodReport, Report, StageReport, WaitReport } from "../../model/report.ts";
 import { wasKilled } from "../../model/summary.ts";
 import { stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
@@ -6,6 +6,7 @@ import { seconds } from "../../text/words.ts";
 import { endTimeMs } from "./extent.ts";
 import type { Verdict } from "./parts.ts";
 import { arrangePods, concernFor, resultOf } from "./pods.ts";
+import { captionOf } from "./waits.ts";
 
 /** "open": its end was not seen. "moment": a point in time, or the range of many. */
 export type Shape = "stage" | "pod" | "killed" | "open" | "moment";
@@ -48,9 +49,7 @@ export function timelineOf(report: Report): Timeline {
       stageLane(report, stageName(stage), stage.startMs, stage.endMs),
       ...lanesIn(stage),
     ]),
-    ...(last?.endMs !== undefined && endTimeMs(report) !== undefined
-      ? [stageLane(report, "last writes", last.endMs, report.durationMs)]
-      : []),
+    ...closingLanes(report, last),
     ...lanesIn(undefined).map((lane) => ({ ...lane, nested: false })),
     ...foldedLane(folded),
   ];
@@ -80,9 +79,27 @@ function stageOf({ tier, startMs }: PodReport, stages: readonly BegunStage[]): B
 
 /** Some tiers first wait for the earlier pods' sandboxes or for the API. That time would be a gap with no name. */
 function leadUpTo(report: Report, { startMs }: BegunStage, previous: BegunStage | undefined): Lane[] {
-  if (!previous) return [stageLane(report, "fence", 0, startMs)];
+  const waits = waitsBetween(report, previous?.startMs ?? -Infinity, startMs);
+  const untilMs = waits[0]?.startMs ?? startMs;
+  if (!previous) return [stageLane(report, "fence", 0, untilMs), ...waits];
   const sinceMs = previous.endMs ?? startMs;
-  return startMs - sinceMs < SHORTEST_WAIT_MS ? [] : [stageLane(report, "wait", sinceMs, startMs)];
+  return untilMs - sinceMs < SHORTEST_WAIT_MS ? waits : [stageLane(report, "wait", sinceMs, untilMs), ...waits];
+}
+
+function closingLanes(report: Report, last: BegunStage | undefined): Lane[] {
+  const waits = waitsBetween(report, last?.startMs ?? -Infinity, Infinity);
+  if (last?.endMs === undefined || endTimeMs(report) === undefined) return waits;
+  const sinceMs = waits.reduce((latest, { endMs }) => Math.max(latest, endMs), last.endMs);
+  return [...waits, stageLane(report, "last writes", sinceMs, report.durationMs)];
+}
+
+/** The waits for other nodes that ended after one stage began, and no later than the next. */
+function waitsBetween({ waits = [] }: Report, afterMs: number, untilMs: number): Lane[] {
+  return waits.filter(({ endMs }) => afterMs < endMs && endMs <= untilMs).map(waitLane);
+}
+
+function waitLane(wait: WaitReport): Lane {
+  return { ...captionOf(wait), nested: false, shape: "stage", startMs: wait.startMs, endMs: wait.endMs };
 }
 
 function stageLane({ durationMs }: Report, label: string, startMs: number, endMs: number | undefined): Lane {

@@ -1,5 +1,5 @@
 /** A report in words. The formats differ only in how they lay these out and escape them. */
-import type { DrillReport, Outcome, PodReport, Report, Trigger } from "../../model/report.ts";
+import type { Declaration, DrillReport, Outcome, PodReport, Report, Trigger } from "../../model/report.ts";
 import { countPods, reportId, wasKilled } from "../../model/summary.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, seconds, someOf } from "../../text/words.ts";
@@ -7,6 +7,7 @@ import { endTimeMs, wasWitnessed } from "./extent.ts";
 import { foreign, NOTHING, OUTCOME_TONES, type Phrase, type Table, utcTime, type Verdict } from "./parts.ts";
 import { acknowledgement, duration, graceWasCut, podTable } from "./pods.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
+import { describeWait } from "./waits.ts";
 
 export interface Fact {
   readonly label: string;
@@ -47,6 +48,9 @@ const OUTCOME_WORDS: Readonly<Partial<Record<Outcome, string>>> = {
   cancelled: "It was called off before its end.",
 };
 
+/** The declared time counts from the declaration, which is usually a moment before the shutdown. */
+const USUAL_HEAD_START_MS = 5000;
+
 export const NO_CONCERNS = "No problems were recorded.";
 
 export function viewOf(report: Report): ReportView {
@@ -79,11 +83,13 @@ function summaryOf(report: Report): string {
 }
 
 function factsOf(report: Report): Fact[] {
-  const { drill } = report;
+  const { drill, declared, waits = [] } = report;
   return [
     fact("Trigger", TRIGGER_WORDS[report.trigger]),
     ...(drill ? drillFacts(drill) : []),
+    ...(declared ? declaredFacts(declared) : []),
     ...timeFacts(report),
+    ...waits.map((wait) => ({ label: "Waited", value: describeWait(wait) })),
     ...inPlaceFacts(report),
     { label: "Version", value: foreign(report.agentVersion) },
     { label: "Boot", value: foreign(report.bootId) },
@@ -96,13 +102,27 @@ function timeFacts(report: Report): Fact[] {
   const startMs = Date.parse(report.startedAt);
   if (!wasWitnessed(report)) return [fact("Noticed", `${utcTime(startMs)}, at the next boot`)];
   const endMs = endTimeMs(report);
-  const allowed = `${seconds(budgetMs)}, of which logind allowed only ${seconds(windowMs)}`;
+  const allowed = `${seconds(budgetMs)}, of which ${whoCutTheBudget(report)} allowed only ${seconds(windowMs)}`;
   return [
     fact("Started", utcTime(startMs)),
     endMs === undefined
       ? fact("Ended", `unknown; last saved after ${seconds(durationMs)}`, "bad")
       : fact("Ended", `${utcTime(endMs)}, after ${seconds(durationMs)}`),
     windowMs < budgetMs ? fact("Budget", allowed, "warn") : fact("Budget", seconds(budgetMs)),
+  ];
+}
+
+/** A report has only the lower of the two. */
+function whoCutTheBudget({ declared, windowMs }: Report): string {
+  if (declared?.withinMs === undefined) return "logind";
+  return declared.withinMs - windowMs <= USUAL_HEAD_START_MS ? "the declared time" : "logind or the declared time";
+}
+
+function declaredFacts({ cluster, withinMs, reason }: Declaration): Fact[] {
+  const scope = cluster ? "a shutdown of the whole cluster" : "a shutdown of this node";
+  return [
+    fact("Declared", withinMs === undefined ? scope : `${scope}, within ${seconds(withinMs)}`),
+    ...(reason ? [{ label: "Reason", value: foreign(reason) }] : []),
   ];
 }
 

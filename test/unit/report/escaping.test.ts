@@ -37,6 +37,8 @@ function reportWith(text) {
       ],
       volumes: [{ id: text, name: text, pods: [pod], result: "kept", reason: text, endMs: 1 }],
       problems: [{ step: text, pod, message: text }],
+      declared: { cluster: true, reason: text },
+      waits: [{ step: "done", startMs: 9000, endMs: 9500, ending: "time", peers: [{ node: text, step: "network" }] }],
     },
     { reason: text, selector: text },
   );
@@ -67,8 +69,10 @@ test("no text changes the page's tags, and it reads there as it was written", ()
   forHostileText((text) => {
     const page = pageOf(text);
     expect(tagsOf(page)).toEqual(harmless);
-    const [, reason] = /<dt>Reason<\/dt><dd[^>]*>([^<]*)</.exec(page);
-    expect(reason.replace(/&[#\w]+;/g, (entity) => characters[entity])).toBe(printable(text));
+    const reasons = [...page.matchAll(/<dt>Reason<\/dt><dd[^>]*>([^<]*)</g)].map(([, reason]) =>
+      reason.replace(/&[#\w]+;/g, (entity) => characters[entity]),
+    );
+    expect(reasons).toEqual([printable(text), printable(text)]);
   });
 });
 

@@ -155,8 +155,58 @@ test("pods that were only planned for are no fault while observing", () => {
   expect(textOf(shutdownReport({ observeOnly: true, pods }))).toMatch(/none touched[^]*web planned[^]*No problems/);
 });
 
-test("a short limit is set against the budget", () => {
-  expect(textOf(shutdownReport({ windowMs: 30_000 }))).toContain("Budget 100s, of which logind allowed only 30s\n");
+test.each([
+  [undefined, "logind"],
+  [{ cluster: true }, "logind"],
+  [{ cluster: true, withinMs: 30_400 }, "the declared time"],
+  [{ cluster: false, withinMs: 60_000 }, "logind or the declared time"],
+])("a short window, with %j declared, is put down to %s", (declared, cause) => {
+  const text = textOf(shutdownReport({ windowMs: 30_000, declared }));
+  expect(text).toContain(`Budget 100s, of which ${cause} allowed only 30s\n`);
+});
+
+const waitOf = (step, startMs, endMs, ending, peers = {}) => ({
+  ...{ step, startMs, endMs, ending },
+  peers: Object.entries(peers).map(([node, step]) => ({ node, step })),
+});
+const ofCluster = shutdownReport({
+  declared: { cluster: true, withinMs: 120_000, reason: "on battery" },
+  stages: [
+    { tier: "workloads", periodMs: 1, pods: 1, startMs: 1000, endMs: 3000 },
+    { tier: "storage", periodMs: 1, pods: 0, startMs: 6000, endMs: 6500 },
+    { tier: "network", periodMs: 1, pods: 0, startMs: 8000, endMs: 8500 },
+  ],
+  waits: [
+    waitOf("workloads", 400, 1000, "passed", { "node-2": "armed" }),
+    waitOf("storage", 3000, 6000, "time", { "node-3": "workloads", "node-2": "closing" }),
+    waitOf("network", 7500, 8000, "blind"),
+    waitOf("done", 8500, 9800, "silent", { "node-3": "storage" }),
+  ],
+});
+
+test("every format has the declaration, and each wait with its peers and its ending", () => {
+  const sentences = [
+    "a shutdown of the whole cluster, within 120s",
+    "on battery",
+    "0.6s before workloads, for node-2 (in service)",
+    "3s before storage, for node-3 (stopping its workloads and releasing their volumes), node-2 (beginning its " +
+      "shutdown); gave up, as the time had run out",
+    "0.5s before network, for the other nodes; went by the clock",
+    "1.3s before letting the host go, for node-3 (stopping its storage pods); gave up, as no sign came",
+    "wait for node-3 and others",
+  ];
+  for (const lines of [linesOf(ofCluster, 300), renderHtml(ofCluster), renderMarkdown(ofCluster)])
+    for (const sentence of sentences) expect(lines.join("\n")).toContain(sentence);
+});
+
+test("a wait for a peer has its own lane, and is not counted as another's time", () => {
+  const lanes = chartOf(ofCluster).map((line) => line.trim().replace(/ +[─█]+ +/, ": "));
+  expect(lanes.slice(1)).toEqual([
+    ...["fence: 0.4s", "wait for node-2: 0.6s", "workloads: 2s", "shop/web: 2s"],
+    ...["wait for node-3 and others: 3s gave up", "storage: 0.5s"],
+    ...["wait: 1s", "wait for other nodes: 0.5s blind", "network: 0.5s"],
+    ...["wait for node-3: 1.3s silent", "last writes: 0.2s"],
+  ]);
 });
 
 const crowded = shutdownReport({
