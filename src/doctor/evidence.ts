@@ -2,13 +2,18 @@ import type { HostFacts } from "../host/detect.ts";
 import type { Api } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import { dryRunOnly } from "../kube/dry-run.ts";
+import { KubeLeases } from "../kube/leases.ts";
+import type { LeasePage } from "../model/leases.ts";
 import type { Sandbox } from "../model/ports.ts";
+import { budgetMs } from "../plan/budget.ts";
+import { NODE_STEPS } from "../plan/node-steps.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
 import { needs, Skipped, type Verdict, within } from "./check.ts";
 import type { NodeProbes, Probes } from "./probes.ts";
+import { batteryMsOf, type Chain, readChain } from "./ups/chain.ts";
 
 /** Short enough for a check to wait for three answers in a row, and still give its own verdict. */
 export const ANSWER_DEADLINE_MS = 5000;
@@ -23,6 +28,10 @@ export interface Evidence {
   readonly credentials: () => Promise<Credentials>;
   readonly nodeObject: () => Promise<unknown>;
   readonly sandboxes: () => Promise<Sandbox[]>;
+  /** Undefined without a UPS. */
+  readonly chain: () => Promise<Chain | undefined>;
+  /** The time that the pods have on battery, if anything tells. Never rejects. */
+  readonly batteryMs: () => Promise<number | undefined>;
   /** These skip the check that calls them if they fail. */
   readonly host: () => Promise<HostFacts>;
   readonly systemdVersion: () => Promise<number>;
@@ -32,6 +41,10 @@ export interface Evidence {
   /** From the API, or else as the agent last saved them. */
   readonly pods: () => Promise<{ readonly all: Pod[]; readonly areCurrent: boolean }>;
   readonly webhooks: () => Promise<readonly Webhook[]>;
+  /** One page, however large the cluster is. Every node gets the same, so one that differs finds that out itself. */
+  readonly peerLeases: () => Promise<LeasePage>;
+  /** With the time that the pods get in a shutdown that the UPS begins. */
+  readonly powerCut: () => Promise<{ readonly chain: Chain; readonly windowMs: number }>;
   /** The pods that a shutdown would plan for. */
   readonly inventory: () => Promise<Pod[]>;
   readonly planWithin: (limitMs: number) => Promise<Plan>;
@@ -78,6 +91,9 @@ export function gatherEvidence(probes: Probes, signal: AbortSignal): Evidence {
     return taken ?? inventoryFromApi(sources);
   });
 
+  const limitMs = once(() => needs("lock", probes.logind.limitMs()));
+  const chain = once(() => readChain(probes));
+
   return {
     probes,
     signal,
@@ -87,7 +103,21 @@ export function gatherEvidence(probes: Probes, signal: AbortSignal): Evidence {
     sandboxes,
     host,
     systemdVersion: once(() => needs("host", probes.systemdVersion())),
-    limitMs: once(() => needs("lock", probes.logind.limitMs())),
+    limitMs,
+    chain,
+    batteryMs: () => inTime(chain()).then(batteryMsOf, () => undefined),
+    async powerCut() {
+      const found = await chain();
+      if (!found) throw new Skipped("Neither NUT nor apcupsd watches a UPS here.");
+      const windowMs = Math.min(budgetMs(probes.settings), await limitMs(), found.declared?.withinMs ?? Infinity);
+      return { chain: found, windowMs };
+    },
+    peerLeases: once(async () => {
+      await needs("api", nodeObject());
+      const leases = new KubeLeases(await api(), (await host()).nodeName, probes.clock);
+      const page = await inTime(leases.list([...NODE_STEPS, "none"], undefined, signal));
+      return page ?? needs("reader-role", Promise.reject(new Error("forbidden")));
+    }),
     api,
     runtime: async () => (await needs("runtime", sandboxes()), (await node()).runtime),
     pods,

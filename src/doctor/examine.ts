@@ -4,8 +4,11 @@ import type { Finding } from "../model/finding.ts";
 import { skip, Skipped, type Verdict, warn, within } from "./check.ts";
 import { checkApi } from "./checks/api.ts";
 import { checkApiRoute } from "./checks/api-route.ts";
+import { checkApcupsd } from "./checks/apcupsd.ts";
 import { checkBarePods } from "./checks/bare-pods.ts";
+import { checkBattery } from "./checks/battery.ts";
 import { checkBlockVolumes } from "./checks/block-volumes.ts";
+import { checkBudgets } from "./checks/budgets.ts";
 import { checkBuiltIn } from "./checks/built-in.ts";
 import { checkBypass } from "./checks/bypass.ts";
 import { checkConfig } from "./checks/config.ts";
@@ -20,6 +23,7 @@ import { checkReaderRole } from "./checks/reader-role.ts";
 import { checkReturn } from "./checks/return.ts";
 import { checkRuntime } from "./checks/runtime.ts";
 import { checkStaleMarks } from "./checks/stale-marks.ts";
+import { checkUpsOrder } from "./checks/ups-order.ts";
 import { checkWebhooks } from "./checks/webhooks.ts";
 import { ANSWER_DEADLINE_MS, type Check, gatherEvidence } from "./evidence.ts";
 import type { Probes } from "./probes.ts";
@@ -35,10 +39,14 @@ export const CHECKS: Readonly<Record<string, Check>> = {
   "built-in": checkBuiltIn,
   bypass: checkBypass,
   nut: checkNut,
+  apcupsd: checkApcupsd,
+  battery: checkBattery,
+  "ups-order": checkUpsOrder,
   credentials: checkCredentials,
   api: checkApi,
   permissions: checkPermissions,
   "reader-role": checkReaderRole,
+  budgets: checkBudgets,
   "api-route": checkApiRoute,
   runtime: checkRuntime,
   grace: checkGrace,

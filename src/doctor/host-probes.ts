@@ -1,15 +1,19 @@
 import type { Clock } from "../base/clock.ts";
+import { RUN_DIR, STATE_DIR } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
 import type { BusObject, SystemBus } from "../host/bus.ts";
 import { findKubeletUnit } from "../host/detect.ts";
+import { HostScripts } from "../host/host-scripts.ts";
 import { readKubeletSetup, setupFrom } from "../host/kubelet-setup.ts";
 import { LogindView } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
 import { readCredentials } from "../kube/credentials.ts";
+import { FileStore } from "../state/store.ts";
 import { volumesInUseOn } from "../volumes/find-volumes.ts";
 import type { Probes } from "./probes.ts";
 import { routeTo } from "./readers/network.ts";
+import { hostUpsc } from "./ups/upsc.ts";
 
 const SYSTEMD_MANAGER: BusObject = {
   destination: "org.freedesktop.systemd1",
@@ -31,6 +35,8 @@ export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Om
     logind: new LogindView(bus),
     credentials: readCredentials,
     routeTo,
+    reports: async () => (await new FileStore(STATE_DIR).readReports()).reports,
+    upsc: hostUpsc(pod && new HostScripts(systemd, clock, RUN_DIR)),
     volumes: (rootDir) => volumesInUseOn(access, rootDir),
 
     async systemdVersion() {

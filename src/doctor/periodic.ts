@@ -111,6 +111,9 @@ async function affordableChecks(
   const costs = {
     permissions: MOST_PERMISSION_REQUESTS,
     "reader-role": READER_ROLE_REQUESTS,
+    // These two share one page of Leases.
+    budgets: 0.5,
+    "ups-order": 0.5,
     "bare-pods": podsByJob(await node.savedPods()).length,
   };
   const costly = Object.entries(costs).filter(([, requests]) => requests > 0);

@@ -10,11 +10,13 @@ import type { Systemd } from "../host/systemd.ts";
 import type { Api } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import type { Runtime } from "../model/ports.ts";
+import type { Report } from "../model/report.ts";
 import type { Troubles } from "../model/status.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import type { FoundVolume } from "../volumes/find-volumes.ts";
 import type { Route } from "./readers/network.ts";
+import type { Upsc } from "./ups/upsc.ts";
 
 /** What can be asked once the kubelet's set-up is known. */
 export interface NodeProbes {
@@ -57,5 +59,7 @@ export interface Probes {
   node(): Promise<NodeProbes>;
   credentials(kubeconfig: string): Promise<Credentials>;
   volumes(kubeletRootDir: string): Promise<FoundVolume[]>;
+  reports(): Promise<readonly Report[]>;
+  readonly upsc: Upsc;
   routeTo(hostname: string, port: number): Promise<Route>;
 }

@@ -37,7 +37,11 @@ test("doctor and plan work in the pod, and its rights are enough", async () => {
   await s.start(1, pod("web"));
   const { checks } = JSON.parse((await inPod(s, "doctor -o json")).stdout);
   const notPassing = checks.filter(({ result }) => result !== "pass").map(({ id, result }) => `${id}: ${result}`);
-  expect(notPassing).toEqual(["bypass: warn", "nut: skip", "bare-pods: warn"]);
+  expect(notPassing).toEqual([
+    "bypass: warn",
+    ...["nut", "apcupsd", "battery", "ups-order"].map((id) => `${id}: skip`),
+    "bare-pods: warn",
+  ]);
   const messageOf = (wanted) => checks.find(({ id }) => id === wanted).message;
   expect(messageOf("logind-limit")).toContain("from /run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf");
   expect(messageOf("permissions")).toMatch(/^system:serviceaccount:kube-system:.*taints included/);

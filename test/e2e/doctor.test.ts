@@ -6,6 +6,7 @@ import { using } from "../lab/csi/objects.ts";
 import { HUB_ADDRESS } from "../lab/network.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
+import { connectUps } from "../lab/ups.ts";
 import { container, daemonSet, mounting, pod } from "../lab/workloads.ts";
 import { grantReaderRole } from "./admission.ts";
 import { withDisks } from "./disks.ts";
@@ -15,20 +16,32 @@ explainFailures();
 
 const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 const UPSMON = "/etc/nut/upsmon.conf";
-const HEALTHY_UPSMON = 'MONITOR ups@nas 1 monitor hunter2 secondary\nSHUTDOWNCMD "/sbin/shutdown -h +0"\n';
 const SCOPE_DROP_IN = "/etc/systemd/system/cri-containerd-.scope.d/kubelet-shutdown-agent.conf";
 const PINNED_LIMIT = "/etc/systemd/logind.conf.d/zzz-pinned.conf";
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/doctor.conf";
 const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
-const NEED_THE_API = { permissions: "skip", "reader-role": "skip", webhooks: "skip", "stale-marks": "skip" };
+const NEED_THE_API = {
+  permissions: "skip",
+  "reader-role": "skip",
+  budgets: "skip",
+  webhooks: "skip",
+  "stale-marks": "skip",
+};
 
 /** The tests follow one node from health through several illnesses and back. */
 let s;
+let ups;
+let healthyUpsmon;
+
+/** The last SHUTDOWNCMD counts. The running upsmon keeps its own. */
+const amendUpsmon = (line = "") => s.node.write(UPSMON, `${healthyUpsmon}${line}\n`);
 
 async function doctor(flags = "") {
   const { status, stdout } = await s.node.trySh(`kubelet-shutdown-agent doctor -o json ${flags}`);
   const { checks } = JSON.parse(stdout);
-  const others = checks.filter(({ result }) => result !== "pass").map(({ id, result }) => [id, result]);
+  const others = checks
+    .filter(({ id, result }) => result !== (id === "apcupsd" ? "skip" : "pass"))
+    .map(({ id, result }) => [id, result]);
   return {
     status,
     stdout,
@@ -79,8 +92,10 @@ async function snapshot() {
 
 test("a healthy node passes every check, with colour only on a terminal", async () => {
   s = await beginScenario();
-  writeUntilOver(UPSMON, HEALTHY_UPSMON);
-  expect((await doctor()).notPassing).toEqual({ "reader-role": "warn", webhooks: "skip" });
+  ups = await connectUps([s.node], "/usr/bin/kubelet-shutdown-agent poweroff --cluster");
+  s.afterwards(ups.disconnect);
+  healthyUpsmon = s.node.read(UPSMON);
+  expect((await doctor()).notPassing).toEqual({ "reader-role": "warn", budgets: "skip", webhooks: "skip" });
   await grantReaderRole(s);
   // The running agent may have made its first checks by now.
   await s.configure();
@@ -105,9 +120,37 @@ test("the running agent makes the same checks by itself", async () => {
     const metrics = await s.node.sh("busybox wget -qO- http://127.0.0.1:10263/metrics");
     return [...metrics.matchAll(/doctor_check\{check="([\w-]+)",result="pass"\} 1/g)].map(([, id]) => id);
   };
-  // Its first run may have come before NUT's file.
-  const expected = Object.keys(CHECKS).filter((id) => id !== "nut");
+  const expected = Object.keys(CHECKS).filter((id) => id !== "apcupsd");
   await expect.poll(passing, { timeout: 20_000 }).toEqual(expect.arrayContaining(expected));
+});
+
+test("a typo, a short battery and an early cut are found on a real UPS server, and the printed fixes mend them", async () => {
+  const driverFile = s.node.read("/etc/nut/ups.conf");
+  const shows = (key, value) => waitFor(key, async () => (await s.node.sh(`upsc ${ups.name} ${key}`)) === value);
+  const restartDriver = async (lines) => {
+    s.node.write("/etc/nut/ups.conf", `${driverFile}${lines.join("\n")}\n`);
+    await s.node.sh("systemctl restart nut-driver@lab");
+  };
+  onTestFinished(async () => {
+    amendUpsmon();
+    ups.restoreMains();
+    await restartDriver([]);
+    await shows("battery.runtime.low", "300");
+  });
+  ups.report({ "battery.runtime.low": 100, "ups.delay.shutdown": 20 });
+  await shows("battery.runtime.low", "100");
+  const asSecondary = healthyUpsmon.replace(/primary$/m, "secondary");
+  s.node.write(UPSMON, asSecondary.replace("--cluster", "--clutser"));
+
+  const broken = await doctor();
+  expect(broken.notPassing).toEqual({ nut: "fail", battery: "warn", "ups-order": "warn" });
+  expect(broken.battery.message).toContain("holds 100s once it is low, but a shutdown takes up to 136s");
+  s.node.write(UPSMON, asSecondary + pasted(broken.nut)[0]);
+  ups.report({ "battery.runtime.low": 100, "ups.delay.shutdown": pasted(broken["ups-order"])[0].split(" = ")[1] });
+  await restartDriver(pasted(broken.battery).slice(0, 2));
+  await shows("battery.runtime.low", "180");
+  await shows("ups.delay.shutdown", "120");
+  expect((await doctor()).notPassing).toEqual({});
 });
 
 test("with the agent dead, its lingering lock fails, and doctor changes nothing", async () => {
@@ -127,7 +170,7 @@ test("a host that is broken in several ways is mended by the printed fixes", asy
   const original = s.node.read(KUBELET_CONFIG);
   onTestFinished(async () => {
     s.node.write(KUBELET_CONFIG, original);
-    s.node.write(UPSMON, HEALTHY_UPSMON);
+    amendUpsmon();
     if (await kubeletHoldsLock()) await s.node.sh("systemctl restart kubelet");
     await s.node.sh(`
       rm -rf $(dirname ${SCOPE_DROP_IN}) ${PINNED_LIMIT} /etc/systemd/logind.conf.d/99-kubelet.conf
@@ -137,7 +180,7 @@ test("a host that is broken in several ways is mended by the printed fixes", asy
   });
   s.node.write(KUBELET_CONFIG, { ...JSON.parse(original), shutdownGracePeriod: "10s" });
   s.node.write(PINNED_LIMIT, "[Login]\nInhibitDelayMaxSec=0.2min\n");
-  s.node.write(UPSMON, 'SHUTDOWNCMD "upscmd -u admin -p hunter2 ups shutdown.return; /sbin/poweroff -f"\n');
+  amendUpsmon('SHUTDOWNCMD "upscmd -u admin -p hunter2 ups shutdown.return; /sbin/poweroff -f"');
   await s.node.sh(
     `mkdir -p $(dirname ${SCOPE_DROP_IN}); ln -s /dev/null ${SCOPE_DROP_IN}; systemctl daemon-reload; ${RELOAD_LOGIND}`,
   );
@@ -164,7 +207,7 @@ test("a host that is broken in several ways is mended by the printed fixes", asy
   expect(broken["stale-marks"].message).toMatch(/its cordon; its mark on .*web.*recover\.timer/);
   expect(broken.stdout).not.toContain("hunter2");
   for (const id of ["logind-limit", "bypass", "stale-marks"]) await runFix(broken[id]);
-  s.node.write(UPSMON, pasted(broken.nut)[0]);
+  amendUpsmon(pasted(broken.nut)[0]);
 
   await s.node.sh("systemctl restart kubelet");
   await waitFor("the dormant feature to wake", kubeletHoldsLock);
@@ -305,5 +348,5 @@ test("the marks of a drill that is under way are not stale", async () => {
 test("nothing of all that is left for the next scenario", async () => {
   s = await beginScenario();
   await grantReaderRole(s);
-  expect((await doctor()).notPassing).toEqual({ nut: "skip" });
+  expect((await doctor()).notPassing).toEqual({ nut: "skip", battery: "skip", "ups-order": "skip" });
 });

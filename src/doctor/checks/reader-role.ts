@@ -22,7 +22,8 @@ const READS = [
     resource: "leases",
     group: "coordination.k8s.io",
     namespace: "kube-node-lease",
-    unseen: "whether other nodes are in service, so a webhook's pod stays here even if it could move",
+    unseen:
+      "the other nodes, so the order across nodes is lost: only a declared cluster shutdown keeps it, by the clock. And a webhook's pod stays here even if it could move",
   },
   {
     verb: "list",

@@ -1,11 +1,12 @@
 /** Which of root's commands reach logind, and so wait for its locks. */
 import { basename } from "node:path";
 import { parse } from "shell-quote";
+import { type Declaring, EXPANSION, ofAgent, ofWrite } from "./declaring-commands.ts";
 
 /** "bypass": systemd stops its units in order, but no lock counts. "forced": not even that. */
 export type Passage = "logind" | "bypass" | "forced";
 
-export interface ShutdownCommand {
+export interface ShutdownCommand extends Declaring {
   /** Made of this file's own words only: the script around the command may hold a password. */
   readonly name: string;
   readonly passage: Passage;
@@ -31,11 +32,14 @@ export function everydayBypasses(systemdVersion: number): string[] {
 export function shutdownCommandsIn(script: string, systemdVersion: number): ShutdownCommand[] {
   const found: ShutdownCommand[] = [];
   let afterShutdown = false;
+  let written: Declaring | undefined;
   for (const { words, isStandIn } of splitCommands(script)) {
     if (isStandIn && afterShutdown) continue;
     const commands = recognise(words, systemdVersion);
     afterShutdown = commands.length > 0;
-    found.push(...commands);
+    // The agent's own command replaces the file.
+    found.push(...commands.map((command) => (command.program ? command : { ...written, ...command })));
+    written = ofWrite(words) ?? written;
   }
   return found;
 }
@@ -62,7 +66,8 @@ function forParser(script: string): string {
     // It takes a descriptor's number for a word.
     [/(?<=^|[\s;&|(])\d+(?=[<>])/g, ""],
     // It takes a # within a word for a comment, and quotes a bad ${ in an error. Both may be part of a password.
-    [/\$|(?<=[^\s;&|()])#/g, "_"],
+    [/(?<=[^\s;&|()])#/g, "_"],
+    [/\$/g, EXPANSION],
   ];
   return rewrites.reduce((text, [from, to]) => text.replace(from, to), script);
 }
@@ -85,6 +90,8 @@ function recognise(words: readonly string[], version: number): ShutdownCommand[]
   ];
 
   if (/^(ba|da)?sh$/.test(program)) return has("c") ? shutdownCommandsIn(operands[0] ?? "", version) : [];
+  const agent = ofAgent(path, args);
+  if (agent) return [{ name: "the agent's poweroff", passage: "logind", ...agent }];
   // A script of the admin's that merely has one of these names may do anything.
   if (!/^((\/usr)?\/s?bin\/)?[^/]+$/.test(path)) return [];
   if (ACTIONS.includes(program)) {

@@ -1,5 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { Readable } from "node:stream";
 import { Refusal } from "../../../src/base/errors.ts";
 import { CHECKS, examine } from "../../../src/doctor/examine.ts";
 import { hostFiles } from "../../../src/host/files.ts";
@@ -66,6 +67,10 @@ export function fakeHost(changes = {}) {
         requests.push(request);
         return (await answer(request)) ?? (request.method === "GET" ? nodeObject : { status: { allowed: true } });
       },
+      async stream(request) {
+        requests.push(request);
+        return Readable.from([JSON.stringify((await answer(request)) ?? { items: changes.leases ?? [] })]);
+      },
     },
     runtime: {
       sandboxes: async () => inRuntime.map((pod) => ({ pod: { ...pod, uid: pod.runtimeUid }, labels: {} })),
@@ -100,6 +105,8 @@ export function fakeHost(changes = {}) {
     node: async () => node,
     credentials: async () => ({ server: "https://10.0.0.1:6443", tls: {}, headers: {}, ...changes.credentials }),
     volumes: async () => changes.volumes ?? [],
+    reports: async () => changes.reports ?? [],
+    upsc: changes.upsc ?? failing(),
     routeTo: async (address) => ({ address, isLocal: false, device: "eth0", ...changes.route }),
     ...changes.probes,
   };
@@ -114,6 +121,8 @@ export async function findingOf(id, changes) {
 /** Id → result, of the checks that do not pass. */
 export const notPassing = (findings) =>
   Object.fromEntries(findings.filter(({ result }) => result !== "pass").map(({ id, result }) => [id, result]));
+
+export const NO_UPS = { nut: "skip", apcupsd: "skip", battery: "skip", "ups-order": "skip" };
 
 export const bearer = (claims) => ({
   headers: { Authorization: `Bearer e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.c2ln` },

@@ -1,0 +1,65 @@
+/** Whether the command that a UPS daemon runs gets to the agent. No word of the command goes into the verdict. */
+import { basename, dirname } from "node:path";
+import type { HostFiles } from "../../host/files.ts";
+import { seconds } from "../../text/words.ts";
+import { fail, pass, type Verdict, warn } from "../check.ts";
+import type { Evidence } from "../evidence.ts";
+import { judgeFallback } from "../fallback.ts";
+import { type ShutdownCommand, shutdownCommandsIn } from "../readers/shutdown-commands.ts";
+import { commandFor } from "./lines.ts";
+
+/** systemd's PATH for a service. */
+const PROGRAM_FOLDERS = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+export interface Trigger {
+  /** Completes "... runs". */
+  readonly subject: string;
+  readonly script: string;
+  /** How to put this command in its place. */
+  fixWith(command: string): string[];
+}
+
+/** Undefined if the script has no shutdown command that is known. */
+export async function judgeCommand(trigger: Trigger, evidence: Evidence): Promise<Verdict | undefined> {
+  const { files, pod } = evidence.probes;
+  const version = await evidence.systemdVersion();
+  const commands = shutdownCommandsIn(trigger.script, version);
+  const command =
+    commands.find(({ fault }) => fault) ??
+    commands.find(({ passage }) => passage === "forced") ??
+    commands.find(({ passage }) => passage === "bypass") ??
+    commands[0];
+  if (!command) return undefined;
+
+  const facts = `${trigger.subject} runs ${command.name}`;
+  const meant = commands.find(({ declared }) => declared)?.declared;
+  const declaring = (): string[] => trigger.fixWith(commandFor(meant ?? { cluster: true }, !pod));
+  if (command.fault) return fail(`${facts}, but ${command.fault}.`, ...declaring());
+  if (command.program !== undefined && !(await isInstalled(files, command.program)))
+    return fail(`${facts}, but the host has no such program at that path.`, ...declaring());
+  if (command.reboots)
+    return warn(`${facts} with --reboot, so the host boots again on an empty battery.`, ...declaring());
+  if (command.passage === "logind")
+    return pass(`${facts}, which goes through logind on systemd ${version}. ${describeDeclared(command)}`);
+
+  const fix = meant ? declaring() : trigger.fixWith("/bin/systemctl poweroff");
+  if (command.passage === "forced")
+    return fail(`${facts}, which takes the host down with no warning to the agent.`, ...fix);
+  const bypasses = `${facts}, which bypasses logind on systemd ${version}`;
+  const fallback = await judgeFallback(evidence).catch(() => undefined);
+  if (fallback?.covers)
+    return warn(`${bypasses}. The fallback covers it, but other host services stop meanwhile.`, ...fix);
+  return fail(`${bypasses}, and the fallback ${fallback ? "does not" : "is not known to"} cover it.`, ...fix);
+}
+
+function describeDeclared({ declared }: ShutdownCommand): string {
+  const within = declared?.withinMs === undefined ? "" : ` within ${seconds(declared.withinMs)}`;
+  if (declared?.cluster) return `It declares a shutdown of the whole cluster${within}.`;
+  return `It shuts down this node alone${within}; if the UPS feeds every node, use poweroff --cluster.`;
+}
+
+async function isInstalled(files: HostFiles, program: string): Promise<boolean> {
+  for (const folder of program.includes("/") ? [dirname(program)] : PROGRAM_FOLDERS)
+    if ((await files.list(folder)).includes(basename(program))) return true;
+  return false;
+}
