@@ -1,5 +1,5 @@
-# Optional. It lets the agents that use their kubelet's credentials see what could keep a node from coming back.
-# It grants no write. The chart needs none of this.
+# Optional. It lets the agents that use their kubelet's credentials keep in order with other nodes, and
+# see what could keep a node from coming back. It grants no write. The chart needs none of this.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -21,7 +21,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubelet
 subjects:
   - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes" }
 ---
-# Whether another node stays in service.
+# Whether another node stays in service, and how far those are that go down at the same time.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

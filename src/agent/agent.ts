@@ -90,7 +90,8 @@ export class Agent {
       if (await this.#isBypassed()) return this.#shutDownUnannounced();
     }
     // In mid-shutdown the lock is the sequence's to release: it cannot be taken again, and a successor may need it.
-    if (this.#host.announced === false) await logind.unlock().catch(this.#warnOfLock);
+    if (this.#host.announced !== false) return;
+    await Promise.all([logind.unlock().catch(this.#warnOfLock), this.#returns.membership.withdraw()]);
   }
 
   /** Acts as on a cancel, whatever logind says, and starts the kubelet whoever stopped it. */

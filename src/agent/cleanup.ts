@@ -31,6 +31,7 @@ export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void>
     "logind's raised limit": fixtures.restoreLimit(),
     "any cordon or mark of the last shutdown": returned,
     "the node's status annotation": fixtures.withdrawStatus(scope.signal),
+    "the agent's label on the node's Lease": ports.leases.withdraw(scope.signal),
   };
   const left = await Promise.all(
     Object.entries(steps).map(([what, step]) =>

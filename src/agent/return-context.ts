@@ -5,6 +5,7 @@ import type { TaintChange } from "../plan/taints.ts";
 import type { ApiWrites } from "../shutdown/api-writes.ts";
 import type { PreStopsUnderWay } from "../shutdown/progress.ts";
 import type { RecordKeeper } from "../shutdown/record.ts";
+import type { Membership } from "./membership.ts";
 import type { ReturnTroubles } from "./return-troubles.ts";
 
 export interface ReturnContext {
@@ -25,12 +26,16 @@ export interface ReturnOrder {
   /** Someone waits for it, or its process is about to end, so it does not wait for pods. */
   readonly hurried: boolean;
   readonly troubles?: ReturnTroubles;
+  /** Absent unless an agent stays in service after it. */
+  readonly membership?: Membership | undefined;
   /** Those of a drill outlive it, if a shutdown has taken over. */
   readonly preStops?: PreStopsUnderWay;
 }
 
 export interface CompletionContext extends ReturnContext, ReturnOrder {
   readonly writes: ApiWrites;
+  saidArmed?: Promise<void> | undefined;
+  apiSinceMs?: number;
   /** The changes to the taints that the API has refused so far. */
   refusedTaints?: readonly TaintChange[];
   /** Those that are still to be cleared away. */

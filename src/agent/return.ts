@@ -5,6 +5,7 @@ import type { RecordKeeper } from "../shutdown/record.ts";
 import type { BeforeKubeletContext, CompletionContext, ReturnContext, ReturnOrder } from "./return-context.ts";
 import { finishCutOffPods, removeCutOffContainers } from "./steps/cut-offs.ts";
 import { deleteDeadReplicas, warnOfDeadReplicas } from "./steps/dead-replicas.ts";
+import { awaitApi, awaitFormerMembers, sayArmed, sayReturning, threeMinutesOfApi } from "./steps/former-members.ts";
 import {
   clearShutdownCondition,
   uncordon,
@@ -36,6 +37,7 @@ const BEFORE_THE_KUBELET: Steps<BeforeKubeletContext> = [
 
 /** The marks say themselves whose they are, so these are safe at every start and need no record. */
 const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
+  now((context) => (followsBoot(context) ? sayReturning : sayArmed)(context)),
   when(hasCutOffPods, [wait(finishCutOffPods, theirGrace)]),
   wait(startKubelet, untilCutShort),
   endIf(isCutShort),
@@ -44,7 +46,12 @@ const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
     together(
       [
         wait(updateTaintsOrPutOff, untilCutShort),
-        when(followsBoot, [wait(awaitReadiness, ninetySeconds)]),
+        when(followsBoot, [
+          when(followsClusterShutdown, [wait(awaitApi, untilCutShort)]),
+          wait(awaitReadiness, ninetySeconds),
+          now(sayArmed),
+          when(followsClusterShutdown, [wait(awaitFormerMembers, threeMinutesOfApi)]),
+        ]),
         wait(uncordon, untilCutShort),
         wait(clearShutdownCondition, untilCutShort),
         wait(updatePutOffTaints, untilCutShort),
@@ -69,6 +76,10 @@ function hasCutOffPods({ keeper }: ReturnContext): boolean {
 
 function followsBoot({ keeper, hurried }: CompletionContext): boolean {
   return keeper.current !== keeper.ofThisBoot && !hurried;
+}
+
+function followsClusterShutdown({ keeper }: ReturnContext): boolean {
+  return keeper.current?.declared?.cluster === true;
 }
 
 /** An observer writes nothing to the API, unless it has a record from before it was one, or is asked to. */

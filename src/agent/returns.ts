@@ -1,6 +1,7 @@
 import type { Ports } from "../model/ports.ts";
 import type { StuckReturn } from "../model/status.ts";
 import type { CarryOver } from "../shutdown/run-shutdown.ts";
+import { Membership } from "./membership.ts";
 import { ReturnTroubles } from "./return-troubles.ts";
 import { beginReturn, completeReturn } from "./return.ts";
 
@@ -11,12 +12,14 @@ export interface BegunReturn {
 
 /** Begins the agent's returns to service, and hands each to those who have asked for one. */
 export class Returns {
+  readonly membership: Membership;
   readonly #ports: Ports;
   readonly #carryOver: CarryOver;
   readonly #waiting: ((next: BegunReturn) => void)[] = [];
   #troubles: ReturnTroubles | undefined;
 
   constructor(ports: Ports, carryOver: CarryOver) {
+    this.membership = new Membership(ports);
     this.#ports = ports;
     this.#carryOver = carryOver;
   }
@@ -42,6 +45,7 @@ export class Returns {
       forceStart,
       hurried: forceStart || beforeExit,
       troubles,
+      membership: beforeExit ? undefined : this.membership,
       preStops,
     });
     for (const handOver of waiting) handOver({ returned });

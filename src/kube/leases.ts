@@ -1,7 +1,14 @@
 import { json } from "node:stream/consumers";
 import type { Clock } from "../base/clock.ts";
 import { type Fields, fieldsOf, numberOf, objectsOf, textOf } from "../base/untrusted.ts";
-import type { LeasePage, Leases, PeerLease, StepFilter, StepNote } from "../model/leases.ts";
+import {
+  LEASE_PAGE_SIZE,
+  type LeasePage,
+  type Leases,
+  type PeerLease,
+  type StepFilter,
+  type StepNote,
+} from "../model/leases.ts";
 import { isStanding, NODE_STEPS, type NodeStep } from "../plan/node-steps.ts";
 import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
 
@@ -9,7 +16,6 @@ export const LEASES_PATH = "/apis/coordination.k8s.io/v1/namespaces/kube-node-le
 /** A label, so that the API server picks out the few Leases that a reader waits for. */
 export const STEP_LABEL = "kubelet-shutdown-agent/step";
 export const NOTE_ANNOTATION = "kubelet-shutdown-agent/note";
-const PAGE_SIZE = 50;
 const USUAL_DURATION_SECONDS = 40;
 
 export function microTime(time: Date): string {
@@ -40,7 +46,11 @@ export class KubeLeases implements Leases {
   }
 
   async list(steps: StepFilter, page: string | undefined, signal: AbortSignal): Promise<LeasePage | undefined> {
-    const query = { labelSelector: selectorFor(steps), limit: String(PAGE_SIZE), ...(page && { continue: page }) };
+    const query = {
+      labelSelector: selectorFor(steps),
+      limit: String(LEASE_PAGE_SIZE),
+      ...(page && { continue: page }),
+    };
     const response = await this.#api.stream({ method: "GET", path: LEASES_PATH, query, signal }).catch((error) => {
       if (statusCodeOf(error) !== 403) throw error;
     });

@@ -33,6 +33,9 @@ export interface PeerLease {
 /** "none" stands for the Leases that have no step. */
 export type StepFilter = readonly (NodeStep | "none")[];
 
+/** Small, as in a large cluster every node asks at once, and one peer to wait for is enough. */
+export const LEASE_PAGE_SIZE = 16;
+
 export interface LeasePage {
   readonly leases: readonly PeerLease[];
   /** Set if there may be more. */

@@ -50,9 +50,9 @@ export interface Kubelet {
   state(): Promise<KubeletState>;
   /**
    * Also drops a start that is queued. Resolves once the kubelet is confirmed stopped. After `ended` it does nothing
-   * more, since the return may have started the kubelet again.
+   * more, since the return may have started the kubelet again. `killAfterMs` shortens its time to exit on SIGTERM.
    */
-  stop(ended: AbortSignal, comeback?: Comeback): Promise<void>;
+  stop(ended: AbortSignal, comeback?: Comeback, killAfterMs?: number): Promise<void>;
   /** Throws a Refusal unless the kubelet is stopped and, if `sinceMs` is given, has not been started since then. */
   confirmStopped(sinceMs?: number): Promise<void>;
   /** Once this has resolved, no comeback happens within `forMs`, not even one that was overdue. */

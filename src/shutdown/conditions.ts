@@ -1,8 +1,9 @@
 /** What the list of a shutdown's steps asks. */
+import { stepOf } from "../plan/node-steps.ts";
 import { mayCarryApi } from "../plan/plan.ts";
 import type { Tier } from "../plan/policy.ts";
 import type { ShutdownContext } from "./context.ts";
-import type { TierContext } from "./planned-context.ts";
+import type { PlannedContext, TierContext } from "./planned-context.ts";
 
 export function isCalledOff({ cancelled, ended }: ShutdownContext): boolean {
   return cancelled.aborted || ended.aborted;
@@ -20,18 +21,51 @@ export function isTier(name: Tier): (context: TierContext) => boolean {
   return ({ stage }) => stage.tier === name;
 }
 
-/** A storage pod can have a volume of its own, which a later part of the tier serves. */
-export function followsStoragePods({ plan, stage }: TierContext): boolean {
+/** A storage pod can have a volume of its own, which a later part of the tier serves, here or on a peer. */
+export function followsStoragePods({ plan, stage, peers }: TierContext): boolean {
   const earlier = plan.stages.slice(0, plan.stages.indexOf(stage)).filter(({ tier }) => tier === "storage");
-  return stage.tier === "storage" && earlier.some(({ pods }) => pods.some(({ pod }) => pod.externalStorage));
+  const mayBeAwaited = stage.tier === "storage" || peers.hasSeenCompany;
+  return mayBeAwaited && earlier.some(({ pods }) => pods.some(({ pod }) => pod.externalStorage));
 }
 
 export function mayTakeApiDown({ stage, cancelled }: TierContext): boolean {
   return mayCarryApi(stage) && !cancelled.aborted;
 }
 
-export function mayMarkNotReady({ mode, cancelled }: ShutdownContext): boolean {
-  return mode.marksNotReady && !cancelled.aborted;
+export function joinsPeers({ mode, cancelled }: ShutdownContext): boolean {
+  return mode.joinsPeers && !cancelled.aborted;
+}
+
+export function isClusterShutdown(context: ShutdownContext): boolean {
+  return joinsPeers(context) && context.record.declared?.cluster === true;
+}
+
+export function servesPeers(context: TierContext): boolean {
+  return joinsPeers(context) && ["storage", "network"].includes(context.stage.tier);
+}
+
+export function isFirstOfControlPlane(context: TierContext): boolean {
+  const first = context.plan.stages.find((stage) => stepOf(stage) === "static" && stage.pods.length > 0);
+  return joinsPeers(context) && context.stage === first;
+}
+
+/** A node with static pods has waited for its peers before those. */
+export function mustHoldHost(context: PlannedContext): boolean {
+  return (
+    isClusterShutdown(context) && !context.plan.stages.some((stage) => mayCarryApi(stage) && stage.pods.length > 0)
+  );
+}
+
+export function hasCompany({ peers }: ShutdownContext): boolean {
+  return peers.hasSeenCompany;
+}
+
+/** After the volumes. But it takes the node's storage pods out of their Services, so not while peers may still need those. */
+export function isNotReadyDue(context: TierContext): boolean {
+  const { mode, plan, stage, notReady, cancelled } = context;
+  if (!mode.marksNotReady || cancelled.aborted || notReady.isMarked) return false;
+  const serves = plan.stages.some(({ tier, pods }) => ["storage", "network"].includes(tier) && pods.length > 0);
+  return stage.tier === (serves && (hasCompany(context) || isClusterShutdown(context)) ? "network" : "volumes");
 }
 
 export function mayAddNoExecute({ mode, cancelled }: ShutdownContext): boolean {

@@ -1,10 +1,13 @@
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { WholeCluster } from "../plan/whole-cluster.ts";
 import { CutOffs } from "./cut-offs.ts";
+import { OwnLease } from "./lease.ts";
 import type { Outlook } from "./look-around.ts";
 import { LowPriorityQueue } from "./low-priority.ts";
 import type { Mode } from "./mode.ts";
+import { PeerWatch } from "./peer-watch.ts";
 import type { Progress } from "./progress.ts";
 import type { Recorder } from "./recorder.ts";
 import { ReplicaDeletes } from "./replica-deletes.ts";
@@ -38,6 +41,10 @@ export interface ShutdownContext extends ShutdownBasis {
   readonly deletes: ReplicaDeletes;
   readonly cutOffs: CutOffs;
   readonly teardowns: Teardowns;
+  readonly lease: OwnLease;
+  readonly peers: PeerWatch;
+  /** Set in a cluster shutdown, once the peers have had their time to begin. */
+  joined?: WholeCluster | undefined;
   answers?: { readonly askedAtMs: number; readonly arrived: Promise<unknown> };
   outlook?: Outlook;
   plan?: Plan;
@@ -48,5 +55,7 @@ export function createContext(basis: ShutdownBasis): ShutdownContext {
   const writes = new ShutdownWrites(basis, lowPriority);
   const statuses = new FinalStatuses(basis, writes, lowPriority);
   const [deletes, cutOffs] = [new ReplicaDeletes(basis), new CutOffs(basis)];
-  return { ...basis, lowPriority, writes, statuses, deletes, cutOffs, teardowns: new Teardowns(basis, lowPriority) };
+  const teardowns = new Teardowns(basis, lowPriority);
+  const amongPeers = { lease: new OwnLease(basis), peers: new PeerWatch(basis), joined: basis.record.joined };
+  return { ...basis, lowPriority, writes, statuses, deletes, cutOffs, teardowns, ...amongPeers };
 }

@@ -1,14 +1,95 @@
-import { describeError } from "../base/errors.ts";
+import { childAbort } from "../base/abort.ts";
+import { describeError, Refusal } from "../base/errors.ts";
 import type { Ports } from "../model/ports.ts";
+import { budgetMs } from "../plan/budget.ts";
+import { isBefore, type StoppingStep } from "../plan/node-steps.ts";
+import type { ShutdownBasis } from "./context.ts";
 
-const LEASE_INTERVAL_MS = 10_000;
+export const BEAT_MS = 2000;
+const RETRY_MS = 500;
+const KUBELETS_INTERVAL_MS = 10_000;
 
 /** Without a heartbeat the controller would declare the node unreachable while its pods are still stopping. */
 export async function keepLease(ports: Ports, ended: AbortSignal): Promise<void> {
   while (!ended.aborted) {
-    await ports.nodeApi.renewLease(ended).catch((error: unknown) => {
-      if (!ended.aborted) ports.log.warn({ error: describeError(error) }, "The node's lease was not renewed");
-    });
-    await ports.clock.sleep(LEASE_INTERVAL_MS, ended);
+    await renew(ports, ended);
+    await ports.clock.sleep(KUBELETS_INTERVAL_MS, ended);
+  }
+}
+
+async function renew({ nodeApi, log }: Ports, ended: AbortSignal): Promise<void> {
+  await nodeApi.renewLease(ended).catch((error: unknown) => {
+    if (!ended.aborted) log.warn({ error: describeError(error) }, "The node's lease was not renewed");
+  });
+}
+
+/** Keeps the node's Lease, and tells the peers this node's step on it. One write at a time, so that none overtakes a later one. */
+export class OwnLease {
+  readonly #basis: ShutdownBasis;
+  #step: StoppingStep = "closing";
+  #told: StoppingStep | undefined;
+  #due = childAbort();
+  #onTried: (() => void)[] = [];
+  #isFailing = false;
+  #isKept = false;
+
+  constructor(basis: ShutdownBasis) {
+    this.#basis = basis;
+  }
+
+  /** Until the shutdown ends. Idempotent. */
+  keep(): void {
+    const { ports, mode, ended } = this.#basis;
+    if (!this.#isKept) void (mode.joinsPeers ? this.#keepTelling() : keepLease(ports, ended));
+    this.#isKept = true;
+  }
+
+  /** Call only when all before `step` is finished here. Resolves when the API has had a try at it, which may be never. */
+  advance(step: StoppingStep): Promise<void> {
+    const { mode, cancelled } = this.#basis;
+    if (!mode.joinsPeers || cancelled.aborted || !isBefore(this.#step, step)) return Promise.resolve();
+    this.#step = step;
+    this.#due.abort();
+    return this.#isFailing ? Promise.resolve() : new Promise((resolve) => this.#onTried.push(resolve));
+  }
+
+  /** Whether the peers may know that this node is at `step`, or further. */
+  hasTold(step: StoppingStep): boolean {
+    return this.#told !== undefined && !isBefore(this.#told, step);
+  }
+
+  async #keepTelling(): Promise<void> {
+    const { ports, record, ended } = this.#basis;
+    const { clock, leases, settings } = ports;
+    const note = { budgetMs: budgetMs(settings), cluster: record.declared?.cluster };
+    let renewedAtMs = -Infinity;
+    while (!ended.aborted) {
+      const [step, startMs, waiting] = [this.#step, clock.nowMs(), this.#onTried.splice(0)];
+      this.#due = childAbort(ended);
+      let pauseMs = BEAT_MS;
+      try {
+        await leases.say(step, { ...note, elapsedMs: Math.round(startMs - record.startMs) }, ended);
+        [this.#told, this.#isFailing] = [step, false];
+      } catch (error) {
+        this.#noteFailure(error);
+        if (!(error instanceof Refusal)) pauseMs = RETRY_MS;
+        // An admission policy may let the renewal through, and no label.
+        else if (startMs - renewedAtMs >= KUBELETS_INTERVAL_MS) {
+          renewedAtMs = startMs;
+          await renew(ports, ended);
+        }
+      }
+      for (const tried of waiting) tried();
+      await clock.sleep(startMs + pauseMs - clock.nowMs(), this.#due.signal);
+      this.#due.abort();
+    }
+  }
+
+  /** From the static pods on, the API is expected to go. */
+  #noteFailure(error: unknown): void {
+    const { ports, ended } = this.#basis;
+    if (!this.#isFailing && !ended.aborted && !this.hasTold("static"))
+      ports.log.warn({ error: describeError(error) }, "The other nodes were not told of this node's step");
+    this.#isFailing = true;
   }
 }

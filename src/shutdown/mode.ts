@@ -22,6 +22,8 @@ export interface Mode {
   readonly takesUnknownPods: boolean;
   /** And for a volume of which only the API tells. */
   readonly takesNeverMounted: boolean;
+  /** It tells the other nodes of its steps, and waits for theirs. */
+  readonly joinsPeers: boolean;
   readonly marksNotReady: boolean;
   readonly addsNoExecuteTaints: boolean;
   /** If not, a write that gets no answer is no problem. */
@@ -34,9 +36,9 @@ export interface Mode {
 }
 
 /** Goes by the record, so that a process which takes a shutdown over carries on in the same way. */
-export function modeOf({ trigger, drill, startMs, deadlineMs }: ShutdownRecord, settings: Settings): Mode {
+export function modeOf({ trigger, drill, declared, startMs, deadlineMs }: ShutdownRecord, settings: Settings): Mode {
   const real = realShutdown(deadlineMs - startMs);
-  if (settings.observeOnly) return observing(real, settings);
+  if (settings.observeOnly) return observing(real, settings, declared?.withinMs);
   if (drill) return drilling(real, drill);
   return trigger === "bypassed-logind" ? bypassing(real) : real;
 }
@@ -50,6 +52,7 @@ function realShutdown(windowMs: number): Mode {
     takes: () => true,
     takesUnknownPods: true,
     takesNeverMounted: true,
+    joinsPeers: true,
     marksNotReady: true,
     addsNoExecuteTaints: true,
     expectsApi: true,
@@ -65,8 +68,8 @@ function bypassing(real: Mode): Mode {
 }
 
 /** An observer does not raise logind's limit, so it shows the plan for the limit that it would have set. */
-function observing(real: Mode, { manageLogindLimit }: Settings): Mode {
-  return { ...real, touchesNode: false, limitMs: manageLogindLimit ? Infinity : real.limitMs };
+function observing(real: Mode, { manageLogindLimit }: Settings, withinMs = Infinity): Mode {
+  return { ...real, touchesNode: false, joinsPeers: false, limitMs: manageLogindLimit ? withinMs : real.limitMs };
 }
 
 function drilling(real: Mode, order: DrillOrder): Mode {
@@ -81,6 +84,7 @@ function drilling(real: Mode, order: DrillOrder): Mode {
     // It may be one that the drill was to spare.
     takesUnknownPods: false,
     takesNeverMounted: order.selector === undefined,
+    joinsPeers: false,
     // That would take the pods that a selector has spared out of traffic.
     marksNotReady: order.selector === undefined,
     addsNoExecuteTaints: false,

@@ -8,13 +8,15 @@ import { VolumeRelease } from "./release-volumes.ts";
 /** What the steps share once the kubelet is stopped and there is a plan. */
 export interface PlannedContext extends ShutdownContext {
   readonly plan: Plan;
-  readonly times: Timetable;
+  /** A wait for peers may spend the spare time, which moves the origin. */
+  readonly times: Timetable & { originMs: number; spareMs: number };
   readonly rejector: Rejector;
   readonly volumes: VolumeRelease;
   readonly detaches: Detaches;
   /** The turns that have begun, and the end of the last tier that had any. */
   readonly turns: { readonly begun: Promise<void>[]; tierEndMs: number };
   readonly noExecuteTaints: { areAdded: boolean };
+  readonly notReady: { isMarked: boolean };
 }
 
 export interface TierContext extends PlannedContext {
@@ -29,12 +31,13 @@ export function thePlan(context: ShutdownContext): PlannedContext {
   return {
     ...context,
     plan,
-    times: timetableOf(context, plan),
+    times: { ...timetableOf(context, plan), spareMs: plan.spareMs },
     rejector: new Rejector(context, plan, [...notToReject, ports.site.agentPodUid ?? ""]),
     volumes: new VolumeRelease(context, staged, [...plan.unstarted, ...plan.finished]),
     detaches: new Detaches(context, staged),
     turns: { begun: [], tierEndMs: 0 },
     noExecuteTaints: { areAdded: false },
+    notReady: { isMarked: false },
   };
 }
 

@@ -15,15 +15,18 @@ export async function newRecord(
   startMs: number,
   lastSeenLimitMs = Infinity,
 ): Promise<ShutdownRecord> {
+  // At once: a shutdown that is cancelled meanwhile must not take the next one's.
+  const takenAtMs = clock.nowMs();
+  const taking = trigger === "drill" ? Promise.resolve(undefined) : declarations.take();
   const reading = trigger === "bypassed-logind" ? Promise.resolve(Infinity) : logind.limitMs();
   const limitMs = await resultWithin(
     clock,
     LIMIT_READ_CAP_MS,
     reading.catch(warnOf(log, "logind's limit cannot be read")),
   );
-  const found = trigger === "drill" ? undefined : await resultWithin(clock, LIMIT_READ_CAP_MS, declarations.take());
+  const found = await resultWithin(clock, LIMIT_READ_CAP_MS, taking);
   const { declared, ageMs = 0, faults = [] } = found ?? {};
-  const withinMs = Math.max(0, Math.floor(clock.nowMs() - ageMs - startMs + (declared?.withinMs ?? Infinity)));
+  const withinMs = Math.max(0, Math.floor(takenAtMs - ageMs - startMs + (declared?.withinMs ?? Infinity)));
   return {
     bootId: site.bootId,
     trigger,

@@ -3,14 +3,21 @@ import * as until from "./bounds.ts";
 import {
   followsStoragePods,
   goesDown,
+  hasCompany,
   hasPods,
   isCalledOff,
+  isClusterShutdown,
+  isFirstOfControlPlane,
+  isNotReadyDue,
   isTier,
+  joinsPeers,
   mayAddNoExecute,
-  mayMarkNotReady,
   mayTakeApiDown,
+  mustHoldHost,
+  servesPeers,
 } from "./conditions.ts";
 import type { ShutdownContext } from "./context.ts";
+import { aGlance, halfIntoStage, joinEnd, staticTierIsDue } from "./peer-bounds.ts";
 import { thePlan, tier } from "./planned-context.ts";
 import {
   awaitEvents,
@@ -23,6 +30,17 @@ import { refuseIfLate, stopKubelet, stopKubeletAgain } from "./steps/kubelet.ts"
 import { addNoExecuteAtLast, addNoExecuteEarly } from "./steps/no-execute.ts";
 import { closeNode, markNotReady } from "./steps/node.ts";
 import { finishOthersDeletes } from "./steps/others-deletes.ts";
+import {
+  awaitPeers,
+  awaitPeersToBegin,
+  beginTellingPeers,
+  holdHostForPeers,
+  letPeersSee,
+  lookAtPeers,
+  stopLookingAtPeers,
+  tellOfCordon,
+  tellOfEnd,
+} from "./steps/peers.ts";
 import { askTheCluster, awaitAnswers, logPlan, makePlan } from "./steps/plan.ts";
 import { awaitHungPods, awaitPods, removeCutOffContainers, stopPods } from "./steps/pods.ts";
 import { beginRejecting, endRejecting, rejectWaitingPods } from "./steps/rejections.ts";
@@ -34,12 +52,17 @@ import { awaitVolumes, awaitVolumesSoFar, awaitWorkloadVolumes, beginReleasingVo
  */
 export const SHUTDOWN: Steps<ShutdownContext> = [
   now(refuseIfLate),
+  when(joinsPeers, [now(beginTellingPeers)]),
   now(askTheCluster),
   wait(stopKubelet, until.deadline),
   endIf(isCalledOff),
   together(
-    [wait(awaitAnswers, until.oneSecondFromAsking), wait(makePlan, until.quarterOfTimeLeft)],
-    [wait(closeNode, until.oneSecond)],
+    [
+      wait(awaitAnswers, until.oneSecondFromAsking),
+      when(isClusterShutdown, [wait(awaitPeersToBegin, joinEnd)]),
+      wait(makePlan, until.quarterOfTimeLeft),
+    ],
+    [wait(closeNode, until.oneSecond), now(tellOfCordon)],
   ),
   endIf(isCalledOff),
   given(thePlan, [
@@ -51,11 +74,17 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
         wait(awaitPods, until.tierIsDue),
         when(followsStoragePods, [wait(awaitVolumesSoFar, until.halfIntoTier)]),
         when(isTier("network"), [wait(awaitTeardowns, until.tierIsDueOrAMoment)]),
+        when(servesPeers, [wait(awaitPeers, halfIntoStage)]),
         when(mayTakeApiDown, [
           now(rejectWaitingPods),
           wait(awaitWrites, until.tierIsDueOrAMoment),
           when(mayAddNoExecute, [wait(addNoExecuteEarly, until.aMoment)]),
           wait(awaitEvents, until.oneSecond),
+          when(isFirstOfControlPlane, [
+            wait(awaitPeers, halfIntoStage),
+            when(hasCompany, [now(rejectWaitingPods), wait(letPeersSee, until.aMoment)]),
+            now(stopLookingAtPeers),
+          ]),
           now(closeWatchForApiServer),
         ]),
         wait(stopKubeletAgain, until.tierIsDueOrAMoment),
@@ -63,9 +92,10 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
       endIf(isCalledOff),
       when(hasPods, [wait(stopPods, until.tierEndAndKill)]),
       when(isTier("volumes"), [
+        when(joinsPeers, [wait(lookAtPeers, aGlance)]),
         wait(awaitWorkloadVolumes, until.plannedTierEnd),
-        when(mayMarkNotReady, [now(markNotReady)]),
       ]),
+      when(isNotReadyDue, [now(markNotReady)]),
     ]),
     wait(awaitPods, until.lastTierOverrun),
     wait(awaitHungPods, until.lastWrite),
@@ -74,7 +104,8 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     wait(awaitWrites, until.lastWrite),
     when(goesDown, [wait(removeCutOffContainers, until.lastWrite)]),
     when(mayAddNoExecute, [wait(addNoExecuteAtLast, until.lastWrite)]),
-    wait(awaitLeftovers, until.oneLastSecond),
+    together([wait(awaitLeftovers, until.oneLastSecond)], [wait(tellOfEnd, until.oneLastSecond)]),
+    when(mustHoldHost, [wait(holdHostForPeers, staticTierIsDue)]),
   ]),
 ];
 

@@ -1,9 +1,9 @@
 import type { ShutdownContext } from "../context.ts";
-import { keepLease } from "../lease.ts";
+import type { PlannedContext } from "../planned-context.ts";
 
 /** Tells the cluster. Waits for the cordon alone, so that replacements are not scheduled back onto this node. */
 export async function closeNode(context: ShutdownContext, untilMs: number): Promise<void> {
-  const { ports, mode, writes, ended } = context;
+  const { ports, mode, writes, lease } = context;
   const { nodeApi, settings } = ports;
   const cordoned = writes.write("cordon", (signal) => nodeApi.cordon(signal));
   // One after the other: each of these writes would void the resourceVersion of the cordon.
@@ -13,12 +13,13 @@ export async function closeNode(context: ShutdownContext, untilMs: number): Prom
     await writes.write("node condition", (signal) => nodeApi.setShutdownCondition(signal));
   });
   void writes.track(marked);
-  void keepLease(ports, ended);
+  lease.keep();
   writes.emit({ type: "Normal", ...mode.announcement });
   await writes.briefly(cordoned, untilMs);
 }
 
 /** The controller then takes all of the node's pods out of traffic, so the workloads must have stopped. */
-export function markNotReady({ ports, writes }: ShutdownContext): void {
+export function markNotReady({ ports, writes, notReady }: PlannedContext): void {
+  notReady.isMarked = true;
   void writes.write("node readiness", (signal) => ports.nodeApi.setNotReady(signal));
 }

@@ -4,16 +4,20 @@ import { describeError } from "../../base/errors.ts";
 import { retryUntil } from "../../base/retry.ts";
 import { planShutdown, stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
+import { ALL_AT_ONCE } from "../../plan/whole-cluster.ts";
 import type { ShutdownContext } from "../context.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "../inventory.ts";
 import { lookAround } from "../look-around.ts";
 
 /** The watch may be silent, backing off, or in a process that has only just started. */
 export function askTheCluster(context: ShutdownContext): void {
-  const { ports, ended } = context;
+  const { ports, peers, ended } = context;
   const listed = ports.podWatch.restart().then(() => ports.pods.all());
   context.outlook = lookAround(ports, listed, ended);
-  context.answers = { askedAtMs: ports.clock.nowMs(), arrived: Promise.all([listed, context.outlook.settled]) };
+  context.answers = {
+    askedAtMs: ports.clock.nowMs(),
+    arrived: Promise.all([listed, context.outlook.settled, peers.presentLook]),
+  };
 }
 
 export async function awaitAnswers({ ports, answers }: ShutdownContext, untilMs: number): Promise<void> {
@@ -31,7 +35,8 @@ export async function makePlan(context: ShutdownContext, untilMs: number): Promi
       recorder.problem("inventory", describeError(error));
       return inventoryFromApi(ports);
     });
-  const cluster = context.outlook?.view() ?? { webhooks: ports.webhooks.all() };
+  const whole = context.joined ?? (context.record.declared?.cluster ? ALL_AT_ONCE : undefined);
+  const cluster = { ...(context.outlook?.view() ?? { webhooks: ports.webhooks.all() }), whole };
   context.plan = mode.narrow(planShutdown(withBegunPods(pods, progress.pods()), settings, site, mode.limitMs, cluster));
   recorder.planned(context.plan);
 }

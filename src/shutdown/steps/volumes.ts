@@ -15,11 +15,13 @@ export async function awaitWorkloadVolumes(context: TierContext, untilMs: number
 
 /** Keeps the remaining storage pods running until the pods before them have stopped, and their volumes are off the node. */
 export async function awaitVolumesSoFar(context: TierContext, untilMs: number): Promise<void> {
-  const { ports, plan, turns, volumes, detaches, cancelled } = context;
+  const { ports, plan, turns, volumes, detaches, peers, cancelled } = context;
   const released = Promise.all(turns.begun).then(() => volumes.settled());
   await endsBy(ports.clock, untilMs, released, cancelled);
   const hasStoragePod = plan.stages.some(({ tier, pods }) => tier === "storage" && pods.length > 0);
-  if (hasStoragePod && !cancelled.aborted) await detaches.awaitAll(volumes.delisted(), untilMs);
+  // The pod that detaches may also be on a peer, which waits for this node.
+  if ((hasStoragePod || peers.hasSeenCompany) && !cancelled.aborted)
+    await detaches.awaitAll(volumes.delisted(), untilMs);
 }
 
 export function awaitVolumes({ ports, volumes }: PlannedContext, untilMs: number): Promise<unknown> {

@@ -489,7 +489,9 @@ describe("the agent's life", () => {
   });
 
   test("the lease is renewed for as long as the pods take", async () => {
-    expect((await shutDown([makePod("a", slow(35_000))])).did(/renewLease/)).toHaveLength(4);
+    const { said } = await shutDown([makePod("a", slow(35_000))]);
+    const times = said.filter(({ step }) => step === "workloads").map(({ atMs }) => atMs);
+    expect(times).toEqual(Array.from({ length: 18 }, (_, index) => index * 2000));
   });
 
   test("sandboxes are torn down before the network pods stop", async () => {

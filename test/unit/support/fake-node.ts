@@ -2,6 +2,7 @@ import { vi } from "vitest";
 import { Agent } from "../../../src/agent/agent.ts";
 import { PodGone } from "../../../src/base/errors.ts";
 import { HostKubelet } from "../../../src/host/host-kubelet.ts";
+import { LEASE_PAGE_SIZE } from "../../../src/model/leases.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
 import { WebhookCache } from "../../../src/state/webhook-cache.ts";
 import { settingsOf, SITE } from "./pods.ts";
@@ -245,7 +246,7 @@ export class FakeNode {
       list: async (steps, page = "0", signal) => {
         await this.#request(undefined, signal);
         const all = this.peerLeases?.().filter(({ step = "none" }) => steps.includes(step));
-        const end = Number(page) + 50;
+        const end = Number(page) + LEASE_PAGE_SIZE;
         return all && { leases: all.slice(Number(page), end), next: all.length > end ? String(end) : undefined };
       },
     };

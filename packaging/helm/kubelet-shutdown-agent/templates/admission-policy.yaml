@@ -28,6 +28,9 @@ spec:
       expression: request.resource.resource
     - name: isEviction
       expression: request.?subResource.orValue("") == "eviction"
+    # The one label that an agent writes: its step, on its node's Lease.
+    - name: ownLabel
+      expression: 'variables.resource == "leases" ? "kubelet-shutdown-agent/step" : ""'
   validations:
     - expression: variables.node != ""
       message: an agent's token must be that of its pod, which names the node
@@ -53,7 +56,8 @@ spec:
     # Labels would draw other nodes' pods or traffic here, and an owner could have the object deleted.
     - expression: >-
         request.operation != "UPDATE" ||
-        (object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
+        ([object, oldObject].all(one, one.metadata.?labels.orValue({}).all(key, key == variables.ownLabel ||
+        object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])) &&
         object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([]))
       message: an agent may not change labels or owners
       reason: Forbidden

@@ -43,7 +43,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ incl
 subjects:
   {{- include "ksa.account" . | nindent 2 }}
 ---
-# The node's heartbeat, while the kubelet is stopped; and whether another node stays in service.
+# The node's heartbeat and step, while the kubelet is stopped; and the other nodes' steps.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

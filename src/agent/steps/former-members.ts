@@ -1,0 +1,86 @@
+/** After a cluster shutdown the nodes uncordon together. Else the first one up would get every pending pod. */
+import { childAbort } from "../../base/abort.ts";
+import { endsBy } from "../../base/clock.ts";
+import { Refusal } from "../../base/errors.ts";
+import type { PeerLease, StepFilter } from "../../model/leases.ts";
+import type { Ports } from "../../model/ports.ts";
+import { STOPPING_STEPS } from "../../plan/node-steps.ts";
+import { sight } from "../../shutdown/sightings.ts";
+import type { CompletionContext } from "../return-context.ts";
+
+const PATIENCE_MS = 180_000;
+const TICK_MS = 1000;
+/** A node that fell silent longer than this before the shutdown had no part in it. */
+const MARGIN_MS = 120_000;
+/** An API server that has only just started forbids what it will soon allow. */
+const REFUSALS = 3;
+/** The second are for the nodes that could not tell of their shutdown. */
+const FILTERS: readonly StepFilter[] = [["returning", ...STOPPING_STEPS], ["armed"]];
+
+export function sayReturning({ membership, cutShort }: CompletionContext): void {
+  void membership?.say("returning", cutShort, true);
+}
+
+export function sayArmed(context: CompletionContext): void {
+  context.saidArmed = context.membership?.say("armed", context.cutShort, context.keeper.current !== undefined);
+}
+
+/** Resolves at the API's first answer, from which the patience counts. */
+export async function awaitApi(context: CompletionContext): Promise<void> {
+  const { ports, writes } = context;
+  await writes.read((signal) => ports.nodeApi.volumesInUse(signal));
+  context.apiSinceMs = ports.clock.nowMs();
+}
+
+export function threeMinutesOfApi({ ports, apiSinceMs = ports.clock.nowMs() }: CompletionContext): number {
+  return apiSinceMs + PATIENCE_MS;
+}
+
+export async function awaitFormerMembers(context: CompletionContext, untilMs: number): Promise<void> {
+  const { ports, keeper, cutShort, saidArmed } = context;
+  const { clock, log } = ports;
+  const waiting = childAbort(cutShort);
+  const startedAtMs = Date.parse(keeper.current?.startedAt ?? "");
+  let missing: string | undefined;
+  const untilAllAreBack = async (): Promise<void> => {
+    await saidArmed;
+    for (let refusals = 0, tookMs = 0; !waiting.signal.aborted && refusals < REFUSALS;) {
+      // All nodes look on the same beat of the wall clock, so that they find the last one back at once.
+      const pauseMs = 2 * tookMs;
+      await clock.sleep(pauseMs + TICK_MS - ((clock.wallTime().getTime() + pauseMs) % TICK_MS), waiting.signal);
+      const sinceMs = clock.nowMs();
+      try {
+        const downMs = Math.max(0, clock.wallTime().getTime() - startedAtMs);
+        const found = await findMissing(ports, downMs + MARGIN_MS, waiting.signal);
+        if (found === undefined) return;
+        if (found !== missing) log.info({ node: found }, "Stays cordoned until the other nodes are back");
+        missing = found;
+      } catch (error) {
+        if (error instanceof Refusal) refusals++;
+      }
+      tookMs = clock.nowMs() - sinceMs;
+    }
+  };
+  if (!(await endsBy(clock, untilMs, untilAllAreBack(), cutShort)) && !cutShort.aborted)
+    log.warn({ node: missing }, "Not all nodes are back in time, and this one is uncordoned all the same");
+  waiting.abort();
+}
+
+/** One node that was there within `sinceAgoMs`, and is not back. */
+async function findMissing({ leases }: Ports, sinceAgoMs: number, signal: AbortSignal): Promise<string | undefined> {
+  const isMissing = (lease: PeerLease): boolean => {
+    const isBack = lease.step === "armed" && (sight(lease, undefined, 0)?.liveUntilMs ?? 0) > 0;
+    return !isBack && Math.min(lease.said.agoMs, lease.renewed.agoMs) < sinceAgoMs;
+  };
+  for (const steps of FILTERS) {
+    let next: string | undefined;
+    do {
+      const page = await leases.list(steps, next, signal);
+      if (!page) throw new Refusal("the reader role is missing");
+      const missing = page.leases.find(isMissing);
+      if (missing) return missing.node;
+      next = page.next;
+    } while (next !== undefined);
+  }
+  return undefined;
+}

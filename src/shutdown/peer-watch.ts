@@ -1,0 +1,190 @@
+import { endsBy } from "../base/clock.ts";
+import type { StepFilter } from "../model/leases.ts";
+import { isBefore, isStanding, NODE_STEPS, type NodeStep, type StoppingStep } from "../plan/node-steps.ts";
+import { joinMs } from "../plan/whole-cluster.ts";
+import type { ShutdownBasis } from "./context.ts";
+import { BEAT_MS } from "./lease.ts";
+import { sight, type Sighting } from "./sightings.ts";
+
+const PAUSE_MS = 400;
+/** With more than a page of peers behind, the end is not near and every node asks. */
+const CROWDED_PAUSE_MS = 1500;
+const CROWDED_IDLE_PAUSE_MS = 10_000;
+/** A slow API is asked less often: for this share of the time at most. */
+const BUSY_SHARE = 1 / 3;
+const LONGEST_PAUSE_MS = 5000;
+/** A single look that fails is no outage. */
+const OUTAGE_MS = 3000;
+
+/**
+ * What this node knows of the others that go down with it. It polls: a watch would send every node each of the others'
+ * heartbeats. Where the peers fill more than a page, it asks only for those that it would wait for, until it finds one.
+ */
+export class PeerWatch {
+  readonly #basis: ShutdownBasis;
+  readonly #isCluster: boolean;
+  #sightings = new Map<string, Sighting>();
+  /** The step that this node waits to begin, or did last. */
+  #interest: StoppingStep = "static";
+  #look: { readonly startMs: number; readonly over: Promise<void> } | undefined;
+  #last = { endMs: -Infinity, tookMs: 0, hasMore: false };
+  #failingSinceMs: number | undefined;
+  #isOverdue = false;
+  #isCrowded = false;
+  #isJoining: boolean;
+  #isClosed = false;
+  #lagMs: number | undefined;
+  #slowest: NodeStep | undefined;
+  #hasSeenCompany = false;
+
+  constructor(basis: ShutdownBasis) {
+    this.#basis = basis;
+    this.#isCluster = basis.record.declared?.cluster === true;
+    this.#isJoining = this.#isCluster;
+  }
+
+  /** Whether a peer has been seen stopping. */
+  get hasSeenCompany(): boolean {
+    return this.#hasSeenCompany;
+  }
+
+  /** No peer that counted was before this step at the last look that worked. Undefined if none has. */
+  get slowest(): NodeStep | undefined {
+    return this.#slowest;
+  }
+
+  /** How long after the first of its peers this node began, within the join. Undefined if no look has worked. */
+  get lagMs(): number | undefined {
+    return this.#lagMs;
+  }
+
+  /** Until then, a cluster shutdown also waits for the peers in service. */
+  get joinEndMs(): number {
+    const { startMs, deadlineMs } = this.#basis.record;
+    return startMs + joinMs(deadlineMs - startMs) - (this.#lagMs ?? 0);
+  }
+
+  /** The last look failed, or the present one has been given up on. */
+  get isInDoubt(): boolean {
+    return this.#failingSinceMs !== undefined || this.#isOverdue;
+  }
+
+  get isBlind(): boolean {
+    const sinceMs = this.#failingSinceMs ?? this.#look?.startMs ?? Infinity;
+    return this.#slowest === undefined || this.#basis.ports.clock.nowMs() - sinceMs >= OUTAGE_MS;
+  }
+
+  get pauseMs(): number {
+    const { hasMore, tookMs } = this.#last;
+    if (this.#failingSinceMs !== undefined) return PAUSE_MS;
+    return Math.max(hasMore ? CROWDED_PAUSE_MS : PAUSE_MS, Math.min(LONGEST_PAUSE_MS, tookMs / BUSY_SHARE - tookMs));
+  }
+
+  /** Those that live and have yet to reach `step`. */
+  behind(step: StoppingStep): Sighting[] {
+    const nowMs = this.#basis.ports.clock.nowMs();
+    return [...this.#sightings.values()].filter((peer) => nowMs < peer.liveUntilMs && isBefore(peer.step, step));
+  }
+
+  /** Whether that peer was still behind when it fell silent. */
+  hasFallenSilent(node: string, step: StoppingStep): boolean {
+    const peer = this.#sightings.get(node);
+    return peer !== undefined && isBefore(peer.step, step) && this.#basis.ports.clock.nowMs() >= peer.liveUntilMs;
+  }
+
+  /** From now on the peers in service do not count. */
+  endJoin(): void {
+    this.#isJoining = false;
+    for (const { node, step } of this.#sightings.values()) if (isStanding(step)) this.#sightings.delete(node);
+  }
+
+  /** Resolves when the look that is under way, if any, is over. */
+  get presentLook(): Promise<void> {
+    return this.#look?.over ?? Promise.resolve();
+  }
+
+  /** Keeps the peers known, so that a node which is alone need not wait for a slow API to tell it so. */
+  async keepLooking(): Promise<void> {
+    const { ports, ended } = this.#basis;
+    while (!ended.aborted && !this.#isClosed) {
+      const pauseMs = Math.max(
+        this.pauseMs,
+        this.#isCrowded ? CROWDED_IDLE_PAUSE_MS : this.#hasSeenCompany ? BEAT_MS : 0,
+      );
+      const dueInMs = this.#last.endMs + pauseMs - ports.clock.nowMs();
+      await (dueInMs > 0 ? ports.clock.sleep(dueInMs, ended) : this.#beginLook().over);
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+  }
+
+  /** Looks for the peers behind `step`, and gives the API until `capMs` after the request. One that has missed that gets no time. */
+  async look(step: StoppingStep, capMs: number, untilMs: number): Promise<void> {
+    const { ports, cancelled } = this.#basis;
+    // In a crowd, a look that is under way may be for another step.
+    const rounds = this.#look && this.#isCrowded && step !== this.#interest ? 2 : 1;
+    this.#interest = step;
+    for (let round = 0; round < rounds; round++) {
+      const { startMs, over } = this.#beginLook();
+      if (this.#last.tookMs >= capMs) return;
+      const isOver = await endsBy(ports.clock, Math.min(untilMs, startMs + capMs), over, cancelled);
+      if (!isOver && ports.clock.nowMs() >= startMs + capMs) this.#isOverdue = true;
+    }
+  }
+
+  #beginLook(): { readonly startMs: number; readonly over: Promise<void> } {
+    const { clock } = this.#basis.ports;
+    const startMs = clock.nowMs();
+    const conclude = (hasMore: boolean | undefined): void => {
+      this.#look = undefined;
+      this.#isOverdue = false;
+      this.#last = { endMs: clock.nowMs(), tookMs: clock.nowMs() - startMs, hasMore: hasMore === true };
+      this.#failingSinceMs = hasMore === undefined ? (this.#failingSinceMs ?? startMs) : undefined;
+    };
+    return (this.#look ??= { startMs, over: this.#read().then(conclude, () => conclude(undefined)) });
+  }
+
+  /** Says whether it left pages unread. Undefined without the reader role. */
+  async #read(): Promise<boolean | undefined> {
+    const { ports, ended } = this.#basis;
+    const { clock, leases } = ports;
+    const interest = this.#interest;
+    const reach = this.#isCrowded ? interest : "static";
+    const steps = this.#filterUpTo(reach);
+    const found = new Map<string, Sighting>();
+    const isAwaited = (peer: Sighting): boolean => clock.nowMs() < peer.liveUntilMs && isBefore(peer.step, interest);
+    let next: string | undefined;
+    do {
+      const page = await leases.list(steps, next, ended);
+      if (!page) return undefined;
+      for (const lease of page.leases) {
+        const peer = sight(lease, this.#sightings.get(lease.node), clock.nowMs());
+        if (peer && (this.#isJoining || !isStanding(peer.step))) found.set(peer.node, peer);
+      }
+      next = page.next;
+      this.#isCrowded ||= next !== undefined;
+    } while (next !== undefined && ![...found.values()].some(isAwaited));
+
+    const outOfReach = [...this.#sightings].filter(([, { step }]) => !isBefore(step, reach));
+    this.#sightings = new Map([...outOfReach, ...found]);
+    this.#takeStock(next === undefined ? reach : NODE_STEPS[0]);
+    return next !== undefined;
+  }
+
+  #filterUpTo(reach: StoppingStep): StepFilter {
+    const steps = NODE_STEPS.filter((step) => isBefore(step, reach) && (this.#isJoining || !isStanding(step)));
+    return this.#isCluster && isBefore("workloads", reach) ? [...steps, "none"] : steps;
+  }
+
+  /** `unseen`: the earliest step at which a peer may be that the look has not shown. */
+  #takeStock(unseen: NodeStep): void {
+    const { startMs, deadlineMs } = this.#basis.record;
+    const live = this.behind("done");
+    this.#slowest = live.reduce((slowest, { step }) => (isBefore(step, slowest) ? step : slowest), unseen);
+    this.#hasSeenCompany ||= live.some(({ step }) => !isStanding(step));
+    const lagsMs = live.map(({ beganAtMs = startMs }) => startMs - beganAtMs);
+    this.#lagMs = Math.floor(Math.min(joinMs(deadlineMs - startMs), Math.max(this.#lagMs ?? 0, ...lagsMs)));
+  }
+}

@@ -1,0 +1,96 @@
+/** The steps that keep the order across nodes. A node waits only for peers at earlier steps, so no two wait for each other. */
+import { endsBy, resultWithin } from "../../base/clock.ts";
+import { describeError } from "../../base/errors.ts";
+import { csiNameOf } from "../../model/volume-id.ts";
+import { needsDetach } from "../../plan/add-ons/catalogue.ts";
+import { describeStep, isStanding, stepOf } from "../../plan/node-steps.ts";
+import { someOf } from "../../text/words.ts";
+import { oneSecond } from "../bounds.ts";
+import type { ShutdownContext } from "../context.ts";
+import { spendSpareTime, waitOfStage } from "../peer-bounds.ts";
+import { waitForPeers } from "../peer-wait.ts";
+import type { PlannedContext, TierContext } from "../planned-context.ts";
+import type { Sighting } from "../sightings.ts";
+
+export function beginTellingPeers({ lease, peers }: ShutdownContext): void {
+  lease.keep();
+  void peers.keepLooking();
+}
+
+export function tellOfCordon({ lease }: ShutdownContext): void {
+  void lease.advance("workloads");
+}
+
+/** Until all are cordoned, a pod that ends here would be replaced on another node. Settles whether the pods stay in place. */
+export async function awaitPeersToBegin(context: ShutdownContext, latestMs: number): Promise<void> {
+  const { peers, recorder, save } = context;
+  if (context.joined) return peers.endJoin();
+  const wait = { step: "workloads", untilMs: () => peers.joinEndMs, blindUntilMs: 0, latestMs } as const;
+  const { ending, left } = await waitForPeers(context, wait);
+  if (ending === "cancelled") return;
+  // Should the API come back within the join, those that have not begun are waited for before storage.
+  if (ending !== "blind") peers.endJoin();
+
+  const staying = ending === "time" ? left.filter(({ step }) => isStanding(step)) : [];
+  const keepsPods = staying.length === 0;
+  if (!keepsPods) {
+    const what = `${namesOf(staying)} did not begin to shut down, so the workloads end here and may move`;
+    recorder.problem("peers", `${what}; if all nodes were to go down, run doctor there to check the UPS chain`);
+  }
+  context.joined = { keepsPods, lagMs: peers.lagMs, mustDetach: keepsPods ? await podsToDetach(context) : [] };
+  void save({ joined: context.joined });
+}
+
+async function podsToDetach(context: ShutdownContext): Promise<string[]> {
+  const { clock, volumes } = context.ports;
+  try {
+    const listed = await resultWithin(clock, oneSecond(context) - clock.nowMs(), volumes.list());
+    if (!listed) throw new Error("the host did not answer in time");
+    return listed.filter(({ id }) => needsDetach(csiNameOf(id)?.driver ?? "")).flatMap(({ podUids }) => podUids);
+  } catch (error) {
+    context.recorder.problem("volume", `no volume is detached, as none could be listed: ${describeError(error)}`);
+    return [];
+  }
+}
+
+/** For those that have begun since the last look. */
+export function lookAtPeers(context: ShutdownContext, untilMs: number): Promise<void> {
+  return context.peers.look("static", oneSecond(context) - context.ports.clock.nowMs(), untilMs);
+}
+
+/** Call when all before this stage is finished here. */
+export async function awaitPeers(context: TierContext, latestMs: number): Promise<void> {
+  const { lease, stage, recorder } = context;
+  void lease.advance(stepOf(stage));
+  const { ending, left } = await waitForPeers(context, waitOfStage(context, latestMs));
+  if (ending !== "passed" || context.peers.hasSeenCompany) spendSpareTime(context);
+  const late = left.filter(({ step }) => !isStanding(step));
+  if (ending !== "time" || !late[0]) return;
+  const what = `the ${stage.tier} pods could wait no longer for ${namesOf(late)}, still ${describeStep(late[0].step)}`;
+  recorder.problem("peers", `${what}; give all nodes the same periods, and use poweroff --cluster if they begin apart`);
+}
+
+/** The peers learn from the API that nobody is left to wait for, so it has to outlast their next look. */
+export async function letPeersSee({ ports, peers, cancelled }: TierContext, untilMs: number): Promise<void> {
+  if (!peers.isInDoubt) await ports.clock.sleep(untilMs - ports.clock.nowMs(), cancelled);
+}
+
+export function stopLookingAtPeers({ peers }: ShutdownContext): void {
+  peers.close();
+}
+
+/** Or a peer would wait until this node had been silent for long enough. */
+export async function tellOfEnd({ ports, lease, writes, peers }: ShutdownContext, untilMs: number): Promise<void> {
+  if (lease.hasTold("static")) return;
+  const told = lease.advance("done");
+  await (peers.hasSeenCompany ? endsBy(ports.clock, untilMs, told) : writes.briefly(told, untilMs));
+}
+
+/** Any node may be the one that has the UPS cut the power, once it has halted. */
+export async function holdHostForPeers(context: PlannedContext, latestMs: number): Promise<void> {
+  await waitForPeers(context, { step: "done", untilMs: () => latestMs, blindUntilMs: latestMs, latestMs });
+}
+
+function namesOf(peers: readonly Sighting[]): string {
+  return someOf(peers.map(({ node }) => node));
+}
