@@ -1,11 +1,13 @@
 /** Real admission webhooks and policies, and the reader role. */
 import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { READER_ROLE } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, mounting } from "../lab/workloads.ts";
 
+export { READER_ROLE };
+
 const FOLDER = "/opt/webhook";
-export const READER_ROLE = "/usr/share/kubelet-shutdown-agent/cluster-reader.yaml";
 
 const rule = (operation, ...resources) => ({
   apiGroups: [""],

@@ -1,5 +1,13 @@
 import { beforeEach } from "vitest";
-import { AGENT_UNIT, agentLog, configureAgent, installAgent, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import {
+  AGENT_UNIT,
+  agentLog,
+  configureAgent,
+  installAgent,
+  STATE_DIR,
+  waitUntilArmed,
+  waitUntilReturned,
+} from "../lab/agent.ts";
 import { Release } from "../lab/chart.ts";
 import { startLab } from "../lab/lab.ts";
 import { keepApartFromOtherLabs } from "../lab/neighbours.ts";
@@ -20,22 +28,26 @@ export function shortPeriods(workloadSeconds, volumeSeconds = 0) {
 let scenarios = 0;
 let current;
 let lab;
-let nodeCount;
-let featureGates;
+const labOptions = {};
 
 /** Call at the top of a test file whose cluster needs more than node-a. `s.otherNode` is node-b, and `s.nodes` has all. */
 export function withNodes(count) {
-  nodeCount = count;
+  labOptions.nodeCount = count;
 }
 
 /** Call at the top of a test file whose API server and kubelets need them. */
 export function withFeatureGates(gates) {
-  featureGates = gates;
+  labOptions.featureGates = gates;
+}
+
+/** Call at the top of a test file whose control plane is to be static pods. It can have only one scenario. */
+export function withControlPlaneOnNodes() {
+  labOptions.controlPlaneOnNodes = true;
 }
 
 async function startFilesLab() {
   const during = await keepApartFromOtherLabs();
-  const started = await during("setUp", () => startLab({ nodeCount, featureGates }));
+  const started = await during("setUp", () => startLab(labOptions));
   return { ...started, release: new Release(started), during };
 }
 
@@ -316,7 +328,7 @@ class Scenario {
   async waitUntilInService(node = this.node) {
     await node.waitUntilReady();
     await waitUntilArmed(node);
-    await waitFor(`the agent's return on ${node.name}`, () => !node.list(STATE_DIR).includes("shutdown.json"));
+    await waitUntilReturned(node);
   }
 
   /** The agent's log since this scenario started it, or since the boot. */

@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
-import { installAgent, lastReport, STATE_DIR } from "../lab/agent.ts";
+import { installAgent, lastReport, READER_ROLE, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
-import { startSingleNode } from "../lab/single-node.ts";
+import { startSingleNode } from "../lab/static-control-plane.ts";
 import { asList, container, deployment, job, statefulSet } from "../lab/workloads.ts";
-import { READER_ROLE } from "./admission.ts";
 import { expectJobsRunAgain, interruptibleJobs } from "./jobs.ts";
 import { expectInService, ksaJson } from "./operator.ts";
 import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";

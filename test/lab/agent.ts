@@ -2,6 +2,7 @@ import { attempt, waitFor } from "./shell.ts";
 
 export const AGENT_UNIT = "kubelet-shutdown-agent.service";
 export const CONFIG_FILE = "/etc/kubelet-shutdown-agent/config.yaml";
+export const READER_ROLE = "/usr/share/kubelet-shutdown-agent/cluster-reader.yaml";
 export const STATE_DIR = "/var/lib/kubelet-shutdown-agent";
 
 const POD_STATUS = "/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/pod/status";
@@ -45,6 +46,14 @@ export function waitUntilArmed(node) {
     `the agent on ${node.name} to arm`,
     async () => /^(Armed|Observing)/.test(await statusLine(node)),
     30_000,
+  );
+}
+
+export function waitUntilReturned(node, timeoutMs?) {
+  return waitFor(
+    `the agent's return on ${node.name}`,
+    () => !node.list(STATE_DIR).includes("shutdown.json"),
+    timeoutMs,
   );
 }
 

@@ -14,11 +14,13 @@ import { attempt, run, waitFor } from "./shell.ts";
 export const SERVICE_ADDRESS = "10.79.0.1";
 const ETCD = "http://127.0.0.1:2379";
 const ETCD_PEER = "http://127.0.0.1:2380";
+const DEFAULT_ACCOUNT = "/api/v1/namespaces/default/serviceaccounts/default";
 
 /** etcd, the API server, the controller manager and the scheduler, and an admin's access to them. */
 export class ControlPlane {
   #processes = new Map();
   #flags;
+  #isOutsideNodes = false;
 
   /** Makes the certificates and settles the flags. Nothing runs yet. */
   static async prepare({ dir, binaries, address }) {
@@ -71,16 +73,31 @@ export class ControlPlane {
   static async start({ dir, binaries }, featureGates = "") {
     const self = await ControlPlane.prepare({ dir, binaries, address: HUB_ADDRESS });
     if (featureGates) self.#flags["kube-apiserver"]["feature-gates"] = featureGates;
-    await self.#launchAndWait("etcd", async () => (await fetch(`${ETCD}/health`)).ok);
-    await self.#launchAndWait(
-      "kube-apiserver",
-      async () => (await self.#open("GET", "/readyz")).resume().statusCode === 200,
-    );
-    self.#launch("kube-scheduler");
-    await self.#launchAndWait("kube-controller-manager", () =>
-      self.get("/api/v1/namespaces/default/serviceaccounts/default"),
-    );
+    self.#isOutsideNodes = true;
+    await self.powerOn();
     return self;
+  }
+
+  /** Returns once it works. Static pods start with their node. */
+  async powerOn() {
+    if (this.#isOutsideNodes) {
+      await this.#launchAndWait("etcd", async () => (await fetch(`${ETCD}/health`)).ok);
+      await this.#launchAndWait(
+        "kube-apiserver",
+        async () => (await this.#open("GET", "/readyz")).resume().statusCode === 200,
+      );
+      this.#launch("kube-scheduler");
+      await this.#launchAndWait("kube-controller-manager", () => this.get(DEFAULT_ACCOUNT));
+    } else await this.waitForControllers();
+  }
+
+  /** Kills what runs outside the nodes. etcd keeps its data. */
+  async cutPower() {
+    for (const program of this.#processes.keys()) await this.#kill(program);
+  }
+
+  waitForControllers() {
+    return waitFor("the controllers", () => this.get(DEFAULT_ACCOUNT), 180_000);
   }
 
   get programs() {
@@ -108,9 +125,13 @@ export class ControlPlane {
     });
   }
 
-  async restartControllerManager(extraFlags?) {
-    const running = this.#processes.get("kube-controller-manager");
+  async #kill(program) {
+    const running = this.#processes.get(program);
     if (running?.kill("SIGKILL")) await once(running, "exit");
+  }
+
+  async restartControllerManager(extraFlags?) {
+    await this.#kill("kube-controller-manager");
     this.#launch("kube-controller-manager", extraFlags);
   }
 

@@ -6,10 +6,11 @@ import { run } from "./shell.ts";
 
 export const WORKLOAD_IMAGE = "lab.invalid/workload:1";
 const PAUSE_IMAGE = "lab.invalid/pause:1";
-const APPLETS = ["sh", "cat", "dd", "false", "head", "httpd", "kill", "mkfifo", "nc", "sleep", "tr", "true"];
+const APPLETS = ["sh", "cat", "date", "dd", "false", "head", "httpd", "kill", "mkfifo", "nc", "sleep", "tr", "true"];
 
 const SCRIPTS = {
   "bin/workload": readFileSync(new URL("workload.sh", import.meta.url), "utf8"),
+  "bin/ledger": readFileSync(new URL("ledger.sh", import.meta.url), "utf8"),
   "bin/pause": "#!/bin/sh\ntrap 'exit 0' TERM INT\nwhile :; do sleep 3600 & wait $!; done\n",
   "www/cgi-bin/prestop":
     '#!/bin/sh\necho "PRESTOP $HTTP_X_LAB" >/tmp/report\nprintf "Content-Type: text/plain\\r\\n\\r\\nok"\n',

@@ -18,6 +18,8 @@ export async function createBridge() {
   await ip("link add hub address 02:00:00:77:00:01 type bridge");
   await ip(`address add ${HUB_ADDRESS}/24 dev hub`);
   await ip("link set hub up");
+  // The way from a node to the pods of another. The setting belongs to this network namespace.
+  writeFileSync("/proc/sys/net/ipv4/ip_forward", "1");
 }
 
 /** Gives node number `index` a network namespace on the bridge, which lasts through its reboots. */

@@ -7,6 +7,8 @@ export const TIMELINE_PORT = 7000;
 
 export const conditionOf = (object, type) => object.status?.conditions?.find((condition) => condition.type === type);
 
+const PER_RECORD = ["ACK", "REFUSED"];
+
 const SUMMARIES = {
   pod: (pod) => [
     [pod.status.phase, pod.status.reason].filter(Boolean).join("/"),
@@ -29,7 +31,8 @@ const SUMMARIES = {
 /**
  * Everything that happens in the lab, on one clock, and none of it from the agent's own account. Each entry has
  * `atMs`, `what` and a `kind`:
- * - container: what a workload reports (START, PRESTOP, SIGTERM, EXIT, FINISHED), and GONE when its process has died
+ * - container: what a workload reports (START, PRESTOP, SIGTERM, EXIT, FINISHED; the ledger's writer, ACK and
+ *   REFUSED), and GONE when its process has died
  * - pod, node, endpoints: a change seen by a watch, with `change` and the whole `object`
  * - storage: ATTACH and DETACH; the driver's pod reports STAGE, PUBLISH, UNPUBLISH, UNSTAGE and HANGING as a container
  * - ups: each status that the lab gives the UPS
@@ -37,6 +40,8 @@ const SUMMARIES = {
  */
 export class Timeline {
   entries = [];
+  #controlPlane;
+  #watching;
 
   static async start(controlPlane) {
     const timeline = new Timeline();
@@ -44,8 +49,18 @@ export class Timeline {
       createServer((socket) => timeline.#followContainer(socket)).listen(TIMELINE_PORT, HUB_ADDRESS),
       "listening",
     );
-    await timeline.followCluster(controlPlane);
+    timeline.#controlPlane = controlPlane;
     return timeline;
+  }
+
+  watchCluster() {
+    this.#watching = new AbortController();
+    return this.followCluster(this.#controlPlane, this.#watching.signal);
+  }
+
+  /** Call before the API server stops. */
+  unwatchCluster() {
+    this.#watching.abort();
   }
 
   async followCluster(controlPlane, signal?) {
@@ -103,6 +118,8 @@ export class Timeline {
     for (const { atMs, kind, name, node, uid, container, what, detail = "" } of this.entries) {
       if (kind in SUMMARIES && lastSeen.get(uid) === what) continue;
       if (kind in SUMMARIES) lastSeen.set(uid, what);
+      if (PER_RECORD.includes(what) && lastSeen.get(`${uid} record`) === what) continue;
+      if (PER_RECORD.includes(what)) lastSeen.set(`${uid} record`, what);
       if (atMs < originMs || atMs > untilMs) continue;
       const subject = [name, container].filter(Boolean).join("/");
       const seconds = ((atMs - originMs) / 1000).toFixed(2).padStart(7);

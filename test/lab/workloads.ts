@@ -41,22 +41,22 @@ export const execHook = (script = "true") => ({
   exec: { command: ["sh", "-c", `echo PRESTOP >/tmp/report; ${script}`] },
 });
 
-/** Pods go to node-a while it is schedulable, and to the other node when it is not. */
-const PREFER_NODE_A = {
+/** Pods go to this node while it is schedulable, and to another when it is not. */
+export const preferring = (nodeName) => ({
   nodeAffinity: {
     preferredDuringSchedulingIgnoredDuringExecution: [
       {
         weight: 100,
-        preference: { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: ["node-a"] }] },
+        preference: { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [nodeName] }] },
       },
     ],
   },
-};
+});
 
 function template(app, { annotations, ...spec } = {}) {
   return {
     metadata: { labels: { app }, annotations },
-    spec: { containers: [container()], terminationGracePeriodSeconds: 10, affinity: PREFER_NODE_A, ...spec },
+    spec: { containers: [container()], terminationGracePeriodSeconds: 10, affinity: preferring("node-a"), ...spec },
   };
 }
 

@@ -1,5 +1,6 @@
 // The part of `npm run demo` that runs inside the lab's namespaces.
 import { AGENT_UNIT, installAgent, statusLine, waitUntilArmed } from "./agent.ts";
+import { showKubectl, step } from "./demo-output.ts";
 import { startLab } from "./lab.ts";
 import { waitFor } from "./shell.ts";
 import {
@@ -16,21 +17,10 @@ import {
   statefulSet,
 } from "./workloads.ts";
 
-const step = (text) => console.log(`==> ${text}`);
 const { controlPlane, timeline, nodes } = await startLab({ nodeCount: 2, progress: step });
 const [node] = nodes;
 
-async function show(...args) {
-  console.log(`\n$ kubectl ${args.join(" ")}`);
-  const table = await controlPlane.kubectl(args);
-  const end = table.indexOf("NOMINATED NODE");
-  console.log(
-    table
-      .split("\n")
-      .map((line) => (end < 0 ? line : line.slice(0, end)).trimEnd())
-      .join("\n"),
-  );
-}
+const show = (...args) => showKubectl(controlPlane, ...args);
 
 step(`Installing the package on ${node.name}, with no configuration`);
 await installAgent(node);
