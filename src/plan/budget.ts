@@ -2,6 +2,8 @@ import { LATER_TIERS, type Policy } from "./policy.ts";
 
 /** Time outside the tiers: for the fence before them, and for stragglers, statuses and the report after them. */
 const FULL_RESERVE_MS = 5000;
+/** From this window up, the agent's own waits have their full length. */
+export const ORDINARY_WINDOW_MS = 20_000;
 
 export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
@@ -17,4 +19,9 @@ export function budgetMs(policy: Policy): number {
 export function reserveMs(policy: Policy, windowMs: number): number {
   if (windowMs >= budgetMs(policy)) return FULL_RESERVE_MS;
   return Math.floor(Math.min(FULL_RESERVE_MS, windowMs / 10 + 500, windowMs / 2));
+}
+
+/** One of the agent's own waits, shrunk so that it takes no larger a share of a short window than of an ordinary one. */
+export function scaledToWindow(usualMs: number, windowMs: number): number {
+  return usualMs * Math.min(1, Math.max(0, windowMs) / ORDINARY_WINDOW_MS);
 }

@@ -2,9 +2,13 @@ import { childAbort } from "../base/abort.ts";
 import { type Clock, endsBy, endsWithin } from "../base/clock.ts";
 import { describeError, PodGone, Refusal } from "../base/errors.ts";
 import { backoffMs, retry } from "../base/retry.ts";
+import type { ShutdownRecord } from "../model/formats.ts";
+import { scaledToWindow } from "../plan/budget.ts";
 
 /** The longest that stopping a pod waits for the API. */
 export const SHORT_CAP_MS = 1000;
+/** Under a shorter cap, a healthy API would pass for a silent one. */
+const LEAST_CAP_MS = 200;
 /** An API that has acknowledged nothing for this long is not worth holding the host for. */
 const GIVE_UP_MS = 5000;
 
@@ -12,8 +16,14 @@ export type Delivery =
   | { readonly result: "acknowledged" | "gone" }
   | { readonly result: "refused" | "unconfirmed"; readonly problem: string };
 
+/** The short cap of this shutdown. */
+export function shortCapMs({ startMs, deadlineMs }: ShutdownRecord): number {
+  return Math.max(LEAST_CAP_MS, scaledToWindow(SHORT_CAP_MS, deadlineMs - startMs));
+}
+
 /** Retries API writes in the background, so that the sequence chooses how long it waits for each. */
 export class ApiWrites {
+  protected readonly capMs: number = SHORT_CAP_MS;
   readonly #clock: Clock;
   readonly #scope: AbortController;
   readonly #pending = new Set<Promise<unknown>>();
@@ -74,8 +84,14 @@ export class ApiWrites {
   }
 
   /** Waits for `work` under the short cap. Once the API has let a whole cap pass in silence, does not wait at all. */
-  async briefly(work: Promise<unknown>, untilMs = this.#clock.nowMs() + SHORT_CAP_MS): Promise<void> {
+  async briefly(work: Promise<unknown>, untilMs = this.#clock.nowMs() + this.capMs): Promise<void> {
     if (this.#silentSinceMs === undefined) await this.#hearsBy(untilMs, work);
+  }
+
+  /** As `briefly`, but not past `latestMs`. A wait that is cut short says nothing of the API. */
+  async brieflyBy(work: Promise<unknown>, latestMs: number): Promise<void> {
+    if (this.#clock.nowMs() + this.capMs <= latestMs) await this.briefly(work);
+    else if (this.#silentSinceMs === undefined) await endsBy(this.#clock, latestMs, work);
   }
 
   /** Waits for `work` for as long as the API answers something within each short cap, and says whether it ended. */
@@ -85,7 +101,7 @@ export class ApiWrites {
     const mayWait = (): boolean =>
       this.#silentSinceMs === undefined && this.#clock.nowMs() < untilMs && !orUntil.aborted;
     while (!hasEnded && mayWait()) {
-      const capMs = this.#clock.nowMs() + SHORT_CAP_MS;
+      const capMs = this.#clock.nowMs() + this.capMs;
       // A wait that is cut short says nothing of the API.
       await (capMs > untilMs ? endsBy(this.#clock, untilMs, watched, orUntil) : this.#hearsBy(capMs, watched, orUntil));
     }
@@ -97,7 +113,7 @@ export class ApiWrites {
     const startMs = this.#clock.nowMs();
     while (this.#pending.size > 0 && this.#clock.nowMs() < untilMs) {
       const quietSinceMs = this.#silentSinceMs ?? Math.max(startMs, this.#answeredAtMs);
-      const giveUpMs = Math.max(this.#clock.nowMs() + SHORT_CAP_MS, quietSinceMs + GIVE_UP_MS);
+      const giveUpMs = Math.max(this.#clock.nowMs() + this.capMs, quietSinceMs + GIVE_UP_MS);
       if (!(await this.#hearsBy(Math.min(untilMs, giveUpMs), Promise.all(this.#pending)))) return;
     }
   }

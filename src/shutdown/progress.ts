@@ -15,8 +15,10 @@ export interface PreStopOutcome {
   readonly problem?: string;
 }
 
+export type PreStopUnderWay = Promise<PreStopOutcome> & { readonly cutOff: AbortController };
+
 /** By container ID, the hooks that this process has begun since the kubelet stopped. They outlive a displaced drill. */
-export type PreStopsUnderWay = Map<string, Promise<PreStopOutcome>>;
+export type PreStopsUnderWay = Map<string, PreStopUnderWay>;
 
 /** What a shutdown inherits from a cancelled one, or a drill, that the kubelet has not been back since. */
 export function stillStanding(entry: JournalEntry): JournalEntry[] {

@@ -1,10 +1,8 @@
 import { endsWithin } from "../base/clock.ts";
 import { describeError, PodGone } from "../base/errors.ts";
 import type { Pod } from "../plan/pod.ts";
+import { shortCapMs } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
-
-/** Half of what a pod's signal waits for the API. The other half is for Ready=False. */
-const PATIENCE_MS = 500;
 
 /** Takes replicas out of traffic by deleting them, or with Ready=False where a policy or a webhook is in the way. */
 export class ReplicaDeletes {
@@ -26,8 +24,10 @@ export class ReplicaDeletes {
     const startMs = clock.nowMs();
     await podApi.markDisrupted(pod, "deleted", message, signal);
     const failure = this.#delete(pod, graceMs, signal);
+    // Half of what a pod's signal waits for the API. The other half is for Ready=False.
+    const patienceMs = shortCapMs(this.#basis.record) / 2;
     // An API that is merely busy was as slow with the mark.
-    const isAnswered = await this.#isAnswered(failure, Math.max(PATIENCE_MS, 2 * (clock.nowMs() - startMs)), signal);
+    const isAnswered = await this.#isAnswered(failure, Math.max(patienceMs, 2 * (clock.nowMs() - startMs)), signal);
     if (isAnswered && (await failure) === undefined) return;
     signal.throwIfAborted();
     this.#areStalled ||= !isAnswered;

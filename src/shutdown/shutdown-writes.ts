@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { describeError } from "../base/errors.ts";
 import { API_CONNECTIONS, type ClusterEvent } from "../model/ports.ts";
 import { type Pod, podName } from "../plan/pod.ts";
-import { ApiWrites, type Delivery } from "./api-writes.ts";
+import { ApiWrites, type Delivery, shortCapMs } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
 import type { LowPriorityQueue } from "./low-priority.ts";
 
@@ -13,6 +13,7 @@ const EVENT_CONCURRENCY = API_CONNECTIONS / 2;
 export class ShutdownWrites extends ApiWrites {
   /** For withdrawals of two writes. With more than there are connections, every first write would precede any second. */
   readonly withdrawalSlots = pLimit(API_CONNECTIONS);
+  protected override readonly capMs: number;
   readonly #basis: ShutdownBasis;
   readonly #lowPriority: LowPriorityQueue;
   readonly #singleTries: Promise<unknown>[] = [];
@@ -20,6 +21,7 @@ export class ShutdownWrites extends ApiWrites {
 
   constructor(basis: ShutdownBasis, lowPriority: LowPriorityQueue) {
     super(basis.ports.clock, basis.ended);
+    this.capMs = shortCapMs(basis.record);
     this.#basis = basis;
     this.#lowPriority = lowPriority;
   }

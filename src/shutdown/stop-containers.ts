@@ -3,12 +3,14 @@ import { describeError } from "../base/errors.ts";
 import type { Container, Ports, PreStop } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
-import type { PreStopOutcome } from "./progress.ts";
+import type { PreStopOutcome, PreStopUnderWay } from "./progress.ts";
 import { signalAndAwait } from "./signal-container.ts";
 
 /** The kubelet's floors, which hold even when the grace is spent. */
 export const MIN_PRE_STOP_MS = 1000;
 export const MIN_STOP_MS = 2000;
+
+const OUTLASTED: PreStopOutcome = { result: "timeout", problem: "it outlasted the grace" };
 
 export interface StopOrder {
   readonly pod: Pod;
@@ -86,35 +88,51 @@ async function runPreStopOnce(
   const startMs = earlier?.startMs ?? ports.clock.nowMs();
   const entry = { kind: "hook", containerId: container.id, startMs } as const;
   progress.note({ ...entry, result: "interrupted" });
-  const outcome = underWay ?? runPreStop(ports, order, container, preStop, startMs);
-  progress.preStopsUnderWay.set(container.id, outcome);
-  const { result, problem } = await outcome;
+  const hook = underWay ?? beginPreStop(ports, order, container, preStop, startMs);
+  progress.preStopsUnderWay.set(container.id, hook);
+  // The drill may have had a longer window than this shutdown has.
+  if (underWay && !(await endsBy(ports.clock, preStopEnd(ports, order), underWay))) underWay.cutOff.abort();
+  const { result, problem } = await hook;
   progress.note({ ...entry, result });
   return problem;
 }
 
-async function runPreStop(
-  { clock, runtime }: Ports,
+/** However long the hook takes, the stop signal must still come some time before SIGKILL. */
+function preStopEnd({ clock }: Ports, { graceEndMs, lastKillMs }: StopOrder): number {
+  const roomMs = Math.min(MIN_STOP_MS, (lastKillMs - clock.nowMs()) / 2);
+  return Math.min(Math.max(graceEndMs, clock.nowMs() + MIN_PRE_STOP_MS), lastKillMs - roomMs);
+}
+
+function beginPreStop(
+  ports: Ports,
   order: StopOrder,
   container: Container,
   preStop: PreStop,
   startMs: number,
-): Promise<PreStopOutcome> {
-  if (preStop.kind === "invalid") return { result: "failed", problem: preStop.problem };
-  // However long the hook takes, the stop signal must still come some time before SIGKILL.
-  const roomMs = Math.min(MIN_STOP_MS, (order.lastKillMs - clock.nowMs()) / 2);
-  const untilMs = Math.min(Math.max(order.graceEndMs, clock.nowMs() + MIN_PRE_STOP_MS), order.lastKillMs - roomMs);
+): PreStopUnderWay {
   const cutOff = new AbortController();
+  return Object.assign(runPreStop(ports, order, container, preStop, startMs, cutOff), { cutOff });
+}
+
+async function runPreStop(
+  ports: Ports,
+  order: StopOrder,
+  container: Container,
+  preStop: PreStop,
+  startMs: number,
+  cutOff: AbortController,
+): Promise<PreStopOutcome> {
+  const { clock, runtime } = ports;
+  if (preStop.kind === "invalid") return { result: "failed", problem: preStop.problem };
   try {
     const work =
       preStop.kind === "sleep"
         ? clock.sleep(startMs + preStop.ms - clock.nowMs(), cutOff.signal)
         : runtime.runPreStop(container, preStop, order.pod.ip, cutOff.signal);
-    return (await endsBy(clock, untilMs, work))
-      ? { result: "ok" }
-      : { result: "timeout", problem: "it outlasted the grace" };
+    const hasEnded = await endsBy(clock, preStopEnd(ports, order), work, cutOff.signal);
+    return hasEnded && !cutOff.signal.aborted ? { result: "ok" } : OUTLASTED;
   } catch (error) {
-    return { result: "failed", problem: describeError(error) };
+    return cutOff.signal.aborted ? OUTLASTED : { result: "failed", problem: describeError(error) };
   } finally {
     cutOff.abort();
   }

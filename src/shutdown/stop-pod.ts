@@ -60,7 +60,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   const hasStatus = takesStatus && !pod.terminal;
   const byDelete = !inPlace && ((planned.withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted");
   const withdrawal = hasStatus && !phase ? withdraw(context, pod, byDelete, turn) : undefined;
-  if (withdrawal) await context.writes.briefly(withdrawal.sent);
+  if (withdrawal) await context.writes.brieflyBy(withdrawal.sent, turn.lastWithdrawalMs);
   if (context.ended.aborted) return;
 
   // What counts is whether the pod had ended before the first thing that it could notice. In doubt, it had not.
@@ -70,7 +70,8 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   };
 
   const graceMs = Math.max(0, Math.min(pod.graceMs ?? Infinity, turn.stageEndMs - clock.nowMs()));
-  const leadMs = withdrawal && pod.ready && !begun ? ENDPOINT_LEAD_MS : 0;
+  const roomMs = Math.max(0, turn.lastWithdrawalMs - clock.nowMs());
+  const leadMs = withdrawal && pod.ready && !begun ? Math.min(ENDPOINT_LEAD_MS, roomMs) : 0;
   const running = found.filter(({ state }) => state === "running");
   const graceEndMs = begun && begun.graceEndMs !== NO_GRACE_YET ? begun.graceEndMs : clock.nowMs() + leadMs + graceMs;
   const containerIds = [...new Set([...(begun?.containerIds ?? []), ...running.map(({ id }) => id)])];
@@ -124,7 +125,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   );
 
   const recorded = takesStatus ? writeStatus(context, pod, end, turn, withdrawal?.sent) : Promise.resolve(false);
-  if (cutOffs.has(pod)) void settleCutOff(context, pod, end, turn, recorded);
+  if (cutOffs.has(pod)) void settleCutOff(context, pod, end, recorded);
   void recorded.then((acknowledged) => {
     if (acknowledged && hasStatus && !phase)
       context.writes.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
@@ -133,17 +134,11 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
 }
 
 /** After a cancel the return does this, once the API has had another chance. */
-async function settleCutOff(
-  context: ShutdownContext,
-  pod: Pod,
-  end: PodEnd,
-  turn: Turn,
-  recorded: Promise<unknown>,
-): Promise<void> {
-  const { ports, cutOffs, cancelled, ended } = context;
+async function settleCutOff(context: PlannedContext, pod: Pod, end: PodEnd, recorded: Promise<unknown>): Promise<void> {
+  const { ports, times, cutOffs, cancelled, ended } = context;
   const isTerminal = end.kind !== "terminated" || !end.inPlace;
   const dropped = recorded.then(() => isTerminal && isSettled(context, pod) && cutOffs.drop(pod));
-  await endsBy(ports.clock, Math.min(ports.clock.nowMs() + STATUS_PATIENCE_MS, turn.lastKillMs), dropped, ended);
+  await endsBy(ports.clock, Math.min(ports.clock.nowMs() + STATUS_PATIENCE_MS, times.lastKillMs), dropped, ended);
   if (!cancelled.aborted) await cutOffs.remove(pod);
 }
 

@@ -4,6 +4,8 @@ import type { Pod } from "../plan/pod.ts";
 export interface Turn {
   readonly stageEndMs: number;
   readonly lastKillMs: number;
+  /** Not even the short cap on the API, or the lead for the endpoints, holds a pod's signal back past this. */
+  readonly lastWithdrawalMs: number;
   readonly mayCarryApi: boolean;
   /** After it, a turn that has not got under way is no longer tried. */
   readonly calledOff: AbortSignal;

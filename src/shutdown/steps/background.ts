@@ -1,5 +1,6 @@
 /** The steps that let work in the background finish, before what it needs goes away. */
 import { endsBy } from "../../base/clock.ts";
+import { quarterOfTightTier } from "../bounds.ts";
 import type { ShutdownContext } from "../context.ts";
 import type { TierContext } from "../planned-context.ts";
 
@@ -13,8 +14,12 @@ export function awaitWrites({ writes }: ShutdownContext, untilMs: number): Promi
   return writes.drain(untilMs);
 }
 
-export function awaitEvents({ writes }: ShutdownContext, untilMs: number): Promise<void> {
-  return writes.briefly(writes.singleTries(), untilMs);
+export function awaitEvents(context: TierContext, untilMs: number): Promise<void> {
+  const { writes } = context;
+  const latestMs = quarterOfTightTier(context);
+  return latestMs < untilMs
+    ? writes.brieflyBy(writes.singleTries(), latestMs)
+    : writes.briefly(writes.singleTries(), untilMs);
 }
 
 /** An API server that is told to stop waits for its open watches. */

@@ -1,6 +1,6 @@
 import { endsBy } from "../../base/clock.ts";
 import { describeError } from "../../base/errors.ts";
-import { deadline } from "../bounds.ts";
+import { deadline, kubeletPatienceMs } from "../bounds.ts";
 import { isCalledOff } from "../conditions.ts";
 import type { ShutdownContext } from "../context.ts";
 
@@ -44,11 +44,12 @@ async function fenceIfRunning(context: ShutdownContext): Promise<void> {
 }
 
 /** The record and the comeback both say that the agent has to start the kubelet again. */
-function fence({ ports, mode, record, recorder, save, ended }: ShutdownContext): Promise<void> {
+function fence(context: ShutdownContext): Promise<void> {
+  const { ports, mode, record, recorder, save, ended } = context;
   void save({ stoppedKubelet: true });
   const comeback = mode.comeback({
     afterMs: Math.max(0, record.deadlineMs - ports.clock.nowMs()),
     onProblem: (step, message) => recorder.problem(step, message),
   });
-  return ports.kubelet.stop(ended, comeback);
+  return ports.kubelet.stop(ended, comeback, kubeletPatienceMs(context));
 }

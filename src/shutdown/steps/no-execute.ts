@@ -7,11 +7,12 @@ import { describeError } from "../../base/errors.ts";
 import { stagedPods } from "../../plan/plan.ts";
 import { type Pod, podName } from "../../plan/pod.ts";
 import { formatTaint, isTolerated, type Taint } from "../../plan/taints.ts";
-import type { PlannedContext } from "../planned-context.ts";
+import { quarterOfTightTier } from "../bounds.ts";
+import type { PlannedContext, TierContext } from "../planned-context.ts";
 
 /** For when the API goes down with the static pods. If it is too early, there is still the last try. */
-export async function addNoExecuteEarly(context: PlannedContext, untilMs: number): Promise<void> {
-  await addIfSafe(context, untilMs);
+export async function addNoExecuteEarly(context: TierContext, untilMs: number): Promise<void> {
+  await addIfSafe(context, untilMs, quarterOfTightTier(context));
 }
 
 export async function addNoExecuteAtLast(context: PlannedContext, untilMs: number): Promise<void> {
@@ -37,7 +38,7 @@ function wouldEvict({ ports, plan }: PlannedContext, taint: Taint): Pod | undefi
 }
 
 /** Returns what stands in the way, if anything. */
-async function addIfSafe(context: PlannedContext, untilMs: number): Promise<string | undefined> {
+async function addIfSafe(context: PlannedContext, untilMs: number, lastWaitMs = Infinity): Promise<string | undefined> {
   const { ports, writes, noExecuteTaints } = context;
   const taints = configured(context).filter((taint) => !wouldEvict(context, taint));
   if (taints.length === 0 || noExecuteTaints.areAdded) return undefined;
@@ -46,7 +47,8 @@ async function addIfSafe(context: PlannedContext, untilMs: number): Promise<stri
   const obstacle = (await endsBy(ports.clock, untilMs, check)) ? await check : "the host did not answer in time";
   if (obstacle !== undefined || context.cancelled.aborted) return obstacle;
   noExecuteTaints.areAdded = true;
-  await writes.briefly(writes.write("taints", (signal) => ports.nodeApi.addTaints(taints, signal)));
+  const written = writes.write("taints", (signal) => ports.nodeApi.addTaints(taints, signal));
+  await writes.brieflyBy(written, lastWaitMs);
   return undefined;
 }
 

@@ -1,16 +1,17 @@
 import { childAbort } from "../../base/abort.ts";
 import { endsBy } from "../../base/clock.ts";
 import { mayCarryApi } from "../../plan/plan.ts";
-import { tierEnd } from "../bounds.ts";
+import { lastKillOfTier, quarterOfTightTier, tierEnd } from "../bounds.ts";
 import type { PlannedContext, TierContext } from "../planned-context.ts";
 import { stopPod } from "../stop-pod.ts";
 
 /** Gives all of the tier's pods their turn at once. One that is not over by `untilMs` goes on in the background. */
 export async function stopPods(context: TierContext, untilMs: number): Promise<void> {
-  const { ports, stage, times, turns, volumes, recorder, lowPriority } = context;
+  const { ports, stage, turns, volumes, recorder, lowPriority } = context;
   const turn = {
     stageEndMs: tierEnd(context),
-    lastKillMs: times.lastKillMs,
+    lastKillMs: lastKillOfTier(context),
+    lastWithdrawalMs: quarterOfTightTier(context),
     mayCarryApi: mayCarryApi(stage),
     calledOff: childAbort(context.cancelled, context.ended).signal,
   };

@@ -24,6 +24,7 @@ export class AgentProcess {
   callsUnderWay = 0;
   askedToRestore = false;
   refreshedAtMs = 0;
+  terminatedAtMs;
   #node;
   #listener;
   #sigterm = new AbortController();
@@ -57,6 +58,7 @@ export class AgentProcess {
   }
 
   terminate() {
+    this.terminatedAtMs ??= this.clock.nowMs();
     this.#sigterm.abort();
   }
 
@@ -98,7 +100,14 @@ export class AgentProcess {
       runtime: runtimePort(node, this),
       volumes: volumesPort(node, this),
       ...apiPorts(node, this),
-      declarations: { take: async () => undefined },
+      declarations: {
+        take: async () => {
+          const { declaration } = node;
+          if (!declaration || declaration.isTaken) return undefined;
+          declaration.isTaken = true;
+          return { declared: declaration.declared, ageMs: node.clock.nowMs() - declaration.atMs, faults: [] };
+        },
+      },
       logind: {
         onPreparing: (listener) => (this.#listener = listener),
         refresh: () => {
@@ -144,6 +153,7 @@ export class AgentProcess {
         writeDraft: () => this.#onDisk(() => {}),
         writeReport: (report) => {
           node.reports.push(report);
+          node.reportedAtMs = node.clock.nowMs();
           return this.#onDisk(() => {});
         },
       },

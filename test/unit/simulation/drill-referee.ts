@@ -1,6 +1,7 @@
 import { TIERS } from "../../../src/plan/policy.ts";
+import { leastTimeMs } from "./least-time.ts";
 import { NodeObject } from "./node-object.ts";
-import { lostInHandOver, ROOMY_WINDOW_MS } from "./outcome.ts";
+import { lostInHandOver } from "./outcome.ts";
 
 /** The lock's holder looks this often for a sign of life. */
 const LOCK_EXPIRY_MS = 60_000;
@@ -72,7 +73,7 @@ export class DrillReferee {
     if (!this.isAlone || this.calledOff || node.systemStopping) return;
 
     const { limitMs, kubeletFault, timerFault } = node.scenario;
-    if (limitMs < ROOMY_WINDOW_MS || kubeletFault === "willNotStop" || timerFault) return;
+    if (limitMs < leastTimeMs(node) || kubeletFault === "willNotStop" || timerFault) return;
     for (const pod of node.pods) {
       const unsignalled = pod.containers.find(({ state, exiting }) => state === "running" && !exiting);
       this.#require(!(unsignalled && this.mustStop(pod) && !pod.spec.fault), `${unsignalled?.id} did not get its turn`);

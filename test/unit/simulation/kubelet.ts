@@ -1,5 +1,7 @@
 /** A kubelet that has just started takes this long to act on its pods. */
 const FIRST_SYNC_MS = 500;
+const PATIENCE_MS = 2000;
+export const KILL_MS = 20;
 const GIVE_UP_STOPPING_MS = 8000;
 const RECOVERY_INTERVAL_MS = 10_000;
 
@@ -102,12 +104,27 @@ export class SimKubelet {
     const { clock, scenario } = this.#node;
     this.startQueued = false;
     if (!this.runs) return;
-    const job = (this.#stopJob ??= clock.sleep(scenario.kubeletStopMs).then(() => {
-      if (this.#stopJob !== job) return;
-      this.#stopJob = undefined;
-      this.runs = false;
-      this.#node.note("the kubelet has stopped");
-    }));
+    const job = (this.#stopJob ??= clock.sleep(scenario.kubeletStopMs).then(() => this.#exit(job)));
+  }
+
+  #exit(job) {
+    if (!job || this.#stopJob !== job) return;
+    this.#stopJob = undefined;
+    this.runs = false;
+    this.#node.note("the kubelet has stopped");
+  }
+
+  /** As the real unit does, it sends SIGKILL once its patience is over. */
+  async #awaitExit({ clock }, ended, killAfterMs) {
+    const { kubeletStopMs, kubeletFault } = this.#node.scenario;
+    if (!this.runs || kubeletStopMs <= killAfterMs || kubeletFault === "outlastsSigkill")
+      return clock.sleep(this.runs ? kubeletStopMs : 0);
+    const job = this.#stopJob;
+    await clock.sleep(killAfterMs);
+    if (ended.aborted) return;
+    this.#node.saw("a kubelet killed");
+    await clock.sleep(KILL_MS);
+    this.#exit(job);
   }
 
   /** The unit, which the real HostKubelet joins with the timer. */
@@ -117,11 +134,14 @@ export class SimKubelet {
     return {
       state: () =>
         overBus(() => ({ stopped: !this.runs, startQueued: this.startQueued, lastStartMs: this.lastStartMs })),
-      stop: async () => {
+      stop: async (ended, killAfterMs = PATIENCE_MS) => {
         referee.fenceRequested();
         const stuck = scenario.kubeletFault === "willNotStop";
         if (!stuck) this.#queueStop();
-        await pace.during(process, clock.sleep(stuck ? GIVE_UP_STOPPING_MS : this.runs ? scenario.kubeletStopMs : 0));
+        await pace.during(
+          process,
+          stuck ? clock.sleep(GIVE_UP_STOPPING_MS) : this.#awaitExit(process, ended, killAfterMs),
+        );
         if (this.runs) throw new Error("the kubelet is not confirmed stopped");
       },
       start: () => {

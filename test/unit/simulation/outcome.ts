@@ -1,23 +1,16 @@
 /** What must be true when the host is let go, and once the node is back in service. */
 import { NodeObject } from "./node-object.ts";
-
-/** Under a shorter window, or after a later crash, the deadline may come before a pod's turn. */
-export const ROOMY_WINDOW_MS = 20_000;
-const RESUMING_MS = 10_000;
+import { exitedTooLate, hadTime } from "./least-time.ts";
 
 /** A pod that neither the cache nor the runtime's listing shows cannot be found. */
 export function isExcused({ scenario }, pod) {
   return pod.wasUncached && scenario.listingFault === "hangs";
 }
 
-function hadTime({ heardAtMs, windowMs, crashedAtMs }) {
-  return windowMs >= ROOMY_WINDOW_MS && crashedAtMs.every((atMs) => atMs < heardAtMs + windowMs - RESUMING_MS);
-}
-
 /** What an API that was up all along must know when the host is let go, whichever run did the work. */
 export function lostInHandOver(node, shutdown) {
   const { apiWasAlwaysUp, scenario, pods, volumes, nodeObject } = node;
-  if (!apiWasAlwaysUp || !hadTime(shutdown) || scenario.kubeletFault === "willNotStop" || scenario.listingFault)
+  if (!apiWasAlwaysUp || !hadTime(node, shutdown) || scenario.kubeletFault === "willNotStop" || scenario.listingFault)
     return [];
   const unrecorded = pods.filter(
     ({ isStatic, spec, runs, containers, object, stoppedInPlace }) =>
@@ -38,13 +31,14 @@ export function lostInHandOver(node, shutdown) {
 
 export function checkRelease(node, shutdown) {
   const { heardAtMs, windowMs } = shutdown;
-  const timeAllowed = hadTime(shutdown);
+  const timeAllowed = hadTime(node, shutdown);
   const fenced = node.scenario.kubeletFault !== "willNotStop";
 
   for (const pod of node.pods) {
     const mustFinish = timeAllowed && fenced && !pod.spec.fault && !isExcused(node, pod);
     const unsignalled = pod.containers.find(({ state, exiting }) => state === "running" && !exiting);
     node.require(!(mustFinish && unsignalled), 6, `${unsignalled?.id} did not get its turn`);
+    if (mustFinish && pod.signalled && windowMs < 5000) node.saw("a turn in a window under 5 s");
     if (mustFinish && pod.signalled && node.pods.some(({ spec, runs }) => spec.fault && runs))
       node.saw("a pod stopped beside one that would not");
 
@@ -54,7 +48,10 @@ export function checkRelease(node, shutdown) {
       .slice(pod.reportsBeforeStop)
       .flatMap(({ pods }) => pods.filter(({ uid }) => uid === pod.uid));
     const admitted = entries.some(
-      ({ api, result }) => api === "unconfirmed" || api === "refused" || (!mustFinish && result === "stopping"),
+      ({ api, result }) =>
+        api === "unconfirmed" ||
+        api === "refused" ||
+        ((!mustFinish || exitedTooLate(node, pod)) && result === "stopping"),
     );
     // A crash took the earlier run's report, and this one ran out of time before it got to the pod.
     const unreached = !timeAllowed && shutdown.number > 1 && entries.length === 0 && shutdown.crashedAtMs.length > 0;

@@ -1,5 +1,6 @@
-/** One short cap, the lead for the EndpointSlice controller, and a few answers of the runtime and the bus. */
-const SHORT_WAIT_MS = 1000 + 200 + 300;
+/** The lead for the EndpointSlice controller, and a few answers of the runtime and the bus. */
+const BESIDE_THE_CAP_MS = 200 + 300;
+const SHORT_WAIT_MS = 1000 + BESIDE_THE_CAP_MS;
 /** Before the static pods, and at a sequence's end, the API gets time for every write, unless it falls silent. */
 const DRAIN_WAIT_MS = 5000 + 2 * SHORT_WAIT_MS;
 const DISK_WAIT_MS = 2000;
@@ -42,7 +43,7 @@ export class Pace {
   step(what, mayDrain, shortWaits = 1) {
     const idleMs = this.#idleMs(mayDrain);
     this.#node.require(
-      idleMs <= (mayDrain ? DRAIN_WAIT_MS : shortWaits * SHORT_WAIT_MS),
+      idleMs <= (mayDrain ? DRAIN_WAIT_MS : shortWaits * (this.#shortCapMs() + BESIDE_THE_CAP_MS)),
       5,
       `idle for ${idleMs} ms before ${what}`,
     );
@@ -52,6 +53,12 @@ export class Pace {
   release() {
     const idleMs = this.#idleMs(true);
     this.#node.require(idleMs <= DRAIN_WAIT_MS + DISK_WAIT_MS, 4, `idle for ${idleMs} ms before the release`);
+  }
+
+  /** A twentieth of the window, between 200 ms and 1 s. */
+  #shortCapMs() {
+    const { shutdown } = this.#node.referee;
+    return shutdown?.number === 1 ? Math.min(1000, Math.max(200, shutdown.windowMs / 20)) : 1000;
   }
 
   #idleMs(mayDrain) {

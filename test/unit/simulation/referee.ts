@@ -1,5 +1,6 @@
 import { budgetMs } from "../../../src/plan/budget.ts";
 import { DrillReferee } from "./drill-referee.ts";
+import { hadTime } from "./least-time.ts";
 import { checkRelease, isExcused } from "./outcome.ts";
 
 /** A process that dies this soon after it hears of a shutdown has had no time to note the deadline. */
@@ -9,10 +10,9 @@ const LATE_RELEASE_MS = 400;
 const POLL_MS = 50;
 
 /** Tiers have fixed latest ends, so after lost time they still start in order, but need not wait for each other. */
-function isUnhurried({ scenario, settings }, { number, windowMs, crashedAtMs }) {
-  return (
-    number === 1 && windowMs === budgetMs(settings) && crashedAtMs.length === 0 && scenario.listingFault !== "hangs"
-  );
+function lostNoTime(node, shutdown) {
+  const { number, crashedAtMs } = shutdown;
+  return number === 1 && crashedAtMs.length === 0 && node.scenario.listingFault !== "hangs" && hadTime(node, shutdown);
 }
 
 /** Judges each effect of the agent as it happens, by the node's own state. */
@@ -21,6 +21,8 @@ export class Referee {
   shutdown;
   shutdowns = 0;
   #node;
+  /** When a process heard of the present shutdown that died before it had certainly noted the deadline. */
+  #mayBeNotedAtMs;
   #begunAtCancel = [];
   #lookedAtSinceListing = new Set();
 
@@ -30,13 +32,18 @@ export class Referee {
   }
 
   shutdownHeard() {
-    const { clock, pace, scenario, settings, systemStopping } = this.#node;
+    const { clock, pace, scenario, settings, systemStopping, declaration } = this.#node;
     pace.busyFor(0);
     if (this.shutdown) return;
+    const isDeclared = declaration && !declaration.isTaken;
+    const declaredEndMs = (declaration?.atMs ?? 0) + (declaration?.declared.withinMs ?? Infinity);
+    const limitMs = Math.min(budgetMs(settings), systemStopping ? Infinity : scenario.limitMs);
+    if (isDeclared && declaredEndMs < clock.nowMs() + limitMs) this.#node.saw("a window cut short by a declaration");
     this.shutdown = {
       number: ++this.shutdowns,
       heardAtMs: clock.nowMs(),
-      windowMs: Math.min(budgetMs(settings), systemStopping ? Infinity : scenario.limitMs),
+      windowMs: Math.max(0, Math.min(limitMs, isDeclared ? declaredEndMs - clock.nowMs() : Infinity)),
+      earliestDeadlineMs: Math.min((this.#mayBeNotedAtMs ?? clock.nowMs()) + limitMs, declaredEndMs),
       hooksRun: new Set(),
       crashedAtMs: [],
       released: false,
@@ -46,6 +53,7 @@ export class Referee {
   }
 
   shutdownCalledOff() {
+    this.#mayBeNotedAtMs = undefined;
     if (!this.shutdown) return;
     this.noteBegunTurns();
     this.shutdown = undefined;
@@ -67,7 +75,12 @@ export class Referee {
     node.saw("a crash in mid-shutdown");
     if (process.preStopsUnderWay > 0) node.saw("a crash in mid-hook");
     shutdown.crashedAtMs.push(node.clock.nowMs());
-    if (!node.systemStopping && node.clock.nowMs() - shutdown.heardAtMs <= NOTING_MS) this.shutdown = undefined;
+    // One that is on its way out takes no shutdown up, unless a drill has the node.
+    const wasLeaving = process.terminatedAtMs <= shutdown.heardAtMs && !this.drill.phase;
+    if (!node.systemStopping && (wasLeaving || node.clock.nowMs() - shutdown.heardAtMs <= NOTING_MS)) {
+      this.#mayBeNotedAtMs ??= shutdown.heardAtMs;
+      this.shutdown = undefined;
+    }
   }
 
   async #watchDeadline(shutdown) {
@@ -163,11 +176,13 @@ export class Referee {
       const tierHadBegun = this.#begunAtCancel.some((other) => !other.comesBefore(pod));
       return node.require(tierHadBegun || !pod.runs, 7, `${what}, in a tier that began after the cancel`);
     }
-    const unhurried = shutdown && isUnhurried(node, shutdown);
+    const mustWait = shutdown && lostNoTime(node, shutdown);
     const isDue = (other) => (shutdown ? !isExcused(node, other) : drill.mustStop(other));
     for (const earlier of node.pods.filter((other) => other.runs && other.comesBefore(pod) && isDue(other))) {
       node.require(earlier.turnBegun, 6, `${what}, out of order: before the turn of ${earlier.uid}`);
-      node.require(!(unhurried && earlier.isPrompt), 6, `${what}, out of order: while ${earlier.uid} runs`);
+      // Where the window is cut, a pod that outlasts its tier is killed before the next. Else it has the kubelet's floors.
+      const isOverBy = earlier.isPrompt || (!earlier.spec.fault && shutdown?.windowMs < budgetMs(node.settings));
+      node.require(!(mustWait && isOverBy), 6, `${what}, out of order: while ${earlier.uid} runs`);
     }
   }
 

@@ -123,6 +123,7 @@ export function runtimePort(node, process) {
       void container.exiting.then(() => patience.abort("exited"));
       await work(Math.min(graceMs, limitMs - scenario.runtimeLatencyMs), patience.signal);
       exit(container, 137);
+      pod.stoppedAtMs = node.clock.nowMs();
     },
 
     async killContainer(ref) {

@@ -84,6 +84,24 @@ export const SABOTAGES = {
       clock: { ...clock, sleep: (ms, signal) => clock.sleep(ms === 1000 ? 5000 : ms, signal) },
     }),
   },
+  "a declaration goes unread": {
+    violation: /^invariant 4: .* shutdown 1's deadline/,
+    sabotage: () => ({ declarations: { take: async () => undefined } }),
+  },
+  "the kubelet gets its usual time in a short window": {
+    violation: /^invariant 6: .* did not get its turn/,
+    sabotage: ({ kubelet }) => ({ kubelet: { ...kubelet, stop: (ended) => kubelet.stop(ended) } }),
+  },
+  "a stop keeps the kubelet's floor in a short window": {
+    violation: /^invariant 6: .* out of order: while/,
+    sabotage: ({ runtime }) => ({
+      runtime: {
+        ...runtime,
+        stopContainer: (container, graceMs, limitMs) =>
+          runtime.stopContainer(container, graceMs, Math.max(limitMs, 2000)),
+      },
+    }),
+  },
   "one failed stop fails all later ones": {
     violation: /^invariant 6: .* did not get its turn/,
     sabotage: ({ runtime }) => {

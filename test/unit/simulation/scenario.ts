@@ -75,12 +75,19 @@ const periods = fc.constantFrom(
   { shutdownGracePeriod: "20s", shutdownGracePeriodCriticalPods: "5s" },
   {},
   {
+    shutdownGracePeriod: "3s",
+    shutdownGracePeriodCriticalPods: "1s",
+    tierGracePeriods: { volumes: "1s", storage: "1s", network: "1s", static: "0s", etcd: "0s" },
+  },
+  {
     shutdownGracePeriodByPodPriority: [0, 1000, CRITICAL_PRIORITY].map((priority) => ({
       priority,
       shutdownGracePeriodSeconds: 6,
     })),
   },
 );
+
+const shortWindow = fc.oneof(between(1000, 10_000), between(10_000, 60_000));
 
 const shutdownFields = {
   trigger: mostly(3, "logind", fc.constantFrom("bypass", "none")),
@@ -92,7 +99,9 @@ const shutdownFields = {
   periods,
   taints: rarely(2, true),
   keepTerminatedPods: rarely(5, true),
-  limitMs: mostly(2, Infinity, fc.oneof(between(2000, 10_000), between(10_000, 60_000))),
+  limitMs: mostly(3, Infinity, shortWindow),
+  /** It is written anew before each announcement. */
+  declaration: mostly(4, undefined, record({ withinMs: shortWindow, aheadMs: between(0, 500) })),
   apiAtStart: mostly(3, "up", apiMode),
   apiChanges: fc.array(record({ atMs: moment, mode: apiMode }), { maxLength: 3 }),
   apiLatencyMs: between(1, 100),
@@ -100,7 +109,7 @@ const shutdownFields = {
   busLatencyMs: between(0, 20),
   listingFault: rarely(8, "failsOnce", "hangs"),
   kubeletStopMs: fc.oneof(between(0, 300), between(0, 2500)),
-  kubeletFault: rarely(6, "willNotStop", "startFailsOnce", "stoppedByAdmin"),
+  kubeletFault: rarely(4, "willNotStop", "startFailsOnce", "stoppedByAdmin", "outlastsSigkill"),
   diskFault: rarely(4, "fails", "hangs"),
   othersMarks: fc.subarray(["cordon", "taint", "condition"]),
   jitterSeed: fc.noShrink(between(1, 2 ** 31 - 2)),

@@ -28,6 +28,7 @@ export class SimNode {
   preparing = false;
   systemStopping = false;
   locked = false;
+  declaration;
   process;
   #standIn;
   /** As handed to the store, whether or not the disk took them. */
@@ -123,7 +124,15 @@ export class SimNode {
     void this.process.watch.update();
   }
 
+  /** Writes the scenario's declaration, if it has one. */
+  declare() {
+    if (!this.scenario.declaration) return;
+    const { cluster = false, withinMs, aheadMs } = this.scenario.declaration;
+    this.declaration = { declared: { cluster, withinMs }, atMs: this.clock.nowMs() - aheadMs, isTaken: false };
+  }
+
   announce(preparing) {
+    if (preparing) this.declare();
     this.note(preparing ? "logind announces a shutdown" : "logind cancels");
     this.process.tell((this.preparing = preparing));
   }

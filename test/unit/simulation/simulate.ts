@@ -194,6 +194,7 @@ function restartAgent(node) {
 
 function bypassLogind(node) {
   node.note("the system is stopping");
+  node.declare();
   node.systemStopping = true;
   if (node.process.alive) node.process.terminate();
 }
