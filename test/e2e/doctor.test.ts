@@ -16,6 +16,7 @@ explainFailures();
 
 const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 const UPSMON = "/etc/nut/upsmon.conf";
+const DRIVERS = "/etc/nut/ups.conf";
 const SCOPE_DROP_IN = "/etc/systemd/system/cri-containerd-.scope.d/kubelet-shutdown-agent.conf";
 const PINNED_LIMIT = "/etc/systemd/logind.conf.d/zzz-pinned.conf";
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/doctor.conf";
@@ -122,35 +123,6 @@ test("the running agent makes the same checks by itself", async () => {
   };
   const expected = Object.keys(CHECKS).filter((id) => id !== "apcupsd");
   await expect.poll(passing, { timeout: 20_000 }).toEqual(expect.arrayContaining(expected));
-});
-
-test("a typo, a short battery and an early cut are found on a real UPS server, and the printed fixes mend them", async () => {
-  const driverFile = s.node.read("/etc/nut/ups.conf");
-  const shows = (key, value) => waitFor(key, async () => (await s.node.sh(`upsc ${ups.name} ${key}`)) === value);
-  const restartDriver = async (lines) => {
-    s.node.write("/etc/nut/ups.conf", `${driverFile}${lines.join("\n")}\n`);
-    await s.node.sh("systemctl restart nut-driver@lab");
-  };
-  onTestFinished(async () => {
-    amendUpsmon();
-    ups.restoreMains();
-    await restartDriver([]);
-    await shows("battery.runtime.low", "300");
-  });
-  ups.report({ "battery.runtime.low": 100, "ups.delay.shutdown": 20 });
-  await shows("battery.runtime.low", "100");
-  const asSecondary = healthyUpsmon.replace(/primary$/m, "secondary");
-  s.node.write(UPSMON, asSecondary.replace("--cluster", "--clutser"));
-
-  const broken = await doctor();
-  expect(broken.notPassing).toEqual({ nut: "fail", battery: "warn", "ups-order": "warn" });
-  expect(broken.battery.message).toContain("holds 100s once it is low, but a shutdown takes up to 136s");
-  s.node.write(UPSMON, asSecondary + pasted(broken.nut)[0]);
-  ups.report({ "battery.runtime.low": 100, "ups.delay.shutdown": pasted(broken["ups-order"])[0].split(" = ")[1] });
-  await restartDriver(pasted(broken.battery).slice(0, 2));
-  await shows("battery.runtime.low", "180");
-  await shows("ups.delay.shutdown", "120");
-  expect((await doctor()).notPassing).toEqual({});
 });
 
 test("with the agent dead, its lingering lock fails, and doctor changes nothing", async () => {
@@ -343,6 +315,27 @@ test("the marks of a drill that is under way are not stale", async () => {
   await waitFor("the cordon", async () => (await s.node.object()).spec.unschedulable);
   const drilling = await doctor().finally(() => s.node.sh("kubelet-shutdown-agent restore"));
   expect(drilling.notPassing).toEqual({ return: "skip", "stale-marks": "skip" });
+});
+
+test("a typo, a short battery and an early cut are found on a real UPS server, and the printed fixes mend them", async () => {
+  s.node.remove(CONFIG_FILE);
+  await s.kubectl("delete", "daemonset", "relay", "--cascade=foreground");
+  const shows = (key, value) => waitFor(key, async () => (await s.node.sh(`upsc ${ups.name} ${key}`)) === value);
+  ups.report({ "battery.runtime.low": 100, "ups.delay.shutdown": 20 });
+  await shows("battery.runtime.low", "100");
+  const asSecondary = healthyUpsmon.replace(/primary$/m, "secondary");
+  s.node.write(UPSMON, asSecondary.replace("--cluster", "--clutser"));
+
+  const broken = await doctor();
+  expect(broken.notPassing).toEqual({ nut: "fail", battery: "warn", "ups-order": "warn" });
+  expect(broken.battery.message).toContain("holds 100s once it is low, but a shutdown takes up to 136s");
+  s.node.write(UPSMON, asSecondary + pasted(broken.nut)[0]);
+  ups.report({ "battery.runtime.low": 100, "ups.delay.shutdown": pasted(broken["ups-order"])[0].split(" = ")[1] });
+  // Debian's NUT restarts a driver whose section has changed.
+  s.node.write(DRIVERS, [s.node.read(DRIVERS), ...pasted(broken.battery).slice(0, 2), ""].join("\n"));
+  await shows("battery.runtime.low", "180");
+  await shows("ups.delay.shutdown", "120");
+  expect((await doctor()).notPassing).toEqual({});
 });
 
 test("nothing of all that is left for the next scenario", async () => {
