@@ -1,16 +1,13 @@
 import { systemClock as clock } from "../base/clock.ts";
-import { describeError } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
-import { ClusterNodes } from "../fleet/cluster.ts";
+import { connect, failToList } from "../fleet/connect.ts";
 import { clearDeadReplicas, findDeadReplicas } from "../fleet/dead-replicas.ts";
-import { judgeNode } from "../fleet/judge.ts";
+import { isAwaitedBack, judgeNode } from "../fleet/judge.ts";
+import { findLeases } from "../fleet/leases.ts";
 import type { NodeFacts } from "../fleet/node-facts.ts";
 import { type FleetView, renderFleet } from "../fleet/render.ts";
 import { repairTaints } from "../fleet/repair.ts";
-import { ApiClient, statusCodeOf } from "../kube/client.ts";
-import { contextCredentials } from "../kube/context-credentials.ts";
-import { findContext, type KubectlContext } from "../kube/kubectl-config.ts";
+import type { KubectlContext } from "../kube/kubectl-config.ts";
 import { printable } from "../text/printable.ts";
 import { type CommonOptions, printJson } from "./options.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
@@ -20,23 +17,16 @@ export interface NodesOptions extends CommonOptions {
   readonly repair?: boolean;
 }
 
-const LIST_ADVICE = new Map([
-  [401, "log in again, as you would for kubectl"],
-  [403, "use credentials that may list nodes; a kubelet's may not"],
-]);
-
 export async function nodes(options: NodesOptions): Promise<never> {
-  const context = findContext(options, process.env);
-  const credentials = contextCredentials(context, clock);
-  // Asked for here, a fault in them is not taken for one of the server.
-  await credentials();
-  const cluster = new ClusterNodes(new ApiClient(credentials, `kubelet-shutdown-agent/${VERSION}`, clock), clock);
-  const listed = await cluster.list().catch((error: unknown) => Promise.reject(listFailure(context, error)));
+  const { context, cluster } = await connect(options, process.env, clock);
+  const listed = await cluster.list().catch(failToList("nodes", context));
   // An empty flag, as from a script's unset variable, must not widen a repair to every node.
   const name = process.env["KSA_NODE_NAME"] === "" ? options.nodeName || undefined : options.nodeName;
   const chosen = name === undefined ? listed : [nodeNamed(name, listed, context)];
+  const { leases, leasesUnlisted } = await findLeases(cluster, chosen);
+  const isAwaited = (node: NodeFacts): boolean => name === undefined && isAwaitedBack(node, leases.get(node.name));
   const { repair, after } = options.repair
-    ? await repairTaints(cluster, listed, clock, chosen)
+    ? await repairTaints(cluster, listed, clock, chosen, isAwaited)
     : { repair: null, after: chosen };
 
   const { found, unlisted } = await findDeadReplicas(cluster, after);
@@ -45,9 +35,12 @@ export async function nodes(options: NodesOptions): Promise<never> {
   const nowMs = clock.wallTime().getTime();
   const view: FleetView = {
     context: context.name,
-    nodes: after.map((node) => judgeNode(node, nowMs, left.get(node.name))),
+    nodes: after.map((node) =>
+      judgeNode(node, nowMs, { terminating: left.get(node.name), lease: leases.get(node.name), context: context.name }),
+    ),
     repair: repair && { ...repair, pods },
     podsUnlisted: unlisted,
+    leasesUnlisted,
   };
   if (options.output === "json") printJson(view);
   else printLines(renderFleet(view, nowMs, terminalStyle()));
@@ -62,11 +55,4 @@ function nodeNamed(name: string, listed: readonly NodeFacts[], context: KubectlC
   throw new ConfigError(
     printable(`--node-name or KSA_NODE_NAME: ${context.name} has no node "${name}"; without it, all are listed`),
   );
-}
-
-function listFailure({ name, server }: KubectlContext, error: unknown): Error {
-  const advice = LIST_ADVICE.get(statusCodeOf(error) ?? 0) ?? "check that kubectl get nodes works with this context";
-  // JSON.parse's message quotes the answer.
-  const cause = error instanceof SyntaxError ? "the answer is not JSON" : describeError(error);
-  return new Error(printable(`the nodes of ${name} at ${new URL(server).origin} were not listed: ${cause}; ${advice}`));
 }

@@ -1,11 +1,14 @@
+import { basename } from "node:path/posix";
 import { childAbort } from "../base/abort.ts";
 import type { Clock } from "../base/clock.ts";
 import { backoffMs, retry } from "../base/retry.ts";
-import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
+import { type Fields, fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { againAfter, type Api, type ApiError, type ApiRequest } from "../kube/client.ts";
+import { LEASES_PATH, readLease, STEP_LABEL } from "../kube/leases.ts";
 import type { NodePatch } from "../kube/node-patches.ts";
 import { deleteRequest } from "../kube/pod-api.ts";
 import { readPodList } from "../kube/read-pod.ts";
+import type { PeerLease } from "../model/leases.ts";
 import type { Pod, PodRef } from "../plan/pod.ts";
 import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 
@@ -16,7 +19,7 @@ const BUSY_RETRIES = 5;
 const LONGEST_PAUSE_MS = 10_000;
 const LIST_RESTARTS = 3;
 
-/** The cluster's Node objects, and their dead pods. A server that is busy is asked again, when it says. */
+/** The cluster's Node objects, and what belongs to them. A server that is busy is asked again, when it says. */
 export class ClusterNodes {
   readonly #api: Api;
   readonly #clock: Clock;
@@ -26,25 +29,35 @@ export class ClusterNodes {
     this.#clock = clock;
   }
 
-  /** One consistent list, with one page in memory at a time. It starts over if the server drops that list's version. */
   list(): Promise<NodeFacts[]> {
-    return retry(this.#clock, againAfter([410], LIST_RESTARTS), () => this.#listPages());
+    return this.listAll("/api/v1/nodes", (node) => [readNodeFacts(node)]);
   }
 
-  async #listPages(): Promise<NodeFacts[]> {
-    const nodes: NodeFacts[] = [];
+  /** Those of the nodes whose agent has said a step. */
+  leases(): Promise<PeerLease[]> {
+    const nowMs = this.#clock.wallTime().getTime();
+    return this.listAll(LEASES_PATH, (lease) => [readLease(lease, nowMs)], { labelSelector: STEP_LABEL });
+  }
+
+  /** One consistent list, with one page in memory at a time. It starts over if the server drops that list's version. */
+  listAll<T>(path: string, read: (item: Fields) => T[], selectors: Record<string, string> = {}): Promise<T[]> {
+    return retry(this.#clock, againAfter([410], LIST_RESTARTS), () => this.#listPages(path, read, selectors));
+  }
+
+  async #listPages<T>(path: string, read: (item: Fields) => T[], selectors: Record<string, string>): Promise<T[]> {
+    const items: T[] = [];
     const tokens = new Set<string | undefined>();
     let token: string | undefined;
     do {
       if (tokens.has(token)) throw new Error("the server sends the same page again; is a proxy dropping the query?");
       tokens.add(token);
-      const query = { limit: String(PAGE_SIZE), ...(token && { continue: token }) };
-      const page = fieldsOf(await this.#request({ method: "GET", path: "/api/v1/nodes", query }));
-      if (!("items" in page)) throw new Error("the answer is not a list of nodes; is this an API server?");
-      for (const item of objectsOf(page["items"])) nodes.push(readNodeFacts(item));
+      const query = { ...selectors, limit: String(PAGE_SIZE), ...(token && { continue: token }) };
+      const page = fieldsOf(await this.#request({ method: "GET", path, query }));
+      if (!("items" in page)) throw new Error(`the answer is not a list of ${basename(path)}; is this an API server?`);
+      for (const item of objectsOf(page["items"])) items.push(...read(item));
       token = textOf(fieldsOf(page, "metadata")["continue"]);
     } while (token !== undefined);
-    return nodes;
+    return items;
   }
 
   get(name: string): Promise<unknown> {

@@ -1,7 +1,10 @@
+import type { PeerLease } from "../model/leases.ts";
+import { isStanding } from "../plan/node-steps.ts";
 import { podName, type PodRef } from "../plan/pod.ts";
 import type { Taint } from "../plan/taints.ts";
 import { HEARTBEAT_MS, type PastRun, type PublishedStatus } from "./annotation.ts";
 import type { NodeFacts } from "./node-facts.ts";
+import { type OutOfService, outOfServiceCommands } from "./out-of-service.ts";
 import type { ProblemId } from "./problems.ts";
 
 const OVERDUE_MS = 1.5 * HEARTBEAT_MS;
@@ -9,6 +12,10 @@ const OVERDUE_MS = 1.5 * HEARTBEAT_MS;
 const CONTROLLER_ALLOWANCE_MS = 20_000;
 /** The outcome stays until the next shutdown, which may be months away. A flag that nobody can clear gets ignored. */
 const UNCLEAN_FLAGGED_MS = 7 * 24 * 3_600_000;
+/** A shutdown cordons as soon as the kubelet has stopped. */
+const CORDON_ALLOWANCE_MS = 10_000;
+
+export const STILL_CORDONED = "back, still cordoned";
 
 /** One node, as `nodes -o json` prints it. */
 export interface NodeView {
@@ -27,6 +34,16 @@ export interface NodeView {
   readonly configFault: string | null;
   /** The dead replicas that stay Terminating while the node is off, as namespace/name. */
   readonly terminatingPods: readonly string[];
+  /** Null unless the node is unreachable or has that taint. */
+  readonly outOfService: OutOfService | null;
+}
+
+/** What is known beside the Node object. */
+export interface Surroundings {
+  readonly terminating?: readonly PodRef[] | undefined;
+  readonly lease?: PeerLease | undefined;
+  /** The kubeconfig's. */
+  readonly context?: string | undefined;
 }
 
 interface AgentVerdict {
@@ -35,7 +52,9 @@ interface AgentVerdict {
   readonly note?: string | undefined;
 }
 
-export function judgeNode(node: NodeFacts, nowMs: number, terminating: readonly PodRef[] = []): NodeView {
+export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surroundings = {}): NodeView {
+  const { terminating = [], lease, context } = surroundings;
+  const isAwaited = isAwaitedBack(node, lease);
   const status = typeof node.published === "object" ? node.published : undefined;
   const { agent, problem, note } = judgeAgent(node, status, nowMs);
   const last = status?.lastShutdown;
@@ -43,7 +62,9 @@ export function judgeNode(node: NodeFacts, nowMs: number, terminating: readonly 
   const { stuckReturn = null, configFault = null } = isRecent ? status : {};
   const problems: (ProblemId | false | undefined)[] = [
     node.ready === "Unknown" && !node.hasShutdownMark && "down-without-notice",
-    overdueTaint(node, nowMs) && "taint-missing",
+    isAwaited && "not-back",
+    node.ready === "True" && node.isOutOfService && "out-of-service",
+    !isAwaited && overdueTaint(node, nowMs) && "taint-missing",
     node.ready === undefined && "no-ready-condition",
     last?.outcome === "unclean" && nowMs - Date.parse(last.at) < UNCLEAN_FLAGGED_MS && "unclean-shutdown",
     stuckReturn !== null && "return-stuck",
@@ -63,25 +84,49 @@ export function judgeNode(node: NodeFacts, nowMs: number, terminating: readonly 
     stuckReturn,
     configFault,
     terminatingPods: terminating.map(podName),
+    // A node that is merely not Ready still has a kubelet or an agent that renews its Lease.
+    outOfService:
+      node.isOutOfService || (node.ready === "Unknown" && node.isLinuxHost)
+        ? outOfServiceCommands(node.name, node.isOutOfService, context)
+        : null,
   };
+}
+
+/** It went down in a cluster shutdown, and nobody has given it up. Its Lease keeps the last step until it is back. */
+export function isAwaitedBack(node: NodeFacts, lease: PeerLease | undefined): boolean {
+  const wentWithCluster = lease?.step !== undefined && !isStanding(lease.step) && lease.note.cluster === true;
+  return wentWithCluster && isOff(node) && !node.isOutOfService;
+}
+
+function isOtherBoot({ published, bootId }: NodeFacts): boolean {
+  return typeof published === "object" && bootId !== undefined && published.bootId !== bootId;
+}
+
+/** A node that reports another boot is up again, and an agent that ran would have said so. */
+function isOff(node: NodeFacts): boolean {
+  return node.ready === "Unknown" || (node.ready === "False" && !isOtherBoot(node) && !hasReportedShutdown(node));
+}
+
+/** The shutdown that cordoned it is in its status, which happens only after the boot. */
+function hasReportedShutdown({ published, cordonedAtMs = NaN }: NodeFacts): boolean {
+  const last = typeof published === "object" ? published.lastShutdown : undefined;
+  return last !== undefined && Math.abs(cordonedAtMs - Date.parse(last.at)) < CORDON_ALLOWANCE_MS;
 }
 
 function judgeAgent(node: NodeFacts, status: PublishedStatus | undefined, nowMs: number): AgentVerdict {
   const silent = node.published === undefined ? "absent" : "stale";
-  const isOtherBoot = status !== undefined && node.bootId !== undefined && status.bootId !== node.bootId;
-  // A node that reports another boot is up again, and an agent that ran would have removed its marks.
-  const isOff = node.ready === "Unknown" || (node.ready === "False" && !isOtherBoot);
-  if (node.hasShutdownMark && isOff) return { agent: silent, note: "shut down" };
+  if (node.hasShutdownMark && isOff(node)) return { agent: silent, note: "shut down" };
   if (node.published === undefined) {
     return node.isLinuxHost ? { agent: "absent", problem: "agent-absent" } : { agent: "absent", note: "no Linux host" };
   }
   const stale = (problem: ProblemId, note?: string): AgentVerdict => ({ agent: "stale", problem, note });
   if (!status) return stale("agent-unreadable");
-  if (isOtherBoot) return stale("agent-other-boot");
+  if (isOtherBoot(node)) return stale("agent-other-boot");
   if (status.state === "stopped") return stale("agent-stopped");
   if (status.state !== "armed") return stale("agent-unarmed", status.problem ?? status.state);
   if (node.ready === "Unknown") return { agent: "stale" };
-  return Math.abs(nowMs - Date.parse(status.writtenAt)) > OVERDUE_MS ? stale("agent-overdue") : { agent: "armed" };
+  if (Math.abs(nowMs - Date.parse(status.writtenAt)) > OVERDUE_MS) return stale("agent-overdue");
+  return { agent: "armed", note: hasReportedShutdown(node) && !status.stuckReturn ? STILL_CORDONED : undefined };
 }
 
 /** The taint that the controller should have added by now. A time far ahead is a wrong clock, and excuses nothing. */

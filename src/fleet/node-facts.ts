@@ -3,6 +3,7 @@ import { conditionOf } from "../kube/conditions.ts";
 import { CORDON_ANNOTATION, SHUTTING_DOWN, taintsOf } from "../kube/node-patches.ts";
 import { concerns, NOT_READY_TAINT, type Taint, UNREACHABLE_TAINT } from "../plan/taints.ts";
 import { parseStatus, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
+import { OUT_OF_SERVICE_KEY } from "./out-of-service.ts";
 
 /** The little that is kept of a Node object, which can run to tens of kilobytes. */
 export interface NodeFacts {
@@ -14,6 +15,9 @@ export interface NodeFacts {
   readonly published: PublishedStatus | "unreadable" | undefined;
   /** It carries the cordon or the condition that the agent sets at a shutdown. */
   readonly hasShutdownMark: boolean;
+  /** When the agent cordoned it, if that cordon is still there. */
+  readonly cordonedAtMs: number | undefined;
+  readonly isOutOfService: boolean;
   /** The NoExecute taint that its readiness calls for, if it lacks that. */
   readonly lackedTaint: Taint | undefined;
   /** Not Windows, and not a stand-in for a service such as Fargate. */
@@ -38,6 +42,8 @@ export function readNodeFacts(node: unknown): NodeFacts {
     bootId: textOf(nodeInfo["bootID"]),
     published: annotation === undefined ? undefined : (parseStatus(annotation) ?? "unreadable"),
     hasShutdownMark: CORDON_ANNOTATION in annotations || conditionOf(node, SHUTTING_DOWN.type)?.["status"] === "True",
+    cordonedAtMs: Date.parse(textOf(annotations[CORDON_ANNOTATION]) ?? "") || undefined,
+    isOutOfService: taintsOf(node).some(({ key }) => key === OUT_OF_SERVICE_KEY),
     lackedTaint: dueTaint && !taintsOf(node).some((taint) => concerns(dueTaint, taint)) ? dueTaint : undefined,
     isLinuxHost: system.toLowerCase() === "linux" && !isVirtual,
     countsForOutage: !("node.kubernetes.io/exclude-disruption" in labels),

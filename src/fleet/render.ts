@@ -4,7 +4,8 @@ import { type Cell, formatTable } from "../text/table.ts";
 import { counted, someOf, wrap } from "../text/words.ts";
 import type { PastRun } from "./annotation.ts";
 import type { PodRepair } from "./dead-replicas.ts";
-import type { NodeView } from "./judge.ts";
+import { type NodeView, STILL_CORDONED } from "./judge.ts";
+import { DANGER } from "./out-of-service.ts";
 import { type ProblemId, PROBLEMS } from "./problems.ts";
 import type { Repair } from "./repair.ts";
 
@@ -22,6 +23,12 @@ const DETAILS: Partial<Record<ProblemId, "note" | "stuckReturn" | "configFault">
 const TERMINATING =
   "A shutdown has stopped these replicas, and only their node's kubelet would finish their delete. They hold nothing, " +
   "but kubectl drain waits for them. --repair clears them, and so does the node's return.";
+const CORDONED =
+  "After a cluster shutdown a node keeps its cordon until the others are back, or for 3 minutes, so that it does not " +
+  "get every pending pod. Its own pods start meanwhile.";
+const NEVER_RETURNS =
+  "StatefulSet pods and attached volumes stay bound to an unreachable node. If one will never return, free them with:";
+const SHOWN_COMMANDS = 5;
 const AGE_UNITS = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -35,22 +42,27 @@ export interface FleetView {
   readonly repair: (Repair & { readonly pods: readonly PodRepair[] }) | null;
   /** Why the pods of nodes that are off were not looked at. */
   readonly podsUnlisted: string | null;
+  /** Why it is not known whether they went down with the whole cluster. */
+  readonly leasesUnlisted: string | null;
 }
 
 export function renderFleet(
-  { context, nodes, repair, podsUnlisted }: FleetView,
+  { context, nodes, repair, podsUnlisted, leasesUnlisted }: FleetView,
   nowMs: number,
   style: Style,
 ): string[] {
   if (nodes.length === 0) return [`There are no nodes in ${printable(context)}.`];
   const rows = nodes.map((node) => rowOf(node, nowMs));
+  const unchecked = (what: string, why: string | null): string[] =>
+    why ? ["", ...wrap(printable(`Not checked for ${what}: ${why}`), style.columns)] : [];
   return [
     ...formatTable(COLUMNS, rows, style),
     ...(Object.keys(PROBLEMS) as ProblemId[]).flatMap((id) => problemLines(id, nodes, style)),
+    ...cordonedLines(nodes, style),
     ...terminatingLines(nodes, style),
-    ...(podsUnlisted
-      ? ["", ...wrap(printable(`Not checked for Terminating pods: ${podsUnlisted}`), style.columns)]
-      : []),
+    ...outOfServiceLines(nodes, style),
+    ...unchecked("Terminating pods", podsUnlisted),
+    ...unchecked("a cluster shutdown", leasesUnlisted),
     ...(repair ? repairLines(repair, style) : []),
     "",
     ...wrap(summary(context, nodes), style.columns),
@@ -97,6 +109,43 @@ function problemLines(id: ProblemId, nodes: readonly NodeView[], style: Style): 
 
 function indented(texts: readonly string[], style: Style): string[] {
   return texts.flatMap((text) => wrap(printable(text), style.columns - 2)).map((line) => `  ${line}`);
+}
+
+function cordonedLines(nodes: readonly NodeView[], style: Style): string[] {
+  const names = nodes.filter(({ note }) => note === STILL_CORDONED).map(({ name }) => name);
+  if (names.length === 0) return [];
+  return ["", `Back, still cordoned: ${counted(names.length, "node")}`, ...indented([someOf(names), CORDONED], style)];
+}
+
+/** Commands are not wrapped, so that they can be pasted. */
+function outOfServiceLines(nodes: readonly NodeView[], style: Style): string[] {
+  const all = nodes.flatMap(({ outOfService }) => outOfService ?? []);
+  const [tainted, untainted] = [all.filter((one) => one.isTainted), all.filter((one) => !one.isTainted)];
+  const pasted = (commands: readonly string[]): string[] => [
+    ...commands.slice(0, SHOWN_COMMANDS).map((command) => `    ${command}`),
+    ...(commands.length > SHOWN_COMMANDS
+      ? [`    # and ${commands.length - SHOWN_COMMANDS} more; -o json has all`]
+      : []),
+  ];
+  const offer = [
+    "",
+    `${style.paint("warn", "Unreachable")}: ${counted(untainted.length, "node")}`,
+    ...indented([NEVER_RETURNS], style),
+    ...pasted(untainted.map(({ taintCommand }) => taintCommand)),
+    ...indented([DANGER], style).map((line) => style.paint("bad", line)),
+    ...indented(["Should it return after all, wait until its pods have moved, then remove the taint:"], style),
+    ...pasted(untainted.map(({ untaintCommand }) => untaintCommand)),
+  ];
+  const removal = [
+    "",
+    `${style.paint("warn", "Tainted out-of-service")}: ${counted(tainted.length, "node")}`,
+    ...indented(
+      ["Nothing removes the taint by itself. Once the node is back and its former pods have moved, run:"],
+      style,
+    ),
+    ...pasted(tainted.map(({ untaintCommand }) => untaintCommand)),
+  ];
+  return [...(untainted.length > 0 ? offer : []), ...(tainted.length > 0 ? removal : [])];
 }
 
 function terminatingLines(nodes: readonly NodeView[], style: Style): string[] {

@@ -12,6 +12,7 @@ import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 const CONCURRENCY = 4;
 const CONFLICT_RETRIES = 5;
 const NO_READY_CONDITION = "it has no Ready condition, so neither taint applies";
+const AWAITED = "its pods wait for its return; to have them evicted all the same, name it in --node-name";
 const ALL_DOWN =
   "every node is down, so the fault may be the control plane's, and evicted pods would have nowhere to go; " +
   "bring a node back first";
@@ -35,21 +36,22 @@ interface Attempt extends Omit<NodeRepair, "node"> {
 }
 
 /**
- * Adds the overdue taints of `nodes`, which are some or all of `all`. Never rejects. `after` is `nodes`, with each that
- * was read again as it was last seen.
+ * Adds the overdue taints of `nodes`, which are some or all of `all`, but for those that `isAwaited`. Never rejects.
+ * `after` is `nodes`, with each that was read again as it was last seen.
  */
 export async function repairTaints(
   cluster: ClusterNodes,
   all: readonly NodeFacts[],
   clock: Clock,
   nodes = all,
+  isAwaited: (node: NodeFacts) => boolean = () => false,
 ): Promise<{ repair: Repair; after: readonly NodeFacts[] }> {
   if (all.length > 0 && isWhollyDown(all)) return { repair: { refused: ALL_DOWN, nodes: [] }, after: nodes };
   const nowMs = clock.wallTime().getTime();
   const due = nodes.filter((node) => node.ready === undefined || overdueTaint(node, nowMs));
-  const attempts = new Map(
-    await pLimit(CONCURRENCY).map(due, async (node) => [node, await repairNode(cluster, node, clock)] as const),
-  );
+  const attempt = async (node: NodeFacts): Promise<Attempt> =>
+    isAwaited(node) ? { result: "skipped", detail: AWAITED, after: node } : repairNode(cluster, node, clock);
+  const attempts = new Map(await pLimit(CONCURRENCY).map(due, async (node) => [node, await attempt(node)] as const));
   return {
     repair: {
       refused: null,

@@ -150,4 +150,13 @@ test("nodes that the controller leaves untainted are flagged across pages, and a
     ]),
   );
   expect((await nodes("--repair")).repair.nodes).toMatchObject([{ node: "z-blank" }]);
+
+  const run = (command) => s.controlPlane.kubectl(command.split(" ").slice(2));
+  const offered = after.named("z-unreachable").outOfService;
+  await run(offered.taintCommand);
+  expect((await nodes()).named("z-unreachable").outOfService.isTainted).toBe(true);
+  await waitFor("the stranded pod to be deleted by force", async () => (await s.pods("stranded")).length === 0);
+  await run(offered.untaintCommand);
+  const { spec } = await s.controlPlane.get("/api/v1/nodes/z-unreachable");
+  expect(spec.taints.map(({ key }) => key)).not.toContain("node.kubernetes.io/out-of-service");
 });

@@ -3,7 +3,7 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { createAuthority } from "../lab/pki.ts";
-import { nodeObject } from "../unit/fleet/objects.ts";
+import { leaseObject, nodeObject } from "../unit/fleet/objects.ts";
 import { serve } from "../unit/support/temporary.ts";
 import { useBuiltCli } from "./built-cli.ts";
 
@@ -50,7 +50,8 @@ test("5,000 nodes are paged through in a small heap, past a 429 and an expired l
     ["1000", [429, {}, { "retry-after": "1" }]],
     ["2500", [410]],
   ]);
-  const requests = await mock((_, query) => {
+  const requests = await mock(({ url }, query) => {
+    if (url.includes("/leases")) return [200, { items: [] }];
     const [from, limit] = [Number(query.get("continue")), Number(query.get("limit"))];
     const fault = faults.get(String(from));
     if (faults.delete(String(from))) return fault;
@@ -64,7 +65,7 @@ test("5,000 nodes are paged through in a small heap, past a 429 and an expired l
   const { status, stdout } = await cli(["nodes", "-o", "json"], { env: { NODE_OPTIONS: "--max-old-space-size=80" } });
   const { nodes } = JSON.parse(stdout);
   expect([status, nodes.length, new Set(nodes.map(({ name }) => name)).size, requests.length]).toEqual([
-    1, 5000, 5000, 18,
+    1, 5000, 5000, 19,
   ]);
   expect(requests.filter(({ url }) => url.includes("/pods")).map(({ url }) => url)).toEqual([
     expect.stringContaining("node-4999"),
@@ -120,6 +121,30 @@ test("--node-name narrows a repair, whose refusal still looks at every node; an 
   expect(requests.filter(({ method }) => method === "PATCH").map(({ url }) => url)).toEqual([
     expect.stringContaining("/nodes/one"),
   ]);
+});
+
+test("--repair leaves a node that is late from a cluster shutdown alone, unless it is named or that cannot be seen", async () => {
+  const late = nodeObject("late", { ready: "Unknown", annotations: { "kubelet-shutdown-agent/cordoned": "" } });
+  let leases = [200, { items: [leaseObject("late", "done", { cluster: true })] }];
+  const requests = await mock(({ url, body }) => {
+    if (url.includes("/leases")) return leases;
+    return url.includes("/nodes/late")
+      ? [200, { ...late, spec: body.spec }]
+      : [200, { items: [nodeObject("up"), late] }];
+  });
+  const repair = async (...flags) => {
+    const { stdout } = await cli(["nodes", "--repair", ...flags]);
+    return [stdout, requests.splice(0).filter(({ method }) => method !== "GET").length];
+  };
+  expect(await repair()).toEqual([
+    expect.stringMatching(
+      /not-back: 1 node[^]*kubectl --context=mock taint nodes late [^]*late +skipped +its pods wait/,
+    ),
+    0,
+  ]);
+  expect(await repair("--node-name", "late")).toEqual([expect.stringMatching(/late +tainted/), 1]);
+  leases = [403, { message: "no" }];
+  expect(await repair()).toEqual([expect.stringMatching(/Not checked for a cluster shutdown: [^]*403/), 1]);
 });
 
 test("JSON carries a node's words whole, and none that a terminal would obey", async () => {

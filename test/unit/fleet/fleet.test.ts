@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { split } from "shlex";
+import { describe, expect, test } from "vitest";
 import { systemClock } from "../../../src/base/clock.ts";
 import { parseStatus } from "../../../src/fleet/annotation.ts";
 import { ClusterNodes } from "../../../src/fleet/cluster.ts";
@@ -9,8 +10,9 @@ import { readNodeFacts } from "../../../src/fleet/node-facts.ts";
 import { PROBLEMS } from "../../../src/fleet/problems.ts";
 import { renderFleet } from "../../../src/fleet/render.ts";
 import { repairTaints } from "../../../src/fleet/repair.ts";
+import { readLease } from "../../../src/kube/leases.ts";
 import { createStyle } from "../../../src/text/style.ts";
-import { ago, nodeObject, noExecute } from "./objects.ts";
+import { ago, leaseObject, nodeObject, noExecute } from "./objects.ts";
 
 const judge = (options) => judgeNode(readNodeFacts(nodeObject("n", options)), Date.now());
 const CORDONED = { annotations: { "kubelet-shutdown-agent/cordoned": ago(9000) } };
@@ -63,6 +65,68 @@ test.each([
   ["had a degraded shutdown", ended("degraded", 1), "armed", []],
 ])("a node that %s", (_, options, agent, problems) => {
   expect(judge(options)).toMatchObject({ agent, problems });
+});
+
+const OUT_OF_SERVICE = { taints: [noExecute("out-of-service"), noExecute("unreachable")] };
+const textOf = (nodes) => renderFleet({ context: "c", nodes }, Date.now(), createStyle(false, 400)).join("\n");
+
+describe("after a cluster shutdown", () => {
+  const OFF = { ready: "Unknown", ...CORDONED };
+  const BACK = { ...CORDONED, status: { lastShutdown: { outcome: "clean", at: ago(9001) } } };
+  const CLUSTER = ["done", { cluster: true }];
+
+  // prettier-ignore
+  test.each([
+    ["is late", OFF, CLUSTER, "shut down", ["not-back"]],
+    ["is late, and its last steps missed the API", OFF, ["workloads", { cluster: true }], "shut down", ["not-back"]],
+    ["went down alone", OFF, ["done"], "shut down", ["taint-missing"]],
+    ["came back, and vanished later", UNREACHABLE, ["armed"], null, ["down-without-notice"]],
+    ["has been given up", { ...OFF, ...OUT_OF_SERVICE }, CLUSTER, "shut down", []],
+    ["is back with that taint", OUT_OF_SERVICE, ["armed"], null, ["out-of-service"]],
+    ["waits for its peers", BACK, ["armed"], "back, still cordoned", []],
+    ["is back, and not Ready yet", { ...BACK, ...NOT_READY }, ["returning"], "back, still cordoned", []],
+    ["cannot uncordon", { ...BACK, status: { ...BACK.status, stuckReturn: "why" } }, ["armed"], null, ["return-stuck"]],
+    ["is in a later drill", { ...CORDONED, ...ended("clean", 1) }, ["armed"], null, []],
+  ])("a node that %s", (_, options, said, note, problems) => {
+    const lease = readLease(leaseObject("n", ...said), Date.now());
+    expect(judgeNode(readNodeFacts(nodeObject("n", options)), Date.now(), { lease })).toMatchObject({ note, problems });
+  });
+
+  test("the wait for peers is explained", () => {
+    expect(textOf([judge(BACK)])).toMatch(/Back, still cordoned: 1 node\n {2}n\n.*until the others are back/);
+  });
+});
+
+describe("the out-of-service taint", () => {
+  test("is offered for an unreachable node, with its danger and its removal", () => {
+    expect(textOf([judge(UNREACHABLE)])).toMatch(
+      /^ {4}kubectl taint nodes n node.kubernetes.io\/out-of-service=nodeshutdown:NoExecute\n.*certainly off.*by force and detaches.*\n.*remove the taint:\n {4}kubectl taint nodes n node.kubernetes.io\/out-of-service-$/m,
+    );
+  });
+
+  test.each([
+    ["up", {}],
+    ["in a drill, or still stopping its pods", { ...NOT_READY, ...CORDONED }],
+  ])("is not offered for a node that is %s", (_, options) => {
+    expect([judge(options).outOfService, textOf([judge(options)]).includes("kubectl taint")]).toEqual([null, false]);
+  });
+
+  test("has only its removal shown once it is there", () => {
+    expect(textOf([judge({ ...UNREACHABLE, ...OUT_OF_SERVICE })]).match(/kubectl taint.*/g)).toEqual([
+      "kubectl taint nodes n node.kubernetes.io/out-of-service-",
+    ]);
+  });
+
+  test("keeps a name or a context one word for the shell", () => {
+    const node = readNodeFacts(nodeObject("a; b", UNREACHABLE));
+    const { taintCommand } = judgeNode(node, Date.now(), { context: "it's $(x)" }).outOfService;
+    expect(split(taintCommand).slice(0, 5)).toEqual(["kubectl", "--context=it's $(x)", "taint", "nodes", "a; b"]);
+  });
+
+  test("takes a few lines for many nodes", () => {
+    const text = textOf(Array(200).fill(judge(UNREACHABLE)));
+    expect([text.match(/kubectl taint/g).length, text]).toEqual([10, expect.stringContaining("and 195 more")]);
+  });
 });
 
 test("no annotation breaks the list, or reaches the terminal as an escape", () => {

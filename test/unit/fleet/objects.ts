@@ -17,3 +17,14 @@ export function nodeObject(name, options = {}) {
     },
   };
 }
+
+/** A node's Lease, on which its agent has said `step`. */
+export const leaseObject = (name, step, note = {}) => ({
+  kind: "Lease",
+  metadata: {
+    name,
+    namespace: "kube-node-lease",
+    labels: { "kubelet-shutdown-agent/step": step },
+    annotations: { "kubelet-shutdown-agent/note": JSON.stringify({ budgetMs: 100_000, ...note }) },
+  },
+});
