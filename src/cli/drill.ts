@@ -2,6 +2,7 @@ import { systemClock as clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import { CONTROL_SOCKET } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
+import { toSettings } from "../config/settings.ts";
 import { Commentary } from "../drill/commentary.ts";
 import { checkOrder } from "../drill/order.ts";
 import type { DrillAnswer, DrillProgress, Preview } from "../drill/protocol.ts";
@@ -34,13 +35,20 @@ export async function drill(options: DrillOptions): Promise<never> {
   const order = { through, selector, noApi: !options.api, holdMs, reason, ignoredGuards };
   checkOrder(order);
   requireRoot("drill", "run it with sudo, on the node itself");
-  const answer = await follow({ order, confirm }, options).catch(failAsJson(options));
+  const batteryMs = confirm === undefined ? undefined : await askBattery();
+  const answer = await follow({ order, confirm, batteryMs }, options).catch(failAsJson(options));
 
   if (options.output === "json")
     printJson({ ...answer, report: answer.started && answer.report ? storedForm(answer.report) : undefined });
   else printLines(closingLines(answer));
   const isFine = answer.started ? !answer.report || answer.verdict.passed : refusingGuards(answer).length === 0;
   return exitWith(isFine ? 0 : 1);
+}
+
+/** The configuration plays no part in it, and a wrong file must not stop a drill of the running agent. */
+async function askBattery(): Promise<number | undefined> {
+  const { readBatteryMs } = await import("../doctor/ups/this-host.ts");
+  return readBatteryMs(toSettings({}), clock);
 }
 
 function closingLines(answer: DrillAnswer | Detached): string[] {

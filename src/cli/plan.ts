@@ -5,68 +5,56 @@ import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import { budgetMs } from "../plan/budget.ts";
-import type { ClusterView } from "../plan/in-place.ts";
-import { planShutdown } from "../plan/plan.ts";
 import type { Site } from "../plan/policy.ts";
 import { examplePods } from "../preview/example.ts";
+import { type NodeSubject, previewNode } from "../preview/node-plan.ts";
 import type { PodList } from "../preview/pod-list.ts";
 import { readPodFile } from "../preview/read-input.ts";
-import { findRemedy, renderRemedy } from "../report/plan/remedy.ts";
+import { renderRecommendation } from "../report/plan/explain.ts";
 import { renderPlan } from "../report/plan/render.ts";
-import { viewOfPlan } from "../report/plan/view.ts";
-import { printable } from "../text/printable.ts";
-import { counted, wrap } from "../text/words.ts";
+import { counted } from "../text/words.ts";
 import type { FoundVolume } from "../volumes/find-volumes.ts";
 import { findStuck } from "../volumes/stuck.ts";
-import { type CommonOptions, printJson } from "./options.ts";
+import { printJson } from "./options.ts";
+import { endPlan, headLines, type PlanOptions } from "./plan-output.ts";
 import { requireRoot } from "./root.ts";
-import { exitWith, printLines, terminalStyle } from "./terminal.ts";
+import { printLines, terminalStyle } from "./terminal.ts";
 
-export interface PlanOptions extends CommonOptions {
-  readonly pods?: string;
-  readonly example?: boolean;
-  readonly limit?: number;
-  readonly strict?: boolean;
-}
-
-interface Subject extends PodList {
+interface Subject extends PodList, NodeSubject {
   readonly source: "node" | "file" | "example";
-  readonly site: Site;
-  readonly limitMs: number | undefined;
-  readonly cluster?: ClusterView;
   readonly volumes?: readonly FoundVolume[];
 }
 
 const ELSEWHERE = "give it the pods with --pods FILE, or try --example";
 
 export async function plan(options: PlanOptions): Promise<never> {
+  if (options.within === 0) throw new ConfigError("--within: 0s leaves no time at all; write the battery's, as in 60s");
+  if (options.context !== undefined && (!options.cluster || options.pods !== undefined))
+    throw new ConfigError("--context is only for --cluster without --pods; leave it out");
   const { settings } = loadSettings(options);
-  const subject = await findSubject(settings, options);
-  const { source, node, pods, volumes = [], site, limitMs, cluster } = subject;
+  const site = { kubeletRootDir: settings.host.kubeletRootDir ?? "/var/lib/kubelet" };
+
+  const subject = await findSubject(settings, site, options);
+  const { source, node, pods, volumes = [] } = subject;
   const stuck = findStuck(pods, volumes).map(({ description }) => `A shutdown cannot release ${description}.`);
   const notes = [...subject.notes, ...stuck];
-  const view = viewOfPlan(planShutdown(pods, settings, site, limitMs ?? Infinity, cluster), limitMs);
-  const remedy = view.cutPods > 0 ? findRemedy(pods, settings, site) : null;
+  const { view, remedy } = previewNode({ ...subject, withinMs: options.within }, settings);
 
   if (options.output === "json") {
     printJson({ source, node: node ?? null, notes, ...view, remedy });
   } else {
     const style = terminalStyle();
-    const where = source === "example" ? "a sample node" : printable(node ?? "a node");
+    const where = source === "example" ? "a sample node" : (node ?? "a node");
     printLines([
-      style.paint("bold", `A shutdown of ${where}, with ${counted(pods.length, "pod")}`),
-      ...notes.flatMap((note) => wrap(printable(note), style.columns).map((line) => style.paint("warn", line))),
-      "",
+      ...headLines(`A shutdown of ${where}, with ${counted(pods.length, "pod")}`, notes, style),
       ...renderPlan(view, style),
-      ...(remedy ? ["", ...renderRemedy(remedy, view.limitMs, style)] : []),
+      ...(remedy ? ["", ...renderRecommendation(remedy, view.limitMs, style)] : []),
     ]);
   }
-  if (options.strict && remedy) throw new Error(`--strict: the grace of ${counted(view.cutPods, "pod")} is cut`);
-  return exitWith(0);
+  return endPlan(options, view.cutPods);
 }
 
-async function findSubject(settings: Settings, { pods, example, limit }: PlanOptions): Promise<Subject> {
-  const site = { kubeletRootDir: settings.host.kubeletRootDir ?? "/var/lib/kubelet" };
+async function findSubject(settings: Settings, site: Site, { pods, example, limit }: PlanOptions): Promise<Subject> {
   if (example) return { source: "example", node: undefined, pods: examplePods(site), notes: [], site, limitMs: limit };
   if (pods === undefined) return onThisNode(settings, limit);
   return { source: "file", ...(await readPodFile(pods, settings.host.nodeName)), site, limitMs: limit };
@@ -75,6 +63,8 @@ async function findSubject(settings: Settings, { pods, example, limit }: PlanOpt
 async function onThisNode(settings: Settings, givenLimitMs: number | undefined): Promise<Subject> {
   requireRoot("plan", `run it with sudo, ${ELSEWHERE}`);
   const { readThisNode } = await import("../preview/this-node.ts");
+  const { readBatteryMs } = await import("../doctor/ups/this-host.ts");
+  const battery = readBatteryMs(settings, systemClock);
   const found = await readThisNode(settings, `kubelet-shutdown-agent/${VERSION}`, systemClock).catch(
     (cause: unknown) => {
       if (cause instanceof ConfigError) throw cause;
@@ -90,5 +80,5 @@ async function onThisNode(settings: Settings, givenLimitMs: number | undefined):
     const budget = formatDuration(budgetMs(settings));
     notes.push(`An agent that starts with these settings tries to raise logind's limit; --limit ${budget} shows that.`);
   }
-  return { ...found, source: "node", limitMs, notes };
+  return { ...found, source: "node", limitMs, notes, batteryMs: await battery };
 }

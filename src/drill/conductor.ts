@@ -1,7 +1,7 @@
 import type { Agent } from "../agent/agent.ts";
 import { Drill, type DrillStep } from "../agent/drill.ts";
 import { childAbort } from "../base/abort.ts";
-import { endsBy, endsWithin } from "../base/clock.ts";
+import { endsBy, endsWithin, resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
 import type { Disruptions, Ports } from "../model/ports.ts";
@@ -9,6 +9,7 @@ import type { Report } from "../model/report.ts";
 import { countPods, reportId } from "../model/summary.ts";
 import { type DrillOrder, narrowPlan, selectedBy } from "../plan/drill.ts";
 import { planShutdown } from "../plan/plan.ts";
+import type { Pod } from "../plan/pod.ts";
 import { viewOfPlan } from "../report/plan/view.ts";
 import { SHORT_CAP_MS } from "../shutdown/api-writes.ts";
 import { takeInventory } from "../shutdown/inventory.ts";
@@ -16,7 +17,7 @@ import { lookAround } from "../shutdown/look-around.ts";
 import { printable } from "../text/printable.ts";
 import { checkGuards, podsEndedBy } from "./guards.ts";
 import { type DrillAnswer, type DrillProgress, type DrillRequest, isProgress, type Preview } from "./protocol.ts";
-import { judgeDrill } from "./verdict.ts";
+import { type DrilledNode, judgeDrill } from "./verdict.ts";
 
 const GUARDS_PATIENCE_MS = 20_000;
 /** Enough for a control plane that the drill has stopped to come back. */
@@ -32,6 +33,8 @@ export interface DrillVenue {
   isReadySince(since: Date, signal: AbortSignal): Promise<boolean>;
   /** Fires when the agent is asked to exit. */
   readonly stop: AbortSignal;
+  /** Those that are kept, for the suggested budget. */
+  reports?(): Promise<readonly Report[]>;
   onReport(): void;
 }
 
@@ -56,7 +59,7 @@ export class DrillConductor {
 
   /** Throws only if no pod has been touched. */
   async handle(
-    { order, confirm }: DrillRequest,
+    { order, confirm, batteryMs }: DrillRequest,
     tell: (progress: DrillProgress) => void,
     cancelled: AbortSignal,
   ): Promise<DrillAnswer> {
@@ -67,7 +70,7 @@ export class DrillConductor {
       );
     }
     await this.#refuseIfUnfit();
-    const preview = await this.#preview(order);
+    const { preview, pods } = await this.#preview(order);
     if (confirm === undefined || preview.guards.some(({ result }) => result === "refused"))
       return { ...preview, started: false };
 
@@ -75,7 +78,7 @@ export class DrillConductor {
     await this.#refuseIfUnfit();
     this.#refuseIfBusy();
     if (cancelled.aborted) throw new Error("cancelled before the drill began; nothing was touched");
-    this.#conducting = this.#conduct(preview, tell, cancelled).finally(() => {
+    this.#conducting = this.#conduct(preview, { pods, batteryMs }, tell, cancelled).finally(() => {
       this.#conducting = this.#startedAt = undefined;
       this.#venue.onReport();
     });
@@ -94,7 +97,7 @@ export class DrillConductor {
     this.#venue.agent.refuseDrill();
   }
 
-  async #preview(order: DrillOrder): Promise<Preview> {
+  async #preview(order: DrillOrder): Promise<{ preview: Preview; pods: Pod[] }> {
     const { ports, disruptions, stop } = this.#venue;
     const { clock, logind, podWatch, settings, site } = ports;
     const asking = childAbort(stop);
@@ -113,11 +116,12 @@ export class DrillConductor {
     }
     const guards = await checkGuards(plan, order, disruptions, asking.signal);
     asking.abort();
-    return { node: site.nodeName, order, plan: viewOfPlan(plan, limitMs), guards };
+    return { preview: { node: site.nodeName, order, plan: viewOfPlan(plan, limitMs), guards }, pods };
   }
 
   async #conduct(
     preview: Preview,
+    before: Pick<DrilledNode, "pods" | "batteryMs">,
     tell: (progress: DrillProgress) => void,
     cancelled: AbortSignal,
   ): Promise<DrillAnswer> {
@@ -137,13 +141,21 @@ export class DrillConductor {
     if (!drill.wasDisplaced) tell({ kind: "return" });
     const report = drill.wasDisplaced ? ended.report : await this.#withReturn(ended.report, order, ended.returned);
     await this.#conclude(report);
+    const { settings, site } = ports;
+    const reports = await this.#keptReports();
     return {
       ...preview,
       started: true,
       id: reportId(report),
       report,
-      verdict: judgeDrill(report, order, ports.settings),
+      verdict: judgeDrill(report, order, { ...before, settings, site, reports }),
     };
+  }
+
+  /** Without them the suggestion rests on this drill alone. */
+  async #keptReports(): Promise<readonly Report[]> {
+    const reading = this.#venue.reports?.().catch(() => []);
+    return (reading && (await resultWithin(this.#venue.ports.clock, SAVE_CAP_MS, reading))) ?? [];
   }
 
   /** Waits until the node is Ready and armed, and adds to the report how that went. */

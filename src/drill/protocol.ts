@@ -12,6 +12,8 @@ export interface DrillRequest {
   readonly order: DrillOrder;
   /** The node's name. Without it nothing is begun. */
   readonly confirm?: string | undefined;
+  /** How long a shutdown may take on battery, for the suggested budget. */
+  readonly batteryMs?: number | undefined;
 }
 
 export interface Preview {

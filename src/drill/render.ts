@@ -1,6 +1,7 @@
-import { stringify } from "yaml";
 import type { Report } from "../model/report.ts";
 import { podName } from "../plan/pod.ts";
+import { renderRecommendation, yamlOf } from "../report/plan/explain.ts";
+import type { Recommendation } from "../report/plan/recommendation.ts";
 import { renderPlan } from "../report/plan/render.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
@@ -69,24 +70,23 @@ export function renderVerdict(report: Report, { passed, suggestion, notProven }:
     returnMs === undefined
       ? "The node was not seen to return; see PROBLEMS above."
       : `The node is Ready and armed again, after ${seconds(returnMs)}.`;
-  const suggested = suggestion && [
-    "",
-    `${style.paint("bold", "Suggested budget:")} ${seconds(suggestion.budgetMs)}; it is now ${seconds(report.budgetMs)}.`,
-    ...wrap(
-      "Tiers that ran get half as much again as they took, killed pods all the grace that they ask for, and no pod " +
-        "less than it asks for and has today. A larger budget costs nothing when pods stop early.",
-      style.columns,
-    ),
-    ...stringify(suggestion.config)
-      .trimEnd()
-      .split("\n")
-      .map((line) => `  ${line}`),
-  ];
   return [
     `${style.paint("bold", "Verdict:")} ${word}. ${node}`,
-    ...(suggested ?? []),
+    ...(suggestion ? ["", ...suggestionLines(suggestion, style)] : []),
     "",
     style.paint("bold", "This drill does not prove:"),
     ...notProven.flatMap((text) => wrap(text, style.columns - 4).map((line, at) => `  ${at ? " " : "-"} ${line}`)),
+  ];
+}
+
+/** It comes from the running agent, and one of an older version gives only the budget and the keys. */
+function suggestionLines(
+  suggestion: Recommendation | Pick<Recommendation, "budgetMs" | "config">,
+  style: Style,
+): string[] {
+  if ("pods" in suggestion) return renderRecommendation(suggestion, null, style);
+  return [
+    `Suggested budget: ${seconds(suggestion.budgetMs)}.`,
+    ...yamlOf(suggestion.config).map((line) => `  ${line}`),
   ];
 }

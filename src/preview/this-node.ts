@@ -14,6 +14,7 @@ import { KubePodApi } from "../kube/pod-api.ts";
 import type { ClusterView } from "../plan/in-place.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
+import type { Knowledge } from "../report/plan/recommendation.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
 import { inventoryFromApi, takeInventory } from "../shutdown/inventory.ts";
 import { lookAround } from "../shutdown/look-around.ts";
@@ -24,7 +25,7 @@ import { type FoundVolume, volumesInUseOn } from "../volumes/find-volumes.ts";
 
 const PATIENCE_MS = 5000;
 
-export interface ThisNode extends PodList {
+export interface ThisNode extends PodList, Knowledge {
   readonly volumes: readonly FoundVolume[];
   readonly site: Site;
   /** logind's, as it stands now. */
@@ -72,5 +73,9 @@ export async function readThisNode(settings: Settings, userAgent: string, clock:
     notes.push(`The node's volumes cannot be listed (${describeError(error)}).`);
     return [];
   });
-  return { node: host.nodeName, pods, volumes, notes, site: host, limitMs, cluster: outlook.view() };
+  const { reports } = await store.readReports().catch((error: unknown) => {
+    notes.push(`The node's reports cannot be read, so no pod counts as measured (${describeError(error)}).`);
+    return { reports: [] };
+  });
+  return { node: host.nodeName, pods, volumes, notes, site: host, limitMs, cluster: outlook.view(), reports };
 }

@@ -265,6 +265,11 @@ describe("drills on a node with volumes, a driver and a network pod", () => {
     expect(diary.detail).toBe(`${"start,exit,".repeat(3)}start,`);
     await settle();
 
+    // A battery too short for the budget makes plan state its suggestion, which must rest on the drills' reports.
+    const { remedy } = await ksaJson(s.node, "plan --within 13s");
+    expect(remedy.pods.find(({ pod }) => pod.endsWith("/db-0"))).toMatchObject({ basis: "measured" });
+    expect(remedy.pods.filter(({ basis }) => basis !== "measured")).toEqual([]);
+
     s.node.write(CONFIG_FILE, verdict.suggestion.config);
     expect((await ksaJson(s.node, "config check")).budgetSeconds).toBe(verdict.suggestion.budgetMs / 1000);
   });

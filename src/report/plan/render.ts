@@ -89,15 +89,37 @@ function legend({ stages, cutPods }: PlanView): string[] {
   ];
 }
 
-function timing({ worstCaseMs, reserveMs, budgetMs, limitMs, scale }: PlanView): string[] {
-  const worstCase = `Worst case: ${seconds(worstCaseMs)}, with ${seconds(reserveMs)} to stop the kubelet and write statuses.`;
+function timing(view: PlanView): string[] {
+  const { worstCaseMs, reserveMs } = view;
+  return [
+    `Worst case: ${seconds(worstCaseMs)}, with ${seconds(reserveMs)} to stop the kubelet and write statuses.`,
+    ...explainWindow(view),
+  ];
+}
+
+type Window = Pick<PlanView, "budgetMs" | "limitMs" | "withinMs" | "joinMs" | "scale">;
+
+/** What bounds the plan, and what that does to the tiers. An older agent's view lacks `withinMs` and `joinMs`. */
+export function explainWindow({ budgetMs, limitMs, withinMs = null, joinMs = 0, scale }: Window): string[] {
   const budget = `the ${seconds(budgetMs)} budget`;
-  if (limitMs === null) return [worstCase, `No logind limit is assumed; the agent asks logind for ${budget}.`];
-  const limit = `logind's limit of ${seconds(limitMs)}`;
-  if (limitMs >= budgetMs) return [worstCase, `${limit} covers ${budget}, so the plan is not scaled.`];
-  const fitting =
+  const bounds = [
+    ...(withinMs === null ? [] : [{ ms: withinMs, name: `--within ${seconds(withinMs)}` }]),
+    ...(limitMs === null ? [] : [{ ms: limitMs, name: `logind's limit of ${seconds(limitMs)}` }]),
+  ];
+  const [lowest] = bounds.sort((a, b) => a.ms - b.ms);
+  const isBelow = lowest !== undefined && lowest.ms < budgetMs;
+  const bound = lowest
+    ? `${lowest.name} ${isBelow ? "is below" : "covers"} ${budget}`
+    : `No logind limit is assumed; the agent asks logind for ${budget}`;
+  const share = `${Math.floor(scale * 100)}% of their time`;
+  if (joinMs > 0) {
+    const join = `Up to ${seconds(joinMs)} go to waiting for the other nodes to begin, so all tiers get ${share}.`;
+    return [`${bound}.`, join];
+  }
+  if (!isBelow) return [lowest ? `${bound}, so the plan is not scaled.` : `${bound}.`];
+  return [
     scale < 1
-      ? `so the plan is scaled: tiers with work get ${Math.floor(scale * 100)}% of their time, and the others none`
-      : "so tiers without work give up their time; the others keep theirs";
-  return [worstCase, `${limit} is below ${budget}, ${fitting}.`];
+      ? `${bound}, so the plan is scaled: tiers with work get ${share}, and the others none.`
+      : `${bound}, so tiers without work give up their time; the others keep theirs.`,
+  ];
 }

@@ -46,7 +46,11 @@ export interface PlanView {
   readonly budgetMs: number;
   /** Null if no limit was assumed. */
   readonly limitMs: number | null;
+  /** The time that is declared, as with `poweroff --within`. Null if none is. */
+  readonly withinMs: number | null;
   readonly windowMs: number;
+  /** In a cluster shutdown, the longest wait for the other nodes to begin. Else 0. */
+  readonly joinMs: number;
   readonly reserveMs: number;
   readonly scale: number;
   /** The whole shutdown, reserve included, if every pod uses all its grace and the volumes all their time. */
@@ -59,9 +63,9 @@ export interface PlanView {
   readonly advice: readonly Advice[];
 }
 
-/** `limitMs` is the one that the plan was made for. Pods are sorted by name, so the order of the input does not show. */
-export function viewOfPlan(plan: Plan, limitMs: number | undefined): PlanView {
-  const { budgetMs, windowMs, reserveMs, scale } = plan;
+/** The plan was made for the lower of the two times. Pods are sorted by name, so the order of the input does not show. */
+export function viewOfPlan(plan: Plan, limitMs: number | undefined, withinMs?: number): PlanView {
+  const { budgetMs, windowMs, joinMs, reserveMs, scale } = plan;
   const stages = plan.stages.map(viewOfStage);
   const podsWithVolumes = plan.stages.flatMap(({ pods }) => pods).filter(({ pod }) => pod.externalStorage).length;
   const workEndsMs = stages.flatMap(({ tier, latestStartMs, latestEndMs, pods }) =>
@@ -70,10 +74,12 @@ export function viewOfPlan(plan: Plan, limitMs: number | undefined): PlanView {
   return {
     budgetMs,
     limitMs: limitMs !== undefined && Number.isFinite(limitMs) ? limitMs : null,
+    withinMs: withinMs ?? null,
     windowMs,
+    joinMs,
     reserveMs,
     scale,
-    worstCaseMs: workEndsMs.reduce((latest, endMs) => Math.max(latest, endMs), 0) + reserveMs,
+    worstCaseMs: workEndsMs.reduce((latest, endMs) => Math.max(latest, endMs), joinMs) + reserveMs,
     cutPods: stages.flatMap(({ pods }) => pods).filter(({ cut }) => cut).length,
     podsWithVolumes,
     stages,

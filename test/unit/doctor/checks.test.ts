@@ -358,14 +358,14 @@ cases("grace", [
   ["uncut", { pods: [replica("web", { graceMs: 40_000 })] }, "pass"],
   ["cut by the periods", { pods: slow }, "warn", "default/db (40s of 120s)", "  shutdownGracePeriod: 140s"],
   ["cut by logind", { pods: [replica("web", { graceMs: 30_000 })], limitMs: 10_000 }, "warn", '"logind-limit"'],
-  ["beyond any period", { pods: [replica("db", { graceMs: 1e9 })] }, "warn", "no period may be that long"],
+  ["beyond any battery", { pods: [replica("db", { graceMs: 1e9 })] }, "warn", "Suggested budget: 300s"],
   ["from the saved pods", { ...apiDown, ...silent, saved: slow }, "warn", "default/db"],
   ["with no pods to go by", { ...apiDown, ...silent }, "skip"],
 ]);
 
-test("the settings that grace prints leave no pod cut", async () => {
+test("the settings that grace prints leave no pod cut, as long as they stay below the ceiling", async () => {
   const anyPod = fc.record({
-    graceMs: fc.nat(200).map((seconds) => seconds * 1000),
+    graceMs: fc.nat(45).map((seconds) => seconds * 1000),
     priority: fc.constantFrom(0, 1000, 2e9),
     externalStorage: fc.boolean(),
     tierAnnotation: fc.constantFrom(undefined, undefined, "storage", "network", "static", "etcd"),

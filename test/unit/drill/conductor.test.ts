@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ConfigError } from "../../../src/config/errors.ts";
 import { DrillConductor } from "../../../src/drill/conductor.ts";
-import { orderOf, ownedPod } from "../support/drill-orders.ts";
+import { orderOf, ownedPod, reportOf } from "../support/drill-orders.ts";
 import { FakeNode, never } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
 
@@ -39,6 +39,10 @@ async function venueOf(pods = [ownedPod("db")], file?) {
   return venue;
 }
 
+const slowStop = reportOf({
+  startedAt: "2020-01-01T00:00:00Z",
+  pods: [{ namespace: "default", name: "db", result: "terminated", startMs: 0, endMs: 30_000 }],
+});
 const slowGuards = (venue, ms) => (venue.disruptions.mayEvict = () => venue.node.clock.sleep(ms).then(() => true));
 
 test("a drill is told from its beginning to its return, stored once, and passes", async () => {
@@ -53,6 +57,19 @@ test("a drill is told from its beginning to its return, stored once, and passes"
   expect([...new Set(told.map(({ kind }) => kind))]).toEqual(["begun", "stage", "pod", "hold", "return"]);
   expect([told[0].id, underWay, conductor.underWay]).toEqual([id, report.startedAt, undefined]);
   expect([report.outcome, verdict.passed, node.reports, venue.reportsTold]).toEqual(["clean", true, [report], 1]);
+});
+
+test.each([
+  ["the kept reports", async () => [slowStop], "measured"],
+  ["this drill alone, if they cannot be read", () => Promise.reject(new Error("no disk")), "unmeasured"],
+  ["this drill alone, if their disk hangs", never, "unmeasured"],
+])("the suggestion is for every pod, within the battery's time, from %s", async (_, reports, basis) => {
+  const venue = await venueOf([ownedPod("web"), ownedPod("db", { graceMs: 1_800_000 })]);
+  venue.reports = reports;
+  const request = { order: orderOf({ selector: "name=web" }), confirm: "node", batteryMs: 120_000 };
+  const answer = venue.conductor.handle(request, () => {}, new AbortController().signal);
+  await venue.node.clock.advance(LONG_MS);
+  expect((await answer).verdict.suggestion).toMatchObject({ batteryMs: 120_000, pods: [{ pod: "default/db", basis }] });
 });
 
 describe("nothing is touched", () => {

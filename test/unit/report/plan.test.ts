@@ -1,12 +1,10 @@
 import { readFileSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { narrowPlan } from "../../../src/plan/drill.ts";
 import { planShutdown } from "../../../src/plan/plan.ts";
-import { POD_TIERS } from "../../../src/plan/policy.ts";
+import { ALL_AT_ONCE } from "../../../src/plan/whole-cluster.ts";
 import { examplePods } from "../../../src/preview/example.ts";
-import { findRemedy, renderRemedy } from "../../../src/report/plan/remedy.ts";
 import { renderPlan } from "../../../src/report/plan/render.ts";
 import { viewOfPlan } from "../../../src/report/plan/view.ts";
 import { createStyle } from "../../../src/text/style.ts";
@@ -44,6 +42,26 @@ test.each([
 ])("under a limit of %j it says %j", (limitMs, sentence) => {
   expect(textOf(viewOf([makePod("a")], limitMs))).toContain(sentence);
 });
+
+test.each([
+  [100_000, 30_000, undefined, "--within 30s is below the 100s budget, so the plan is scaled"],
+  [20_000, 30_000, undefined, "logind's limit of 20s is below"],
+  [undefined, 120_000, undefined, "--within 120s covers the 100s budget, so the plan is not scaled"],
+  [
+    100_000,
+    undefined,
+    ALL_AT_ONCE,
+    "budget.\nUp to 20s go to waiting for the other nodes to begin, so all tiers get 78%",
+  ],
+  [100_000, 60_000, ALL_AT_ONCE, "--within 60s is below the 100s budget.\nUp to 15s go to waiting"],
+])(
+  "under a limit of %j, within %j and in the cluster shutdown %j, the cause is named",
+  (limit, within, whole, words) => {
+    const lowerMs = Math.min(limit ?? Infinity, within ?? Infinity);
+    const plan = planShutdown([makePod("a")], settingsOf(), SITE, lowerMs, { webhooks: [], whole });
+    expect(textOf(viewOfPlan(plan, limit, within))).toContain(words);
+  },
+);
 
 test("pods with nothing to stop are rejected, left or deleted, as in a shutdown", () => {
   const idle = (name, fields) => makePod(name, { started: false, ...fields });
@@ -101,69 +119,6 @@ test.each([72, 80, 120])("a plan with a long name fits %i columns, and colour mo
 test("a pod's text cannot reach the terminal as an escape or a line of its own", () => {
   const lines = linesOf(viewOf([makePod("a\x1b[2J\nb", { hostPaths: ["/etc/cni/\x1b[31m\n"] })]));
   expect(lines.filter((line) => /\p{Cc}/u.test(line))).toEqual([]);
-});
-
-test("the remedy is a valid file under which nothing is cut", () => {
-  const somePods = fc.array(
-    fc.record({
-      graceMs: fc.option(
-        fc.nat(200).map((seconds) => seconds * 1000),
-        { nil: undefined },
-      ),
-      priority: fc.constantFrom(0, 500, 2e9),
-      place: fc.constantFrom(
-        {},
-        ...POD_TIERS.map((tierAnnotation) => ({ tierAnnotation })),
-        ...Object.values(OF_PARTS),
-      ),
-      externalStorage: fc.boolean(),
-    }),
-    { maxLength: 8 },
-  );
-  const files = fc.constantFrom(
-    {},
-    {
-      shutdownGracePeriod: "9s",
-      shutdownGracePeriodCriticalPods: "0s",
-      tierGracePeriods: { static: "1500ms", etcd: "0s" },
-    },
-    { tierGracePeriods: { volumes: "0s", storage: "0s" } },
-    { tierGracePeriods: { volumes: "1001ms", storage: "1001ms" } },
-    {
-      shutdownGracePeriodByPodPriority: [0, 100, 1000].map((priority) => ({ priority, shutdownGracePeriodSeconds: 7 })),
-    },
-  );
-  fc.assert(
-    fc.property(somePods, files, (rows, file) => {
-      const pods = rows.map(({ place, ...fields }, index) => makePod(`p${index}`, { ...place, ...fields }));
-      const { settings, budgetMs } = findRemedy(pods, settingsOf(file), SITE);
-      const tierGracePeriods = { ...file.tierGracePeriods, ...settings.tierGracePeriods };
-      expect(viewOf(pods, budgetMs, { ...file, ...settings, tierGracePeriods })).toMatchObject({
-        cutPods: 0,
-        budgetMs,
-      });
-      expect(Object.keys(settings).length > 0).toBe(viewOf(pods, undefined, file).cutPods > 0);
-    }),
-    { seed: 4, numRuns: 300 },
-  );
-});
-
-test.each([
-  ["twice what a log shipper wants", ["shipper"], { volumes: "60s" }],
-  ["what the parts of a tier want together", ["gateway", "osd", "monitor"], { storage: "90s" }],
-])("with nothing to inherit, the remedy is %s", (_, parts, tierGracePeriods) => {
-  const busy = makePod("busy", { graceMs: 60_000, priority: 2e9, externalStorage: true });
-  const pods = parts.map((part) => makePod(part, { ...OF_PARTS[part], graceMs: 30_000 }));
-  expect(findRemedy([busy, ...pods], settingsOf(), SITE).settings).toEqual({ tierGracePeriods });
-});
-
-test.each([
-  [30_000, "or raise logind's limit to 100s"],
-  [50_000, "for a budget of 110s:   shutdownGracePeriod: 70s   shutdownGracePeriodCriticalPods: 20s Then raise"],
-  [1e9, "no period may be longer than 24h"],
-])("under a low limit, a pod that wants %i ms is advised %j", (graceMs, advice) => {
-  const remedy = findRemedy([makePod("a", { graceMs })], settingsOf(), SITE);
-  expect(renderRemedy(remedy, 10_000, createStyle(false)).join(" ")).toContain(advice);
 });
 
 test("the manual shows the view's fields, and lines of the example", () => {
