@@ -33,6 +33,7 @@ export async function plan(options: PlanOptions): Promise<never> {
     throw new ConfigError("--context is only for --cluster without --pods; leave it out");
   const { settings } = loadSettings(options);
   const site = { kubeletRootDir: settings.host.kubeletRootDir ?? "/var/lib/kubelet" };
+  if (options.cluster) return (await import("./plan-cluster.ts")).planCluster(settings, site, options);
 
   const subject = await findSubject(settings, site, options);
   const { source, node, pods, volumes = [] } = subject;

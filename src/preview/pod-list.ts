@@ -2,7 +2,10 @@
 import { type Fields, fieldsOf, isFields, listOf, numberOf, textOf } from "../base/untrusted.ts";
 import { type ConfigError, errorAt } from "../config/errors.ts";
 import { decodeText } from "../config/text.ts";
+import { readLease } from "../kube/leases.ts";
+import { boundPod, detachingClaimOf } from "../kube/read-claims.ts";
 import { readPod } from "../kube/read-pod.ts";
+import type { ClusterPods } from "../model/cluster-pods.ts";
 import type { Pod } from "../plan/pod.ts";
 import { CRITICAL_PRIORITY } from "../plan/policy.ts";
 import { printable } from "../text/printable.ts";
@@ -10,6 +13,7 @@ import { counted, someOf } from "../text/words.ts";
 import { parseObjects } from "./documents.ts";
 
 export const KUBECTL_ADVICE = "kubectl get pods -A --field-selector spec.nodeName=NODE -o json";
+export const CLUSTER_ADVICE = "kubectl get pods,pv,leases -A -o json";
 
 const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 /** What the API server would fill in. */
@@ -32,29 +36,71 @@ type Fail = (problem: string) => ConfigError;
 /** Throws a ConfigError that names `source`, and quotes nothing from it but the names of nodes. */
 export function parsePodList(bytes: Buffer, source: string, wantedNode: string | undefined): PodList {
   const fail: Fail = (problem) => errorAt(source, undefined, [], problem);
-  const text = decodeText(bytes);
-  if (text.trim() === "") throw fail(`it is empty; check that this works: ${KUBECTL_ADVICE}`);
-  if (/^\s*(NAMESPACE +)?NAME {2,}[A-Z]|^Name: {2,}/.test(text.slice(0, 1000))) {
-    throw fail(`this is kubectl's output for people, which lacks what a plan needs; use: ${KUBECTL_ADVICE}`);
-  }
-  const objects = parseObjects(text, source).flatMap((document) => objectsIn(document, fail));
+  const objects = checkedObjects(bytes, source, KUBECTL_ADVICE, fail);
   const all = objects.filter(isPod);
-  if (all.length === 0) {
-    const found = objects.length > 0 ? `, only ${counted(objects.length, "other object")}` : "";
-    throw fail(`it holds no pods${found}; check the node's name in: ${KUBECTL_ADVICE}`);
-  }
-  all.forEach((pod, index) => checkPod(pod, (problem) => fail(`pod number ${index + 1}: ${problem}`)));
-
   const node = chooseNode(all, wantedNode, fail);
   const chosen = all.filter((pod) => (nodeOf(pod) === undefined ? isManifest(pod) : nodeOf(pod) === node));
   if (chosen.length === 0) throw fail(`none of its pods is bound to a node; use: ${KUBECTL_ADVICE}`);
+  const { found, notes } = admit(objects, chosen, "on another node or on none");
+  return { node, pods: found.map(({ pod }) => pod), notes };
+}
+
+/** As `parsePodList`, for every node. Volumes and the nodes' Leases among the objects count too. */
+export function parseClusterList(bytes: Buffer, source: string): ClusterPods {
+  const fail: Fail = (problem) => errorAt(source, undefined, [], problem);
+  const objects = checkedObjects(bytes, source, CLUSTER_ADVICE, fail);
+  const chosen = objects.filter((object) => isPod(object) && nodeOf(object) !== undefined);
+  if (chosen.length === 0) throw fail(`none of its pods is bound to a node; use: ${CLUSTER_ADVICE}`);
+  const ofKind = (wanted: string): Fields[] => objects.filter(({ kind }) => kind === wanted);
+  const others = objects.filter(({ kind }) => kind !== "PersistentVolume" && kind !== "Lease");
+  const { found, notes } = admit(others, chosen, "on no node");
+  const volumes = ofKind("PersistentVolume");
+  const leases = ofKind("Lease").filter((lease) => fieldsOf(lease, "metadata")["namespace"] === "kube-node-lease");
+  return {
+    pods: found.map(({ pod, object }) => boundPod(pod, object)),
+    detaching: volumes.length > 0 ? new Set(volumes.flatMap(detachingClaimOf)) : undefined,
+    leases: leases.map((lease) => readLease(lease, 0)),
+    webhooks: [],
+    notes,
+  };
+}
+
+/** `command` is the one that gives such a file. */
+function checkedObjects(bytes: Buffer, source: string, command: string, fail: Fail): Fields[] {
+  const text = decodeText(bytes);
+  if (text.trim() === "") throw fail(`it is empty; check that this works: ${command}`);
+  if (/^\s*(NAMESPACE +)?NAME {2,}[A-Z]|^Name: {2,}/.test(text.slice(0, 1000))) {
+    throw fail(`this is kubectl's output for people, which lacks what a plan needs; use: ${command}`);
+  }
+  const objects = parseObjects(text, source).flatMap((document) => objectsIn(document, command, fail));
+  const all = objects.filter(isPod);
+  if (all.length === 0) {
+    const found = objects.length > 0 ? `, only ${counted(objects.length, "other object")}` : "";
+    throw fail(
+      `it holds no pods${found}; ${command === KUBECTL_ADVICE ? "check the node's name in" : "use"}: ${command}`,
+    );
+  }
+  all.forEach((pod, index) => checkPod(pod, (problem) => fail(`pod number ${index + 1}: ${problem}`)));
+  return objects;
+}
+
+/** Reads `chosen`, which are some of the pods among `objects`. `elsewhere` says where the others are. */
+function admit(
+  objects: readonly Fields[],
+  chosen: readonly Fields[],
+  elsewhere: string,
+): { found: { pod: Pod; object: Fields }[]; notes: string[] } {
+  const all = objects.filter(isPod);
   const priorities = priorityClassesIn(objects);
-  const pods = chosen.flatMap((pod, index) => readPod(asAdmitted(pod, index, priorities)) ?? []);
-  const unique = [...new Map(pods.map((pod) => [pod.uid, pod])).values()];
+  const pods = chosen.flatMap((object, index) => {
+    const pod = readPod(asAdmitted(object, index, priorities));
+    return pod ? [{ pod, object }] : [];
+  });
+  const unique = [...new Map(pods.map((entry) => [entry.pod.uid, entry])).values()];
 
   const tally: [number, string, string][] = [
     [objects.length - all.length, "object", "Passed over, as they are not pods"],
-    [all.length - chosen.length, "pod", "Passed over, as they are on another node or on none"],
+    [all.length - chosen.length, "pod", `Passed over, as they are ${elsewhere}`],
     [pods.length - unique.length, "pod", "Passed over, as they are listed again later"],
     [chosen.filter(isManifest).length, "pod", "Planned as running, as they have no status"],
     [
@@ -64,10 +110,10 @@ export function parsePodList(bytes: Buffer, source: string, wantedNode: string |
     ],
   ];
   const notes = tally.filter(([count]) => count > 0).map(([count, noun, what]) => `${what}: ${counted(count, noun)}.`);
-  return { node, pods: unique, notes };
+  return { found: unique, notes };
 }
 
-function objectsIn(document: unknown, fail: Fail): Fields[] {
+function objectsIn(document: unknown, command: string, fail: Fail): Fields[] {
   const isList = isFields(document) && "items" in document;
   // kubectl prints the kind after the items, and YAML that is cut off is often still valid.
   if (isList && "apiVersion" in document && !("kind" in document)) {
@@ -75,7 +121,7 @@ function objectsIn(document: unknown, fail: Fail): Fields[] {
   }
   const items = isList ? (document["items"] ?? []) : Array.isArray(document) ? document : [document];
   if (Array.isArray(items) && listOf(items).every(isFields)) return listOf(items).filter(isFields);
-  throw fail(`this is not a list of pods in JSON or YAML; use: ${KUBECTL_ADVICE}`);
+  throw fail(`this is not a list of pods in JSON or YAML; use: ${command}`);
 }
 
 /** The items of the API's own PodList have no kind. */
@@ -118,7 +164,7 @@ function chooseNode(pods: readonly Fields[], wanted: string | undefined, fail: F
   );
   if (wanted === undefined && nodes.length > 1) {
     throw fail(
-      `it holds the pods of ${nodes.length} nodes, and a plan is for one; add --node-name with one of: ${names}`,
+      `it holds the pods of ${nodes.length} nodes, and a plan is for one; add --node-name with one of: ${names}; or --cluster for all`,
     );
   }
   if (wanted !== undefined && nodes.length > 0 && !nodes.includes(wanted)) {

@@ -1,7 +1,8 @@
 import { createReadStream } from "node:fs";
 import { isatty } from "node:tty";
 import { errorAt } from "../config/errors.ts";
-import { KUBECTL_ADVICE, parsePodList, type PodList } from "./pod-list.ts";
+import type { ClusterPods } from "../model/cluster-pods.ts";
+import { CLUSTER_ADVICE, KUBECTL_ADVICE, parseClusterList, parsePodList, type PodList } from "./pod-list.ts";
 
 const MAX_MIB = 256;
 
@@ -13,10 +14,25 @@ const READ_ADVICE: Readonly<Record<string, string>> = {
 
 /** The pods in `file`, which is - for standard input. Throws a ConfigError that says what to do. */
 export async function readPodFile(file: string, wantedNode: string | undefined): Promise<PodList> {
+  const { bytes, source } = await readBytes(file, KUBECTL_ADVICE, `list one node's pods: ${KUBECTL_ADVICE}`);
+  return parsePodList(bytes, source, wantedNode);
+}
+
+/** As `readPodFile`, for every node. */
+export async function readClusterFile(file: string): Promise<ClusterPods> {
+  const { bytes, source } = await readBytes(file, CLUSTER_ADVICE, "leave --pods out, to have the cluster asked");
+  return parseClusterList(bytes, source);
+}
+
+async function readBytes(
+  file: string,
+  command: string,
+  ifTooLarge: string,
+): Promise<{ bytes: Buffer; source: string }> {
   const isStdin = file === "-" || file === "/dev/stdin";
   const source = isStdin ? "standard input" : file || "--pods";
   if (isStdin && isatty(0)) {
-    throw errorAt(source, undefined, [], `it is a terminal; name a file, or pipe this in: ${KUBECTL_ADVICE}`);
+    throw errorAt(source, undefined, [], `it is a terminal; name a file, or pipe this in: ${command}`);
   }
   const chunks: Buffer[] = [];
   let length = 0;
@@ -30,7 +46,7 @@ export async function readPodFile(file: string, wantedNode: string | undefined):
     throw errorAt(source, undefined, [], READ_ADVICE[code] ?? `it cannot be read (${message})`);
   }
   if (length > MAX_MIB * 2 ** 20) {
-    throw errorAt(source, undefined, [], `it is larger than ${MAX_MIB} MiB; list one node's pods: ${KUBECTL_ADVICE}`);
+    throw errorAt(source, undefined, [], `it is larger than ${MAX_MIB} MiB; ${ifTooLarge}`);
   }
-  return parsePodList(Buffer.concat(chunks.splice(0)), source, wantedNode);
+  return { bytes: Buffer.concat(chunks.splice(0)), source };
 }

@@ -1,11 +1,15 @@
 import { expect, test } from "vitest";
 import { AGENT_UNIT, lastReport, STATE_DIR } from "../lab/agent.ts";
+import { embedded, kubeconfigText } from "../lab/pki.ts";
+import { waitFor } from "../lab/shell.ts";
 import { container, deployment, hostPath, pod } from "../lab/workloads.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
 
 explainFailures();
 
 const CONFIG = { shutdownGracePeriod: "6s", shutdownGracePeriodCriticalPods: "2s" };
+const KUBECONFIG = "/root/operator.conf";
+const POSTGRES = ["cnpg.io/podRole=instance", "cnpg.io/cluster=pg"];
 const placed = ({ stages }) => stages.flatMap(({ tier, pods }) => pods.map((pod) => ({ tier, ...pod })));
 
 test("the plan on a node equals that from kubectl's output, touches nothing, and is what a power-off does", async () => {
@@ -15,11 +19,16 @@ test("the plan on a node equals that from kubectl's output, touches nothing, and
   await s.start(
     5,
     deployment("web", { terminationGracePeriodSeconds: 3 }),
-    pod("slow", { ...stubborn, terminationGracePeriodSeconds: 60 }),
-    pod("critical", { priorityClassName: "system-cluster-critical", terminationGracePeriodSeconds: 5 }),
+    pod("slow", { ...stubborn, terminationGracePeriodSeconds: 1800 }),
+    pod("critical", {
+      ...hostPath("/etc/iscsi"),
+      priorityClassName: "system-cluster-critical",
+      terminationGracePeriodSeconds: 5,
+    }),
     pod("csi", hostPath("/var/lib/kubelet/plugins")),
     pod("cni", hostPath("/etc/cni/net.d")),
   );
+  await s.kubectl("label", "pod", "slow", ...POSTGRES);
   await s.waitUntilSaved("web", "slow", "critical", "csi", "cni");
   const plan = async (flags = "") => JSON.parse(await s.node.sh(`kubelet-shutdown-agent plan -o json ${flags}`));
 
@@ -49,7 +58,11 @@ test("the plan on a node equals that from kubectl's output, touches nothing, and
   ]);
   expect(await s.node.trySh("kubelet-shutdown-agent plan --strict")).toMatchObject({
     status: 1,
-    stdout: expect.stringContaining("shutdownGracePeriod: 65s"),
+    stdout: expect.stringMatching(/Hint: \S+critical [^]*smartShutdownTimeout":1\}[^]*Suggested budget: 300s/),
+  });
+  expect(onNode).toMatchObject({
+    hints: [{ pods: [`${s.namespace}/critical`], rule: { namespace: s.namespace, tier: "storage" } }],
+    advice: [{ pods: [`${s.namespace}/slow`], command: expect.stringContaining("clusters.postgresql.cnpg.io/pg") }],
   });
 
   for (const format of ["json", "yaml"]) {
@@ -65,6 +78,23 @@ test("the plan on a node equals that from kubectl's output, touches nothing, and
   await s.node.reconnectApi();
 
   await s.configure(CONFIG);
+  const { ca, server } = s.controlPlane;
+  s.node.write(KUBECONFIG, kubeconfigText(server, ca, embedded(await ca.issue("op", "/O=system:masters/CN=op"))));
+  const ofCluster = await waitFor("the Lease to tell the budget", async () => {
+    const view = await plan(`--cluster --within 30s --kubeconfig ${KUBECONFIG} --config /dev/null`);
+    return view.nodes[0].budgetMs === onNode.budgetMs && view;
+  });
+  s.node.remove(KUBECONFIG);
+  expect(ofCluster).toMatchObject({
+    deadlineMs: 30_000,
+    steps: [
+      ["workloads", 3],
+      ["storage", 1],
+      ["network", 1],
+    ].map(([step, pods]) => ({ step, pods, nodes: ["node-a"] })),
+    nodes: [{ name: "node-a", isBudgetOwn: true, pods: 5 }],
+  });
+
   await s.powerOff();
   const report = lastReport(s.node);
   const reported = (name) => report.pods.find((pod) => pod.name === name);

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { asList, pod } from "../lab/workloads.ts";
+import { leaseObject, nodeObject } from "../unit/fleet/objects.ts";
+import { serve } from "../unit/support/temporary.ts";
 import { useBuiltCli } from "./built-cli.ts";
 
 const { cli, file, onTerminal } = useBuiltCli();
@@ -27,6 +29,68 @@ test("--strict exits 1 on a cut grace, and 0 under the settings that it prints",
   ]);
 });
 
+test("--within cuts the plan to that time, and suggests a budget that fits it", async () => {
+  const input = asList([pod("db", { terminationGracePeriodSeconds: 1800 })]);
+  const { stdout } = await cli(["plan", "--pods", "-", "--within", "30s", "--limit", "100s"], { input });
+  expect(stdout).toMatch(
+    /1800s +26.5s\*[^]*--within 30s is below[^]*Suggested budget: \d\ds, within the battery's 30s/,
+  );
+  expect(stdout).not.toContain("logind");
+});
+
+test("--cluster asks the kubeconfig's cluster, only reads, and does without what it may not list", async () => {
+  const claim = { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data" } }] };
+  const running = (name, nodeName, spec = {}) => ({
+    metadata: { name, namespace: "shop", uid: name },
+    spec: { nodeName, containers: [{ name: "main" }], terminationGracePeriodSeconds: 20, ...spec },
+    status: { phase: "Running" },
+  });
+  const lists = {
+    nodes: [...["a", "b", "old"].map((name) => nodeObject(name)), nodeObject("gone", { ready: "Unknown" })],
+    pods: [running("db", "a", claim), running("web", "b"), running("lost", "gone"), running("pending")],
+    leases: [leaseObject("a", "armed"), leaseObject("b", "armed", { budgetMs: 40_000 })],
+    persistentvolumes: [
+      { spec: { csi: { driver: "driver.longhorn.io" }, claimRef: { namespace: "shop", name: "data" } } },
+    ],
+  };
+  const { port, requests } = await serve(({ url }, response) => {
+    const items = lists[/(\w+)\?/.exec(url)[1]];
+    response.writeHead(items ? 200 : 403).end(JSON.stringify({ items }));
+  });
+  const kubeconfig = file("cluster.conf", {
+    clusters: [{ name: "c", cluster: { server: `http://127.0.0.1:${port}` } }],
+    contexts: [{ name: "mock", context: { cluster: "c" } }],
+  });
+  const plan = (...flags) => cli(["plan", "--cluster", "--kubeconfig", kubeconfig, "--context", "mock", ...flags]);
+
+  const strict = await plan("--strict", "-o", "json");
+  expect([strict.status, JSON.parse(strict.stdout)]).toMatchObject([
+    1,
+    {
+      context: "mock",
+      notes: [/unreachable.*: gone/, /too old.*: old/, /not known: old/, /another: b/].map((note) =>
+        expect.stringMatching(note),
+      ),
+      nodes: [
+        { name: "a", budgetMs: 100_000, podsThatMayMove: ["shop/db"], cut: [] },
+        { name: "b", budgetMs: 40_000, podsInPlace: 1, cut: [{ pod: "shop/web" }] },
+        { name: "old", isBudgetOwn: false, pods: 0 },
+      ],
+    },
+  ]);
+  expect((await plan("--node-name", "b")).stdout).toMatch(
+    /^b in a shutdown of the whole[^]*shop\/web +10s +20s +10.5-20s\*/,
+  );
+  lists.leases = lists.persistentvolumes = undefined;
+  expect(await plan()).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/Leases were not listed[^]*No volume is known[^]*again there: 2 pods/),
+  });
+  lists.pods = undefined;
+  expect(await plan()).toMatchObject({ status: 1, stderr: expect.stringContaining("credentials that may list pods") });
+  expect(requests.filter(({ method }) => method !== "GET")).toEqual([]);
+});
+
 test("a whole cluster's pods are read in a small heap, as YAML and as JSON", async () => {
   const items = Array.from({ length: 3000 }, (_, index) =>
     pod(`p${index}`, { nodeName: `node-${index % 30}`, annotations: { note: "x".repeat(7000) } }),
@@ -47,6 +111,10 @@ test.each([
   [["--pods", "/dev/zero"], "larger than 256 MiB"],
   [["--pods", "-", "--example"], "cannot be used with"],
   [["--example", "--limit", "30"], "as in 30s"],
+  [["--example", "--within", "0s"], "leaves no time"],
+  [["--example", "--context", "a"], "only for --cluster"],
+  [["--cluster", "--pods", "-"], "check that this works: kubectl get pods,pv,leases -A"],
+  [["--cluster", "--kubeconfig", "absent"], "there is no kubeconfig at absent"],
 ])("plan %j exits 2", async (args, message) => {
   expect(await cli(["plan", ...args])).toMatchObject({
     status: 2,

@@ -1,0 +1,102 @@
+/** As long for a thousand nodes as for five. */
+import { sum } from "../plan/budget.ts";
+import { explainWindow } from "../report/plan/render.ts";
+import { printable } from "../text/printable.ts";
+import type { Style } from "../text/style.ts";
+import { counted, seconds, someOf, wrap } from "../text/words.ts";
+import type { ClusterPlanView, NodeSummary, Overtaking, StepView } from "./cluster-view.ts";
+
+const NAMED = 3;
+const SHOWN_BUDGETS = 3;
+
+export function renderCluster(view: ClusterPlanView, style: Style): string[] {
+  const prose = (text: string): string[] => wrap(printable(text), style.columns);
+  const warning = (text: string): string[] => prose(text).map((line) => style.paint("warn", line));
+  return [
+    [...view.steps.flatMap((step) => stepLines(step, view, style)), ...prose(holdSentence(view))],
+    view.overtaking.map(overtakingSentence).flatMap(warning),
+    [...fateSentences(view).flatMap(prose), ...cutSentences(view).flatMap(warning)],
+    timeSentences(view).flatMap(prose),
+    prose("Add --node-name for one node's pods. For a suggested budget, run plan on a node, which has its reports."),
+  ]
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
+}
+
+function stepLines(step: StepView, view: ClusterPlanView, style: Style): string[] {
+  const { waitsFor, pods, nodes, latestStartMs, latestEndMs } = step;
+  const awaited = waitsFor
+    ? `waits for ${waitsFor.step} on ${nameNodes(waitsFor.nodes, view)}`
+    : "waits for every node to begin and cordon";
+  const times = `begins by ${seconds(latestStartMs)}, ends by ${seconds(latestEndMs)}`;
+  const details = [awaited, `stops ${counted(pods, "pod")} on ${nameNodes(nodes, view)}`];
+  return [
+    `${style.paint("accent", step.step)}: ${times}`,
+    ...details.flatMap((text) => wrap(printable(text), style.columns - 2)).map((line) => `  ${line}`),
+  ];
+}
+
+function nameNodes(names: readonly string[], { nodes }: ClusterPlanView): string {
+  return names.length === nodes.length && names.length > NAMED ? `all ${names.length} nodes` : someOf(names, NAMED);
+}
+
+function holdSentence({ steps }: ClusterPlanView): string {
+  if (steps.length === 0) return "No node has a pod to stop.";
+  return "No host goes down before the others have only static pods left, or its own time is up.";
+}
+
+function overtakingSentence({ tier, nodes, aheadOf }: Overtaking): string {
+  return (
+    `The order is not certain: ${tier} on ${someOf(nodes, NAMED)} may run out of time to wait for ` +
+    `${someOf(aheadOf, NAMED)}. Give all nodes the same periods.`
+  );
+}
+
+function fateSentences({ nodes }: ClusterPlanView): string[] {
+  const listed = (lead: string, names: readonly string[]): string[] =>
+    names.length > 0 ? [`${lead}: ${counted(names.length, "pod")} (${someOf(names, NAMED)}).`] : [];
+  return [
+    `Stay where they are, and start again there: ${counted(sum(nodes.map((node) => node.podsInPlace)), "pod")}.`,
+    ...listed(
+      "May return on another node, as their Longhorn volumes must detach",
+      nodes.flatMap((node) => node.podsThatMayMove),
+    ),
+    ...listed(
+      "End for good, as they lack restartPolicy: Always or are being deleted",
+      nodes.flatMap((node) => node.podsThatEnd),
+    ),
+  ];
+}
+
+function cutSentences({ nodes }: ClusterPlanView): string[] {
+  const names = nodes
+    .flatMap(({ name, cut }) => cut.map((entry) => ({ ...entry, node: name })))
+    .sort((a, b) => b.wantedGraceMs - b.graceMs - (a.wantedGraceMs - a.graceMs))
+    .map(
+      ({ pod, node, graceMs, wantedGraceMs }) => `${pod} on ${node} (${seconds(graceMs)} of ${seconds(wantedGraceMs)})`,
+    );
+  if (names.length === 0) return [];
+  return [
+    `If earlier pods use all their time, the grace is cut for ${counted(names.length, "pod")}: ${someOf(names, NAMED)}.`,
+  ];
+}
+
+function timeSentences(view: ClusterPlanView): string[] {
+  const { nodes, worstCaseMs, deadlineMs, limitMs, withinMs } = view;
+  const byBudget = new Map<number, [NodeSummary, ...NodeSummary[]]>();
+  for (const node of nodes) {
+    if (!byBudget.get(node.budgetMs)?.push(node)) byBudget.set(node.budgetMs, [node]);
+  }
+  const groups = [...byBudget.values()].sort((a, b) => b.length - a.length);
+  const budgets = groups.slice(0, SHOWN_BUDGETS).map((group) => {
+    const names = group.map(({ name }) => name);
+    const words = explainWindow({ ...group[0], limitMs, withinMs }).join(" ");
+    return groups.length > 1 ? `On ${nameNodes(names, view)}: ${words}` : words;
+  });
+  const rest = groups.length - SHOWN_BUDGETS;
+  return [
+    `Worst case: ${seconds(worstCaseMs)}. Whatever hangs, every node lets its host go within ${seconds(deadlineMs)} of its own start.`,
+    ...budgets,
+    ...(rest > 0 ? [`There ${rest > 1 ? "are" : "is"} ${counted(rest, "more budget")}; -o json has each node's.`] : []),
+  ];
+}
