@@ -85,6 +85,15 @@ describe("the token of node-a's agent", () => {
       expect(await asAgent("PATCH", path, { metadata: { labels: { more: "x" } } })).toMatch(/403 .*labels or owners/);
   });
 
+  test("may say its step on its own Lease, and write no other label there or that one elsewhere", async () => {
+    const label = (path, labels) => asAgent("PATCH", path, { metadata: { labels } });
+    const [step, lease] = ["kubelet-shutdown-agent/step", WRITES.lease("node-a")[1]];
+    expect([await label(lease, { [step]: "done" }), await label(lease, { [step]: null })]).toEqual(["allowed", "allowed"]);
+    expect(await label(lease, { [step]: "done", more: "x" })).toMatch(/403 .*labels or owners/);
+    expect(await label("/api/v1/nodes/node-a", { [step]: "done" })).toMatch(/403 .*labels or owners/);
+    expect(await label("/api/v1/nodes/node-a", { "kubernetes.io/os": null })).toMatch(/403 .*labels or owners/);
+  });
+
   test("has no right beyond its work", async () => {
     for (const request of [
       ["GET", "/api/v1/namespaces/kube-system/secrets"],
