@@ -88,7 +88,10 @@ describe("the token of node-a's agent", () => {
   test("may say its step on its own Lease, and write no other label there or that one elsewhere", async () => {
     const label = (path, labels) => asAgent("PATCH", path, { metadata: { labels } });
     const [step, lease] = ["kubelet-shutdown-agent/step", WRITES.lease("node-a")[1]];
-    expect([await label(lease, { [step]: "done" }), await label(lease, { [step]: null })]).toEqual(["allowed", "allowed"]);
+    expect([await label(lease, { [step]: "done" }), await label(lease, { [step]: null })]).toEqual([
+      "allowed",
+      "allowed",
+    ]);
     expect(await label(lease, { [step]: "done", more: "x" })).toMatch(/403 .*labels or owners/);
     expect(await label("/api/v1/nodes/node-a", { [step]: "done" })).toMatch(/403 .*labels or owners/);
     expect(await label("/api/v1/nodes/node-a", { "kubernetes.io/os": null })).toMatch(/403 .*labels or owners/);

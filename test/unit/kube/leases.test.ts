@@ -48,7 +48,9 @@ test("ages go by the server's clock, and a kubelet's renewal does not make a ste
   ];
   const { leases } = await leasesWith(200, { items, metadata: { continue: "more" } });
   const page = await leases.list(["workloads"], undefined, signal);
-  expect(page.leases.map((lease) => [lease.node, lease.said.agoMs, lease.renewed.agoMs, lease.isRenewedByAgent])).toEqual([
+  expect(
+    page.leases.map((lease) => [lease.node, lease.said.agoMs, lease.renewed.agoMs, lease.isRenewedByAgent]),
+  ).toEqual([
     ["stopping", 2000, 2000, true],
     ["back", 60_000, 1000, false],
   ]);

@@ -46,7 +46,9 @@ test("a node that sees nobody, and begins a whole join late, has released its vo
 });
 
 test("every place that the catalogue gives has a step, in the same order", () => {
-  const places = [...new Set([...CATALOGUE.flatMap(({ roles }) => roles.map(({ place }) => place)), ...Object.values(PLACES)])];
+  const places = [
+    ...new Set([...CATALOGUE.flatMap(({ roles }) => roles.map(({ place }) => place)), ...Object.values(PLACES)]),
+  ];
   const rank = ({ tier, part }) => TIERS.indexOf(tier) * 100 + (tier === "workloads" ? 0 : (part?.order ?? 0));
   const stepRank = ({ tier, part }) => NODE_STEPS.indexOf(stepOf({ tier, part: part?.name }));
   for (const a of places)

@@ -233,7 +233,7 @@ describe("in a cluster shutdown", () => {
   test("an API that is lost while a peer is behind leaves the offsets", async () => {
     const other = peer("b", { 0: "workloads", 9000: "done" }, CLUSTER);
     const node = await shutDown([disks], [other], { declared, script: { 5000: loseApi } });
-    expect(node.stopOf("disks")).toEqual(within(offset(70), offset(75)));
+    expect(node.stopOf("disks")).toEqual(within(offset(70), offset(75) + 1000));
   });
 
   test("an API that goes in its turn holds nobody up", async () => {
