@@ -97,8 +97,9 @@ function layOut(
 
   const budget = budgetMs(policy);
   const windowMs = Math.min(budget, limitMs);
-  const reserve = reserveMs(policy, windowMs);
   const join = whole ? joinMs(windowMs) : 0;
+  // The full reserve may be most of a short budget.
+  const reserve = Math.min(reserveMs(policy, windowMs), whole ? 2 * join : Infinity);
   const roomMs = windowMs - reserve - join;
   // Under a low limit the empty stages give up their time first, and only then is the rest scaled.
   const wanted = fillSlots(pods, policy).map((slot) =>

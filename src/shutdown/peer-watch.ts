@@ -15,6 +15,8 @@ const BUSY_SHARE = 1 / 3;
 const LONGEST_PAUSE_MS = 5000;
 /** A single look that fails is no outage. */
 const OUTAGE_MS = 3000;
+/** After an outage, a peer's hanging write has to time out before its next one gets through. */
+const RECOVERY_MS = 7000;
 
 /**
  * What this node knows of the others that go down with it. It polls: a watch would send every node each of the others'
@@ -30,6 +32,7 @@ export class PeerWatch {
   #last = { endMs: -Infinity, tookMs: 0, hasMore: false };
   #failingSinceMs: number | undefined;
   #isOverdue = false;
+  #recoveredAtMs = -Infinity;
   #isCrowded = false;
   #isJoining: boolean;
   #isClosed = false;
@@ -64,9 +67,13 @@ export class PeerWatch {
     return startMs + joinMs(deadlineMs - startMs) - (this.#lagMs ?? 0);
   }
 
-  /** The last look failed, or the present one has been given up on. */
+  /** The last look failed, the present one has been given up on, or the peers may not have been heard since an outage. */
   get isInDoubt(): boolean {
-    return this.#failingSinceMs !== undefined || this.#isOverdue;
+    return this.#failingSinceMs !== undefined || this.#isOverdue || this.#isRecovering;
+  }
+
+  get #isRecovering(): boolean {
+    return this.#basis.ports.clock.nowMs() < this.#recoveredAtMs;
   }
 
   get isBlind(): boolean {
@@ -169,8 +176,21 @@ export class PeerWatch {
 
     const outOfReach = [...this.#sightings].filter(([, { step }]) => !isBefore(step, reach));
     this.#sightings = new Map([...outOfReach, ...found]);
-    this.#takeStock(next === undefined ? reach : NODE_STEPS[0]);
+    this.#allowForOutage();
+    const unseen = next === undefined ? reach : NODE_STEPS[0];
+    this.#takeStock(this.#isRecovering ? (this.#slowest ?? NODE_STEPS[0]) : unseen);
     return next !== undefined;
+  }
+
+  /** A silence that nobody could have broken does not count. */
+  #allowForOutage(): void {
+    const [sinceMs, nowMs] = [this.#failingSinceMs ?? Infinity, this.#basis.ports.clock.nowMs()];
+    if (nowMs - sinceMs < OUTAGE_MS) return;
+    this.#recoveredAtMs = nowMs + RECOVERY_MS;
+    for (const peer of this.#sightings.values()) {
+      if (peer.liveUntilMs > sinceMs)
+        this.#sightings.set(peer.node, { ...peer, liveUntilMs: Math.max(peer.liveUntilMs, this.#recoveredAtMs) });
+    }
   }
 
   #filterUpTo(reach: StoppingStep): StepFilter {

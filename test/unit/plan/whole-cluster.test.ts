@@ -45,6 +45,16 @@ test("a node that sees nobody, and begins a whole join late, has released its vo
   fc.assert(holds, { seed: 1, numRuns: 200 });
 });
 
+test("the shortest budget leaves the join and the reserve their room, and the pods some time", () => {
+  const file = {
+    shutdownGracePeriod: "1s",
+    tierGracePeriods: Object.fromEntries(["volumes", ...LATER].map((tier) => [tier, "0s"])),
+  };
+  const plan = planShutdown([makePod("a")], settingsOf(file), SITE, Infinity, { webhooks: [], whole: ALL_AT_ONCE });
+  expect(plan.stages[0].periodMs).toBeGreaterThanOrEqual(1000);
+  expect(plan.stages.at(-1).latestEndMs).toBeLessThanOrEqual(plan.windowMs - plan.reserveMs);
+});
+
 test("every place that the catalogue gives has a step, in the same order", () => {
   const places = [
     ...new Set([...CATALOGUE.flatMap(({ roles }) => roles.map(({ place }) => place)), ...Object.values(PLACES)]),

@@ -236,6 +236,19 @@ describe("in a cluster shutdown", () => {
     expect(node.stopOf("disks")).toEqual(within(offset(70), offset(75) + 1000));
   });
 
+  test.each([
+    ["was last heard before it", peer("b", { 0: "workloads" }, { ...CLUSTER, silentFromMs: 2000 }), 2500],
+    ["began during it", peer("b", { 0: "armed" }, { silentFromMs: 0 }), 0],
+  ])("after an outage, a peer that %s gets time to be heard again", async (_, before, lostAtMs) => {
+    const after = peer("b", { 0: "workloads", 45_000: "done" }, CLUSTER);
+    const other = (nowMs) => (nowMs < 35_000 ? before : after)(nowMs);
+    const script = { [lostAtMs]: loseApi, 30_000: (node) => (node.api = "up") };
+    const prepare = lostAtMs === 0 ? loseApi : () => {};
+    expect((await shutDown([disks], [other], { declared, script, prepare })).stopOf("disks")).toEqual(
+      soonAfter(45_000),
+    );
+  });
+
   test("an API that goes in its turn holds nobody up", async () => {
     const other = peer("b", { 0: "network" }, CLUSTER);
     const node = await shutDown([web], [other], { declared, script: { 5000: loseApi } });
