@@ -2,7 +2,7 @@ import { Agent } from "../agent/agent.ts";
 import { endsWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import { CONTROL_SOCKET } from "../base/paths.ts";
-import { fieldsOf } from "../base/untrusted.ts";
+import { fieldsOf, numberOf } from "../base/untrusted.ts";
 import { Idleness } from "../doctor/idleness.ts";
 import { keepChecking } from "../doctor/periodic.ts";
 import type { AgentTroubles } from "../doctor/probes.ts";
@@ -73,6 +73,7 @@ export async function serve(service: Service): Promise<void> {
     stop,
     disruptions: new KubeDisruptions(api),
     isReadySince: (since, signal) => nodeApi.isReadySince(since, signal),
+    reports: async () => (await ports.store.readReports()).reports,
     onReport: () => void bootHistory.update(),
   });
   const underWay = (): string | undefined => agent.underWay ?? conductor.underWay;
@@ -117,8 +118,12 @@ export async function serve(service: Service): Promise<void> {
     restore: () => agent.restore(),
     "under-way": () => Promise.resolve({ startedAt: underWay() }),
     drill: async ({ input, tell, cancelled }) => {
-      const { order, confirm } = fieldsOf(input);
-      const request = { order: readOrder(order), confirm: typeof confirm === "string" ? confirm : undefined };
+      const { order, confirm, batteryMs } = fieldsOf(input);
+      const request = {
+        order: readOrder(order),
+        confirm: typeof confirm === "string" ? confirm : undefined,
+        batteryMs: numberOf(batteryMs),
+      };
       return conductor.handle(request, tell, cancelled);
     },
   }).catch(

@@ -16,9 +16,3 @@ export function divide(periodMs: number, wantsMs: readonly number[]): number[] {
   }
   return sharesMs;
 }
-
-/** A period of which `divide` gives each what it needs, as far as it wants that. A need beyond the want is added. */
-export function periodThatGives(needsMs: readonly number[], wantsMs: readonly number[]): number {
-  const levelMs = Math.max(...needsMs);
-  return sum(needsMs.map((needMs, index) => Math.max(needMs, Math.min(wantsMs[index] ?? Infinity, levelMs))));
-}

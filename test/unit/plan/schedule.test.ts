@@ -1,10 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { sum } from "../../../src/plan/budget.ts";
 import { stageName } from "../../../src/plan/plan.ts";
 import { CRITICAL_PRIORITY as CRITICAL, LATER_TIERS, TIERS } from "../../../src/plan/policy.ts";
 import { schedule } from "../../../src/plan/schedule.ts";
-import { divide, periodThatGives } from "../../../src/plan/shares.ts";
 import { makePod, settingsOf } from "../support/pods.ts";
 
 const PLACES = {
@@ -48,21 +46,6 @@ describe("a tier's period", () => {
 
   test("goes whole to its only part with pods", () => {
     expect(periodsOf(run([placed("disk", 30)]), "storage")).toEqual([["storage/disks", 10]]);
-  });
-
-  test("is found again from the shares that are needed of it", () => {
-    const claims = fc.array(fc.tuple(fc.nat(50_000), fc.oneof(fc.nat(50_000), fc.constant(Infinity))), {
-      minLength: 1,
-      maxLength: 4,
-    });
-    const holds = fc.property(claims, (rows) => {
-      const [needs, wants] = [rows.map(([need]) => need), rows.map(([, want]) => want)];
-      const periodMs = periodThatGives(needs, wants);
-      const shares = divide(periodMs, wants);
-      expect(sum(shares)).toBe(periodMs);
-      for (const [index, share] of shares.entries()) expect(share).toBeGreaterThanOrEqual(Math.min(...rows[index]));
-    });
-    fc.assert(holds, { seed: 1, numRuns: 300 });
   });
 });
 
