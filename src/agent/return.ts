@@ -5,7 +5,7 @@ import type { RecordKeeper } from "../shutdown/record.ts";
 import type { BeforeKubeletContext, CompletionContext, ReturnContext, ReturnOrder } from "./return-context.ts";
 import { finishCutOffPods, removeCutOffContainers } from "./steps/cut-offs.ts";
 import { deleteDeadReplicas, warnOfDeadReplicas } from "./steps/dead-replicas.ts";
-import { awaitApi, awaitFormerMembers, sayArmed, sayReturning, threeMinutesOfApi } from "./steps/former-members.ts";
+import { awaitFormerMembers, noteApiIsUp, sayArmed, sayReturning, threeMinutesOfApi } from "./steps/former-members.ts";
 import {
   clearShutdownCondition,
   uncordon,
@@ -47,7 +47,7 @@ const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
       [
         wait(updateTaintsOrPutOff, untilCutShort),
         when(followsBoot, [
-          when(followsClusterShutdown, [wait(awaitApi, untilCutShort)]),
+          now(noteApiIsUp),
           wait(awaitReadiness, ninetySeconds),
           now(sayArmed),
           when(followsClusterShutdown, [wait(awaitFormerMembers, threeMinutesOfApi)]),

@@ -25,11 +25,9 @@ export function sayArmed(context: CompletionContext): void {
   context.saidArmed = context.membership?.say("armed", context.cutShort, context.keeper.current !== undefined);
 }
 
-/** Resolves at the API's first answer, from which the patience counts. */
-export async function awaitApi(context: CompletionContext): Promise<void> {
-  const { ports, writes } = context;
-  await writes.read((signal) => ports.nodeApi.volumesInUse(signal));
-  context.apiSinceMs = ports.clock.nowMs();
+/** Call after a step that ends only once the API has answered. */
+export function noteApiIsUp(context: CompletionContext): void {
+  context.apiSinceMs = context.ports.clock.nowMs();
 }
 
 export function threeMinutesOfApi({ ports, apiSinceMs = ports.clock.nowMs() }: CompletionContext): number {
