@@ -1,13 +1,13 @@
 import type { Clock } from "../base/clock.ts";
-import { type Fields, fieldsOf, numberOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
+import { type Fields, fieldsOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
 import type { ClusterApi } from "../model/ports.ts";
 import type { Peer } from "../plan/peers.ts";
 import type { Selector } from "../plan/selector.ts";
 import { EFFECTS, type Taint } from "../plan/taints.ts";
 import type { Webhook } from "../plan/webhooks.ts";
-import { type Api, FIELD_MANAGER, statusCodeOf } from "./client.ts";
+import { type Api, statusCodeOf } from "./client.ts";
 import { conditionOf } from "./conditions.ts";
-import { LEASES_PATH } from "./leases.ts";
+import { LEASES_PATH, readLease } from "./leases.ts";
 import { taintsOf } from "./node-patches.ts";
 import { readLabels } from "./read-selector.ts";
 import { readWebhooks } from "./read-webhooks.ts";
@@ -72,12 +72,8 @@ export class KubeClusterApi implements ClusterApi {
 
   /** A kubelet renews four times in the Lease's duration. One that an agent renewed last is of a node on its way down. */
   #showsLiveKubelet(lease: Fields): boolean {
-    const { renewTime, leaseDurationSeconds } = fieldsOf(lease, "spec");
-    const ageMs = Math.abs(this.#clock.wallTime().getTime() - Date.parse(textOf(renewTime) ?? ""));
-    const isAgents = objectsOf(fieldsOf(lease, "metadata")["managedFields"]).some(
-      (entry) => entry["manager"] === FIELD_MANAGER && "f:renewTime" in fieldsOf(entry, "fieldsV1", "f:spec"),
-    );
-    return !isAgents && ageMs < ((numberOf(leaseDurationSeconds) ?? 40) * 1000) / 2;
+    const { isRenewedByAgent, renewed, durationMs } = readLease(lease, this.#clock.wallTime().getTime());
+    return !isRenewedByAgent && renewed.agoMs < durationMs / 2;
   }
 
   /** Undefined if it is forbidden, and empty if it is not there. */

@@ -62,6 +62,7 @@ export class KubeLeases implements Leases {
         .map((lease) => readLease(lease, serverTimeMs))
         .filter(({ node }) => node !== this.#nodeName),
       next: textOf(fieldsOf(list, "metadata")["continue"]),
+      serverTimeMs,
     };
   }
 

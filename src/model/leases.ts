@@ -5,7 +5,7 @@ export interface StepNote {
   readonly budgetMs: number;
   /** Its shutdown was declared to be the whole cluster's. */
   readonly cluster?: boolean | undefined;
-  /** Since its shutdown began. */
+  /** Since its shutdown began, or at least since that of the first peer that it knows of. */
   readonly elapsedMs?: number | undefined;
 }
 
@@ -40,6 +40,8 @@ export interface LeasePage {
   readonly leases: readonly PeerLease[];
   /** Set if there may be more. */
   readonly next?: string | undefined;
+  /** The wall clock of the API server, if it told. */
+  readonly serverTimeMs?: number | undefined;
 }
 
 /** One attempt each. They throw a Refusal, or anything else for a fault that may pass. */

@@ -32,8 +32,9 @@ export type InPlaceOf = (pod: Pod) => InPlace | undefined;
 /** The answer also holds for a pod that arrives after `pods` were listed. */
 export function decideInPlace(pods: readonly Pod[], policy: Policy, site: Site, cluster: ClusterView): InPlaceOf {
   const { whole } = cluster;
-  if (!whole?.keepsPods) return inAnyShutdown(pods, policy, site, cluster);
-  const usual = inAnyShutdown(pods, policy, site, { ...cluster, peers: [] });
+  // A peer that seems to stay in a cluster shutdown may only be late, so nothing that the way back needs may count on it.
+  const usual = inAnyShutdown(pods, policy, site, whole ? { ...cluster, peers: [] } : cluster);
+  if (!whole?.keepsPods) return usual;
   const stays = (pod: Pod): boolean => canRestartInPlace(pod) && !whole.mustDetach.includes(pod.runtimeUid);
   return (pod) => usual(pod) ?? (stays(pod) ? { reason: "goes down with the whole cluster" } : undefined);
 }

@@ -56,6 +56,7 @@ export function createContext(basis: ShutdownBasis): ShutdownContext {
   const statuses = new FinalStatuses(basis, writes, lowPriority);
   const [deletes, cutOffs] = [new ReplicaDeletes(basis), new CutOffs(basis)];
   const teardowns = new Teardowns(basis, lowPriority);
-  const amongPeers = { lease: new OwnLease(basis), peers: new PeerWatch(basis), joined: basis.record.joined };
+  const peers = new PeerWatch(basis);
+  const amongPeers = { lease: new OwnLease(basis, () => peers.lagMs ?? 0), peers, joined: basis.record.joined };
   return { ...basis, lowPriority, writes, statuses, deletes, cutOffs, teardowns, ...amongPeers };
 }

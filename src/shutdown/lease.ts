@@ -5,8 +5,10 @@ import { budgetMs } from "../plan/budget.ts";
 import { isBefore, type StoppingStep } from "../plan/node-steps.ts";
 import type { ShutdownBasis } from "./context.ts";
 
-export const BEAT_MS = 2000;
-const RETRY_MS = 500;
+const BEAT_MS = 2000;
+const RETRY_MS = 1000;
+/** A lag is known to the second. Passed on with its error, it would grow from node to node. */
+const LAG_ERROR_MS = 1000;
 const KUBELETS_INTERVAL_MS = 10_000;
 
 /** Without a heartbeat the controller would declare the node unreachable while its pods are still stopping. */
@@ -26,6 +28,7 @@ async function renew({ nodeApi, log }: Ports, ended: AbortSignal): Promise<void>
 /** Keeps the node's Lease, and tells the peers this node's step on it. One write at a time, so that none overtakes a later one. */
 export class OwnLease {
   readonly #basis: ShutdownBasis;
+  readonly #lagMs: () => number;
   #step: StoppingStep = "closing";
   #told: StoppingStep | undefined;
   #due = childAbort();
@@ -33,7 +36,8 @@ export class OwnLease {
   #isFailing = false;
   #isKept = false;
 
-  constructor(basis: ShutdownBasis) {
+  constructor(basis: ShutdownBasis, lagMs: () => number) {
+    this.#lagMs = lagMs;
     this.#basis = basis;
   }
 
@@ -67,8 +71,9 @@ export class OwnLease {
       const [step, startMs, waiting] = [this.#step, clock.nowMs(), this.#onTried.splice(0)];
       this.#due = childAbort(ended);
       let pauseMs = BEAT_MS;
+      const elapsedMs = Math.round(startMs - record.startMs + Math.max(0, this.#lagMs() - LAG_ERROR_MS));
       try {
-        await leases.say(step, { ...note, elapsedMs: Math.round(startMs - record.startMs) }, ended);
+        await leases.say(step, { ...note, elapsedMs }, ended);
         [this.#told, this.#isFailing] = [step, false];
       } catch (error) {
         this.#noteFailure(error);

@@ -3,12 +3,12 @@ import type { StepFilter } from "../model/leases.ts";
 import { isBefore, isStanding, NODE_STEPS, type NodeStep, type StoppingStep } from "../plan/node-steps.ts";
 import { joinMs } from "../plan/whole-cluster.ts";
 import type { ShutdownBasis } from "./context.ts";
-import { BEAT_MS } from "./lease.ts";
-import { sight, type Sighting } from "./sightings.ts";
+import { findPeers, type Sighting } from "./sightings.ts";
 
 const PAUSE_MS = 400;
 /** With more than a page of peers behind, the end is not near and every node asks. */
-const CROWDED_PAUSE_MS = 1500;
+const CROWDED_PAUSE_MS = 800;
+const IDLE_PAUSE_MS = 1000;
 const CROWDED_IDLE_PAUSE_MS = 10_000;
 /** A slow API is asked less often: for this share of the time at most. */
 const BUSY_SHARE = 1 / 3;
@@ -32,6 +32,7 @@ export class PeerWatch {
   #last = { endMs: -Infinity, tookMs: 0, hasMore: false };
   #failingSinceMs: number | undefined;
   #isOverdue = false;
+  #isForbidden = false;
   #recoveredAtMs = -Infinity;
   #isCrowded = false;
   #isJoining: boolean;
@@ -83,8 +84,13 @@ export class PeerWatch {
 
   get pauseMs(): number {
     const { hasMore, tookMs } = this.#last;
-    if (this.#failingSinceMs !== undefined) return PAUSE_MS;
+    if (this.#failingSinceMs !== undefined) return this.#isForbidden ? LONGEST_PAUSE_MS : IDLE_PAUSE_MS;
     return Math.max(hasMore ? CROWDED_PAUSE_MS : PAUSE_MS, Math.min(LONGEST_PAUSE_MS, tookMs / BUSY_SHARE - tookMs));
+  }
+
+  /** The time in which every waiting peer has a look, if the API is as quick for them. */
+  get roundMs(): number {
+    return Math.max(CROWDED_PAUSE_MS, this.pauseMs) + Math.max(this.#last.tookMs, PAUSE_MS / 2);
   }
 
   /** Those that live and have yet to reach `step`. */
@@ -99,10 +105,12 @@ export class PeerWatch {
     return peer !== undefined && isBefore(peer.step, step) && this.#basis.ports.clock.nowMs() >= peer.liveUntilMs;
   }
 
-  /** From now on the peers in service do not count. */
-  endJoin(): void {
+  /** From now on the peers in service do not count. Returns those that did. */
+  endJoin(): Sighting[] {
+    const staying = this.behind("closing");
     this.#isJoining = false;
     for (const { node, step } of this.#sightings.values()) if (isStanding(step)) this.#sightings.delete(node);
+    return staying;
   }
 
   /** Resolves when the look that is under way, if any, is over. */
@@ -114,10 +122,7 @@ export class PeerWatch {
   async keepLooking(): Promise<void> {
     const { ports, ended } = this.#basis;
     while (!ended.aborted && !this.#isClosed) {
-      const pauseMs = Math.max(
-        this.pauseMs,
-        this.#isCrowded ? CROWDED_IDLE_PAUSE_MS : this.#hasSeenCompany ? BEAT_MS : 0,
-      );
+      const pauseMs = Math.max(2 * this.pauseMs, this.#isCrowded ? CROWDED_IDLE_PAUSE_MS : IDLE_PAUSE_MS);
       const dueInMs = this.#last.endMs + pauseMs - ports.clock.nowMs();
       await (dueInMs > 0 ? ports.clock.sleep(dueInMs, ended) : this.#beginLook().over);
     }
@@ -156,30 +161,38 @@ export class PeerWatch {
   /** Says whether it left pages unread. Undefined without the reader role. */
   async #read(): Promise<boolean | undefined> {
     const { ports, ended } = this.#basis;
-    const { clock, leases } = ports;
+    const query = { leases: ports.leases, clock: ports.clock, earlier: this.#sightings, signal: ended };
     const interest = this.#interest;
-    const reach = this.#isCrowded ? interest : "static";
-    const steps = this.#filterUpTo(reach);
-    const found = new Map<string, Sighting>();
-    const isAwaited = (peer: Sighting): boolean => clock.nowMs() < peer.liveUntilMs && isBefore(peer.step, interest);
-    let next: string | undefined;
-    do {
-      const page = await leases.list(steps, next, ended);
-      if (!page) return undefined;
-      for (const lease of page.leases) {
-        const peer = sight(lease, this.#sightings.get(lease.node), clock.nowMs());
-        if (peer && (this.#isJoining || !isStanding(peer.step))) found.set(peer.node, peer);
-      }
-      next = page.next;
-      this.#isCrowded ||= next !== undefined;
-    } while (next !== undefined && ![...found.values()].some(isAwaited));
+    const found: Sighting[] = [];
+    let [reach, unseen]: [StoppingStep, NodeStep] = ["static", this.#slowest ?? NODE_STEPS[0]];
+    let hasMore = false;
+    for (reach of this.#reachesFor(interest)) {
+      const read = await findPeers(query, this.#filterUpTo(reach), interest);
+      this.#isForbidden = !read;
+      if (!read) return undefined;
+      found.push(...read.found);
+      hasMore = read.hasMore;
+      this.#isCrowded ||= hasMore;
+      if (!hasMore) unseen = reach;
+      if (read.hasAwaited) break;
+    }
+    // The peers that began first are past the join's step, and tell how late this node is.
+    if (this.#isCrowded && interest === "workloads")
+      found.push(...((await findPeers(query, ["workloads"], "done"))?.found ?? []));
 
-    const outOfReach = [...this.#sightings].filter(([, { step }]) => !isBefore(step, reach));
-    this.#sightings = new Map([...outOfReach, ...found]);
+    const outOfReach = [...this.#sightings.values()].filter(({ step }) => !isBefore(step, reach));
+    const counted = [...outOfReach, ...found].filter(({ step }) => this.#isJoining || !isStanding(step));
+    this.#sightings = new Map(counted.map((peer) => [peer.node, peer]));
     this.#allowForOutage();
-    const unseen = next === undefined ? reach : NODE_STEPS[0];
     this.#takeStock(this.#isRecovering ? (this.#slowest ?? NODE_STEPS[0]) : unseen);
-    return next !== undefined;
+    return hasMore;
+  }
+
+  /** The steps before which to look, in turn. That no peer is before the network must be known when the API goes. */
+  #reachesFor(interest: StoppingStep): StoppingStep[] {
+    if (!this.#isCrowded) return ["static"];
+    const isEarly = isBefore(this.#slowest ?? NODE_STEPS[0], "network");
+    return isEarly && isBefore("network", interest) ? ["network", interest] : [interest];
   }
 
   /** A silence that nobody could have broken does not count. */

@@ -35,6 +35,9 @@ export interface ShutdownOrder {
 export async function runShutdown(ports: Ports, carryOver: CarryOver, order: ShutdownOrder): Promise<Report> {
   const { mode, cancelled, displaced } = order;
   const scope = childAbort();
+  // One that comes too late for the pods still has to leave a report.
+  const lastMs =
+    ports.clock.nowMs() < order.record.deadlineMs ? order.record.deadlineMs : ports.clock.nowMs() + RELEASE_MS;
   const context = createContext(takeUp(ports, carryOver, order, scope.signal));
   const { recorder, save, statuses } = context;
   const markOver = (): void => void save({ over: true });
@@ -50,7 +53,7 @@ export async function runShutdown(ports: Ports, carryOver: CarryOver, order: Shu
     recorder.problem("deadline", "time ran out before the work was done");
   }
   scope.abort();
-  return conclude(context, displaced);
+  return conclude(context, lastMs, displaced);
 }
 
 /** Begins the record, or goes on from it and from the journal. */
@@ -95,14 +98,14 @@ async function keepDraftSaved({ ports, recorder, ended }: ShutdownContext): Prom
   }
 }
 
-async function conclude(context: ShutdownContext, displaced: AbortSignal | undefined): Promise<Report> {
-  const { ports, mode, record, save, recorder, statuses, cutOffs, cancelled } = context;
+async function conclude(context: ShutdownContext, lastMs: number, displaced: AbortSignal | undefined): Promise<Report> {
+  const { ports, mode, save, recorder, statuses, cutOffs, cancelled } = context;
   const { clock, log, store } = ports;
   await context.writes.close();
   // Lets all that the end has cut short say so before the report is closed.
   await clock.sleep(0);
   const report = recorder.finish(cancelled.aborted);
-  const capMs = Math.min(record.deadlineMs, clock.nowMs() + 2 * SHORT_CAP_MS);
+  const capMs = Math.min(lastMs, clock.nowMs() + 2 * SHORT_CAP_MS);
   const writing = mode.concludesReport ? store.writeReport(report) : store.writeDraft(recorder.draft());
   const reported = writing.catch((error: unknown) =>
     log.error({ error: describeError(error) }, "The report was not written"),

@@ -82,7 +82,7 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
           wait(awaitEvents, until.oneSecond),
           when(isFirstOfControlPlane, [
             wait(awaitPeers, halfIntoStage),
-            when(hasCompany, [now(rejectWaitingPods), wait(letPeersSee, until.aMoment)]),
+            when(hasCompany, [now(rejectWaitingPods), wait(letPeersSee, until.halfIntoTier)]),
             now(stopLookingAtPeers),
           ]),
           now(closeWatchForApiServer),

@@ -1,5 +1,6 @@
-import type { PeerLease } from "../model/leases.ts";
-import { isStanding, type NodeStep } from "../plan/node-steps.ts";
+import type { Clock } from "../base/clock.ts";
+import type { Leases, PeerLease, StepFilter } from "../model/leases.ts";
+import { isBefore, isStanding, type NodeStep } from "../plan/node-steps.ts";
 
 /** A peer that gives no sign for this long is dead or hangs, and nobody waits for it. */
 export const SILENCE_MS = 15_000;
@@ -32,4 +33,36 @@ export function sight(lease: PeerLease, earlier: Sighting | undefined, nowMs: nu
   const { cluster, elapsedMs } = lease.note;
   const beganAtMs = isOwnWord && cluster && elapsedMs !== undefined ? writtenAtMs - elapsedMs : undefined;
   return { node: lease.node, step, beganAtMs, liveUntilMs: writtenAtMs + silenceMs, stamp, seenAtMs: nowMs };
+}
+
+export interface PeerQuery {
+  readonly leases: Leases;
+  readonly clock: Clock;
+  /** By node. */
+  readonly earlier: ReadonlyMap<string, Sighting>;
+  readonly signal: AbortSignal;
+}
+
+export interface FoundPeers {
+  readonly found: readonly Sighting[];
+  readonly hasAwaited: boolean;
+  readonly hasMore: boolean;
+}
+
+/** Reads the peers at `steps`, up to the first page with a live one before `goal`. Undefined without the reader role. */
+export async function findPeers(
+  { leases, clock, earlier, signal }: PeerQuery,
+  steps: StepFilter,
+  goal: NodeStep,
+): Promise<FoundPeers | undefined> {
+  const found: Sighting[] = [];
+  for (let next: string | undefined; ;) {
+    const page = await leases.list(steps, next, signal);
+    if (!page) return undefined;
+    const nowMs = clock.nowMs();
+    found.push(...page.leases.flatMap((lease) => sight(lease, earlier.get(lease.node), nowMs) ?? []));
+    const hasAwaited = found.some((peer) => nowMs < peer.liveUntilMs && isBefore(peer.step, goal));
+    next = page.next;
+    if (hasAwaited || next === undefined) return { found, hasAwaited, hasMore: next !== undefined };
+  }
 }

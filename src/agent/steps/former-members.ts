@@ -48,8 +48,7 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
       await clock.sleep(pauseMs + TICK_MS - ((clock.wallTime().getTime() + pauseMs) % TICK_MS), waiting.signal);
       const sinceMs = clock.nowMs();
       try {
-        const downMs = Math.max(0, clock.wallTime().getTime() - startedAtMs);
-        const found = await findMissing(ports, downMs + MARGIN_MS, waiting.signal);
+        const found = await findMissing(ports, startedAtMs, waiting.signal);
         if (found === undefined) return;
         if (found !== missing) log.info({ node: found }, "Stays cordoned until the other nodes are back");
         missing = found;
@@ -64,18 +63,24 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
   waiting.abort();
 }
 
-/** One node that was there within `sinceAgoMs`, and is not back. */
-async function findMissing({ leases }: Ports, sinceAgoMs: number, signal: AbortSignal): Promise<string | undefined> {
-  const isMissing = (lease: PeerLease): boolean => {
+/** One node that was there at the shutdown, and is not back. */
+async function findMissing(
+  { leases, clock }: Ports,
+  startedAtMs: number,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const isMissing = (lease: PeerLease, downMs: number): boolean => {
     const isBack = lease.step === "armed" && (sight(lease, undefined, 0)?.liveUntilMs ?? 0) > 0;
-    return !isBack && Math.min(lease.said.agoMs, lease.renewed.agoMs) < sinceAgoMs;
+    return !isBack && Math.min(lease.said.agoMs, lease.renewed.agoMs) < downMs + MARGIN_MS;
   };
   for (const steps of FILTERS) {
     let next: string | undefined;
     do {
       const page = await leases.list(steps, next, signal);
       if (!page) throw new Refusal("the reader role is missing");
-      const missing = page.leases.find(isMissing);
+      // A host without a battery for its clock boots at the time at which it went down.
+      const downMs = Math.max(startedAtMs, clock.wallTime().getTime(), page.serverTimeMs ?? 0) - startedAtMs;
+      const missing = page.leases.find((lease) => isMissing(lease, downMs));
       if (missing) return missing.node;
       next = page.next;
     } while (next !== undefined);

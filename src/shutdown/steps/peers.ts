@@ -24,7 +24,7 @@ export function tellOfCordon({ lease }: ShutdownContext): void {
 /** Until all are cordoned, a pod that ends here would be replaced on another node. Settles whether the pods stay in place. */
 export async function awaitPeersToBegin(context: ShutdownContext, latestMs: number): Promise<void> {
   const { peers, recorder, save } = context;
-  if (context.joined) return peers.endJoin();
+  if (context.joined) return void peers.endJoin();
   const wait = { step: "workloads", untilMs: () => peers.joinEndMs, blindUntilMs: 0, latestMs } as const;
   const { ending, left } = await waitForPeers(context, wait);
   if (ending === "cancelled") return;
@@ -72,7 +72,7 @@ export async function awaitPeers(context: TierContext, latestMs: number): Promis
 
 /** The peers learn from the API that nobody is left to wait for, so it has to outlast their next look. */
 export async function letPeersSee({ ports, peers, cancelled }: TierContext, untilMs: number): Promise<void> {
-  if (!peers.isInDoubt) await ports.clock.sleep(untilMs - ports.clock.nowMs(), cancelled);
+  if (!peers.isBlind) await ports.clock.sleep(Math.min(peers.roundMs, untilMs - ports.clock.nowMs()), cancelled);
 }
 
 export function stopLookingAtPeers({ peers }: ShutdownContext): void {

@@ -79,6 +79,15 @@ describe("after a cluster shutdown the cordon", () => {
     expect(await uncordonOf(booted([blind]))).toBe(50_000);
   });
 
+  test("waits also if this host boots with its clock where it stopped", async () => {
+    const node = new FakeNode([]);
+    Object.assign(node, { record: RECORD }).clock.wallTime = () => new Date(node.clock.nowMs() - 10 * MINUTE);
+    among(node, backAt("b", 50_000));
+    const { list } = node.ports.leases;
+    node.ports.leases.list = async (...args) => ({ ...(await list(...args)), serverTimeMs: node.clock.nowMs() });
+    expect(await uncordonOf(node.startAgent())).toBe(50_000);
+  });
+
   test("waits three minutes at most, from the API's first answer", async () => {
     const node = await booted([backAt("b", Infinity)], { api: "down" });
     await node.clock.advance(5 * MINUTE);

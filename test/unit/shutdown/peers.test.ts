@@ -2,9 +2,10 @@
 import { describe, expect, test } from "vitest";
 import { Refusal } from "../../../src/base/errors.ts";
 import { idOfCsiVolume } from "../../../src/model/volume-id.ts";
-import { FakeNode, giveVolume } from "../support/fake-node.ts";
+import { failNext, FakeNode, giveVolume } from "../support/fake-node.ts";
 import { among, peer, stepsOf } from "../support/peers.ts";
 import { main, makePod, OF_PARTS, ownedBy } from "../support/pods.ts";
+import { backendOf, webhookOf } from "../support/webhooks.ts";
 
 const web = makePod("web", ownedBy("ReplicaSet"));
 const disks = makePod("disks", { tierAnnotation: "storage" });
@@ -23,6 +24,7 @@ async function shutDown(pods, peers, { declared, script = {}, prepare = (_node) 
   await node.announce(true, 110_000);
   return Object.assign(node, { report: node.reports[0], stopOf: (name) => node.at(`SIGTERM ${name}/main`) });
 }
+const crowd = (prefix, steps) => Array.from({ length: 20 }, (_, index) => peer(`${prefix}${index}`, steps, CLUSTER));
 const loseApi = (node) => (node.api = "down");
 const within = (fromMs, toMs) => expect.toSatisfy((ms) => ms >= fromMs && ms <= toMs, `from ${fromMs} to ${toMs}`);
 const soonAfter = (ms) => within(ms, ms + 500);
@@ -143,13 +145,13 @@ describe("in any shutdown", () => {
     expect(behindDead.stopOf("disks")).toEqual(soonAfter(9000));
 
     let requests = 0;
-    const crowd = Array.from({ length: 1000 }, (_, index) => peer(`n${index}`, { 0: "workloads", 30_000: "storage" }));
+    const many = Array.from({ length: 1000 }, (_, index) => peer(`n${index}`, { 0: "workloads", 30_000: "storage" }));
     const prepare = ({ ports: { leases } }) => {
       const { list } = leases;
       leases.list = (...args) => (requests++, list(...args));
     };
-    const node = await shutDown([disks], crowd, { prepare });
-    expect([node.stopOf("disks"), requests]).toEqual([within(30_000, 32_000), within(15, 25)]);
+    const node = await shutDown([disks], many, { prepare });
+    expect([node.stopOf("disks"), requests]).toEqual([within(30_000, 31_000), within(35, 45)]);
   });
 
   test("where the label is refused the Lease is still renewed", async () => {
@@ -227,7 +229,10 @@ describe("in a cluster shutdown", () => {
       within(offset(80), offset(80) + 1500),
       within(offset(85), offset(85) + 2500),
     ]);
-    expect([node.record.missed, endings(node)]).toEqual([[], ["storage blind", "network blind", "static blind"]]);
+    expect([node.record.missed, endings(node)]).toEqual([
+      [],
+      ["workloads", "storage", "network", "static"].map((step) => `${step} blind`),
+    ]);
   });
 
   test("an API that is lost while a peer is behind leaves the offsets", async () => {
@@ -252,7 +257,67 @@ describe("in a cluster shutdown", () => {
   test("an API that goes in its turn holds nobody up", async () => {
     const other = peer("b", { 0: "network" }, CLUSTER);
     const node = await shutDown([web], [other], { declared, script: { 5000: loseApi } });
-    expect(node.at("unlock")).toEqual(soonAfter(5000));
+    expect(node.at("unlock")).toEqual(within(8000, 9500));
+  });
+
+  test("nor does the way to it that goes with this node's network pod", async () => {
+    const other = peer("b", { 0: "api-address" }, CLUSTER);
+    const node = await shutDown([taking(cni, 3000), apiServer], [other], { declared, script: { 2000: loseApi } });
+    expect(node.stopOf("kube-apiserver")).toEqual(within(5000, 15_000));
+  });
+
+  test("nor one that goes while a crowd is at its network", async () => {
+    const node = await shutDown([], crowd("a", { 0: "network" }), { declared, script: { 5000: loseApi } });
+    expect(node.at("unlock")).toEqual(within(8000, 10_000));
+  });
+
+  test("one request that fails does not stop the control plane under a peer", async () => {
+    const script = { 2000: (node) => failNext(node.ports.leases, "list", new Error("reset")) };
+    const node = await shutDown([apiServer], [peer("b", { 0: "network", 9000: "done" }, CLUSTER)], {
+      declared,
+      script,
+    });
+    expect(node.stopOf("kube-apiserver")).toEqual(within(10_000, 11_000));
+  });
+
+  test("a late node learns its lag behind a crowd that has yet to begin, and passes it on", async () => {
+    const peers = [
+      ...crowd("a", { 0: "armed", 3000: "workloads", 4000: "done" }),
+      peer("first", { [-14_000]: "workloads", 4000: "done" }, CLUSTER),
+    ];
+    const { record, said } = await shutDown([taking(web, 5000)], peers, { declared });
+    expect([record.joined.lagMs, said.find(({ atMs }) => atMs === 2000).elapsedMs]).toEqual([14_000, 15_000]);
+  });
+
+  test("a peer that stays is named even if the API shows it too late", async () => {
+    const script = { 1500: (node) => (node.api = "up") };
+    const node = await shutDown([web, disks], [peer("deaf", { 0: "armed" })], { declared, prepare: loseApi, script });
+    expect([terminal(node), endings(node)]).toEqual([[], ["workloads blind", "storage time"]]);
+    expect(node.report.problems.at(-1).message).toMatch(/^deaf did not begin.*too late/);
+  });
+
+  test("a crowd is waited for though the API is slow", async () => {
+    const prepare = ({ clock, ports: { leases } }) => {
+      const { list } = leases;
+      leases.list = (...args) => clock.sleep(clock.nowMs() > 0 ? 1200 : 0).then(() => list(...args));
+    };
+    const peers = [...crowd("a", { 0: "closing", 500: "done" }), peer("z", { 0: "disk-servers", 30_000: "done" })];
+    const node = await shutDown([cni], peers, { declared, prepare });
+    expect(node.stopOf("cni")).toEqual(within(30_000, 35_000));
+  });
+
+  test("a backend that the uncordon needs does not count on a peer that may only be late", async () => {
+    const prepare = (node) =>
+      Object.assign(node, { webhooks: [webhookOf("guard", ["node"])], peers: [{ name: "late" }] });
+    const late = peer("late", { 0: "armed", 22_000: "done" }, CLUSTER);
+    expect(terminal(await shutDown([web, backendOf("guard")], [late], { declared, prepare }))).toEqual(["web"]);
+  });
+
+  test("without the reader role the API is asked every 5 s", async () => {
+    let requests = 0;
+    const prepare = (node) => (node.ports.leases.list = async () => void requests++);
+    await shutDown([disks], undefined, { declared, prepare });
+    expect(requests).toEqual(within(10, 25));
   });
 
   test("an API that is back within the join shows the peers that have yet to begin", async () => {
@@ -284,6 +349,14 @@ describe("a declaration", () => {
   ])("of %i ms that is %i ms old leaves a window of %i ms", async (withinMs, ageMs, windowMs) => {
     const node = await shutDown([stubborn], [], { prepare: found({ declared: { cluster: false, withinMs }, ageMs }) });
     expect([node.report.windowMs, node.at("unlock")]).toEqual([windowMs, within(0, windowMs)]);
+  });
+
+  test("whose time has run out still leaves a report", async () => {
+    const node = await new FakeNode([web]).startAgent();
+    found({ declared: { cluster: false, withinMs: 1000 }, ageMs: 5000 })(node);
+    node.ports.store.writeReport = async (report) => (await node.clock.sleep(50), node.reports.push(report));
+    await node.announce(true, 1000);
+    expect([node.at("unlock"), node.reports[0].outcome]).toEqual([50, "degraded"]);
   });
 
   test("that is wrong is reported, and the pods stop all the same", async () => {
