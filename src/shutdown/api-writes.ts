@@ -37,6 +37,11 @@ export class ApiWrites {
     this.#scope = childAbort(...until);
   }
 
+  /** It has let a whole short cap pass, and answered nothing since. */
+  get isSilent(): boolean {
+    return this.#silentSinceMs !== undefined;
+  }
+
   /** Never rejects. Tries until the API answers for good, `superseded` fires, or this is closed. */
   send(attempt: (signal: AbortSignal) => Promise<unknown>, superseded?: AbortSignal): Promise<Delivery> {
     return this.track(this.#deliver(attempt, superseded));

@@ -25,7 +25,7 @@ const OVERLAP_MS = 500;
 /** What the API gets to tell of a peer that has only just begun: a tenth of the short cap. */
 export function aGlance(context: ShutdownContext): number {
   const nowMs = context.ports.clock.nowMs();
-  return nowMs + (oneSecond(context) - nowMs) / 10;
+  return context.writes.isSilent ? nowMs : nowMs + (oneSecond(context) - nowMs) / 10;
 }
 
 export function joinEnd({ record }: ShutdownContext): number {
