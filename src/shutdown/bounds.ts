@@ -85,6 +85,11 @@ function isTight({ scale, windowMs, budgetMs }: Plan): boolean {
   return scale < 1 || windowMs < Math.max(budgetMs, ORDINARY_WINDOW_MS);
 }
 
+/** In a cluster shutdown the peers' next tier begins at this one's planned end. A tier with no period has only the floors. */
+function isOnSharedTimetable({ plan, stage }: TierContext): boolean {
+  return plan.joinMs > 0 && stage.periodMs > 0;
+}
+
 function laterPeriodsMs({ plan, stage }: TierContext): number {
   return (plan.stages.at(-1) ?? stage).latestEndMs - stage.latestEndMs;
 }
@@ -115,7 +120,8 @@ export function halfIntoTier(context: TierContext): number {
 export function tierEnd(context: TierContext): number {
   const { ports, plan, times, stage } = context;
   const latestEndMs = times.originMs + stage.latestEndMs;
-  if (isTight(plan)) return Math.max(latestEndMs, ports.clock.nowMs() + Math.min(shareMs(context), FLOORS_MS));
+  const leastMs = Math.min(shareMs(context) / (isOnSharedTimetable(context) ? 2 : 1), FLOORS_MS);
+  if (isTight(plan)) return Math.max(latestEndMs, ports.clock.nowMs() + leastMs);
   return Math.max(latestEndMs, Math.min(ports.clock.nowMs() + stage.periodMs, latestEndMs + KILL_SETTLE_MS));
 }
 
@@ -124,6 +130,7 @@ export function lastKillOfTier(context: TierContext): number {
   const { plan, times } = context;
   if (!isTight(plan)) return times.lastKillMs;
   const endMs = tierEnd(context);
+  if (isOnSharedTimetable(context)) return Math.min(endMs, times.lastKillMs);
   const spareMs = evenShareMs(context, times.lastKillMs - endMs - laterPeriodsMs(context));
   return Math.min(endMs + Math.min(spareMs, FLOORS_MS), times.lastKillMs);
 }
