@@ -87,7 +87,7 @@ export class AgentProcess {
     const log = (fields, message) => node.note(message, fields);
     return {
       settings: node.settings,
-      site: { ...SITE, nodeName: "node", bootId: node.bootId, bootedAtMs: node.bootedAtMs, agentVersion: "0" },
+      site: { ...SITE, nodeName: node.name, bootId: node.bootId, bootedAtMs: node.bootedAtMs, agentVersion: "0" },
       clock: this.clock,
       log: { info: log, warn: log, error: log },
       pods: this.cache,

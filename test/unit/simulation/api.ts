@@ -1,5 +1,6 @@
 import { PodGone, Refusal } from "../../../src/base/errors.ts";
 import * as patches from "../../../src/kube/node-patches.ts";
+import { leasesPort } from "./leases.ts";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const SLOW_MS = 1600;
@@ -61,7 +62,9 @@ export function apiPorts(node, process) {
   /** Admission judges a change of the node's spec, and neither its status nor a write that changes nothing. */
   function patchNode(patch) {
     if (patch && !patch.status) node.cluster.admitNodeUpdate();
+    const wasCordoned = nodeObject.spec.unschedulable;
     nodeObject.apply(patch);
+    if (wasCordoned && !nodeObject.spec.unschedulable) node.reach("uncordon");
   }
 
   const podApi = {
@@ -141,28 +144,26 @@ export function apiPorts(node, process) {
         return patches.removeOwnTaintsPatch(stored, then, clock.wallTime());
       }),
     probeTainting: (signal) => request(signal, () => {}),
-    renewLease: (signal) => request(signal, () => {}),
+    renewLease: (signal) =>
+      request(signal, () => node.writeLease({ spec: { renewTime: clock.wallTime().toISOString() } })),
     isReadySince: (_since, signal) => request(signal, () => node.kubelet.runs),
     emit: (_event, signal) => write("an Event", signal, () => {}),
   };
 
   // These reads are no sign that the API takes the shutdown's writes.
   const read = async (signal, answer) => {
-    await sleep(node.apiMode === "slow" ? SLOW_MS : scenario.apiLatencyMs, signal);
+    const latencyMs = { slow: SLOW_MS, hanging: REQUEST_TIMEOUT_MS }[node.apiMode] ?? scenario.apiLatencyMs;
+    await sleep(latencyMs, signal);
     if (node.apiMode === "forbidding") return undefined;
     if (!servesReads(node.apiMode)) throw new Error(`the API is ${node.apiMode}`);
-    return scenario.hasReaderRole ? answer : undefined;
+    return scenario.hasReaderRole ? answer() : undefined;
   };
   const clusterApi = {
-    webhooks: (signal) => read(signal, node.cluster.webhooks),
-    peers: (signal) => read(signal, scenario.hasPeer ? [{ name: "peer" }] : []),
+    webhooks: (signal) => read(signal, () => node.cluster.webhooks),
+    peers: (signal) => read(signal, () => (scenario.hasPeer ? [{ name: "peer" }] : [])),
   };
 
-  const leases = {
-    say: (_step, _note, signal) => request(signal, () => {}),
-    withdraw: (signal) => request(signal, () => {}),
-    list: (_steps, _page, signal) => read(signal, { leases: [] }),
-  };
+  const leases = leasesPort(node, process, { write: request, read });
 
   return { podApi, nodeApi, clusterApi, leases };
 }

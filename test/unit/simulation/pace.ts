@@ -41,7 +41,7 @@ export class Pace {
   }
 
   step(what, mayDrain, shortWaits = 1) {
-    const idleMs = this.#idleMs(mayDrain);
+    const idleMs = this.idleMs(mayDrain);
     this.#node.require(
       idleMs <= (mayDrain ? DRAIN_WAIT_MS : shortWaits * (this.#shortCapMs() + BESIDE_THE_CAP_MS)),
       5,
@@ -51,7 +51,7 @@ export class Pace {
   }
 
   release() {
-    const idleMs = this.#idleMs(true);
+    const idleMs = this.idleMs(true);
     this.#node.require(idleMs <= DRAIN_WAIT_MS + DISK_WAIT_MS, 4, `idle for ${idleMs} ms before the release`);
   }
 
@@ -61,7 +61,7 @@ export class Pace {
     return shutdown?.number === 1 ? Math.min(1000, Math.max(200, shutdown.windowMs / 20)) : 1000;
   }
 
-  #idleMs(mayDrain) {
+  idleMs(mayDrain = false) {
     const { clock, process, referee } = this.#node;
     if (process.callsUnderWay > 0 || !(referee.shutdown || referee.drill.hasNode)) return 0;
     return Math.round(clock.nowMs() - Math.max(this.#busyUntilMs, mayDrain ? this.#answeredAtMs : 0));

@@ -99,6 +99,7 @@ export class Referee {
   released(shutdown) {
     this.#node.note("the host is let go");
     if (shutdown !== this.shutdown || shutdown.released) return;
+    this.#node.goesOn();
     this.#node.pace.release();
     shutdown.released = true;
     checkRelease(this.#node, shutdown);
@@ -134,6 +135,7 @@ export class Referee {
     const { pace } = this.#node;
     if (!this.#lookedAtSinceListing.has(pod)) {
       this.#lookedAtSinceListing.add(pod);
+      if (pod.runs) this.#node.goesOn(pod);
       if (pod.runs) pace.turn(pod);
       pace.busyFor(0);
     }

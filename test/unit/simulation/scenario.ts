@@ -7,11 +7,11 @@ export const TRIGGER_MS = 5000;
 const MAX_VOLUMES = 3;
 const MAX_PODS = 8;
 
-const between = (min, max) => fc.integer({ min, max });
-const record = (fields) => fc.record(fields, { noNullPrototype: true });
-const mostly = (weight, usual, unusual) =>
+export const between = (min, max) => fc.integer({ min, max });
+export const record = (fields) => fc.record(fields, { noNullPrototype: true });
+export const mostly = (weight, usual, unusual) =>
   fc.oneof({ withCrossShrink: true }, { weight, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: unusual });
-const rarely = (weight, ...values) => mostly(weight, undefined, fc.constantFrom(...values));
+export const rarely = (weight, ...values) => mostly(weight, undefined, fc.constantFrom(...values));
 
 const afterTrigger = fc.oneof(between(0, 1500), between(0, 6000), between(0, 20_000), between(0, 60_000));
 const moment = fc.oneof({ weight: 5, arbitrary: afterTrigger }, { weight: 1, arbitrary: between(-3000, 0) });
@@ -21,7 +21,7 @@ const hook = fc.oneof(
   record({ kind: fc.constant("sleep"), ms: between(0, 8000) }),
 );
 
-const container = record({
+export const container = record({
   stopMs: fc.oneof(between(0, 300), between(0, 300), between(0, 12_000), fc.constantFrom(0, Infinity)),
   codeOnSignal: fc.constantFrom(0, 143),
   hook: mostly(1, undefined, hook),

@@ -3,6 +3,7 @@ import { settingsOf } from "../support/pods.ts";
 import { AgentProcess } from "./agent-process.ts";
 import { SimCluster } from "./cluster.ts";
 import { SimKubelet } from "./kubelet.ts";
+import { SimLease } from "./leases.ts";
 import { NodeObject } from "./node-object.ts";
 import { Pace } from "./pace.ts";
 import { Referee } from "./referee.ts";
@@ -18,7 +19,6 @@ const TAINTS = ["shutdown=true:NoSchedule", "node.kubernetes.io/out-of-service=n
 
 /** The ground truth, which outlives the agent's processes. */
 export class SimNode {
-  clock = new FakeClock();
   pods = [];
   journal = [];
   disk = { pods: [], record: undefined };
@@ -39,7 +39,8 @@ export class SimNode {
   #sabotage;
   #cues = new Map();
 
-  constructor(scenario, sabotage) {
+  constructor(scenario, sabotage, { name = "node", clock = new FakeClock(), serverClock = clock } = {}) {
+    Object.assign(this, { name, clock, serverClock, lease: new SimLease(name, serverClock) });
     this.scenario = scenario;
     this.#sabotage = sabotage;
     this.settings = settingsOf({
@@ -119,6 +120,17 @@ export class SimNode {
     void this.process?.watch.update();
   }
 
+  leasesOfCluster() {
+    return [this.lease];
+  }
+
+  writeLease(patch) {
+    this.lease.patch(patch);
+  }
+
+  /** The turn of a pod begins, or else the host is let go. A node among others has that judged against them. */
+  goesOn(_pod?) {}
+
   setApiMode(mode) {
     this.note(`the API is ${(this.apiMode = mode)}`);
     void this.process.watch.update();
@@ -160,12 +172,12 @@ export class SimNode {
     return true;
   }
 
-  killAgent() {
-    if (this.process.alive) this.#bury(this.process);
+  killAgent(respawnMs?) {
+    if (this.process.alive) this.#bury(this.process, respawnMs);
   }
 
   /** systemd starts no unit again while the system is stopping. */
-  #bury(process) {
+  #bury(process, respawnMs = RESPAWN_MS) {
     this.note("the agent is gone");
     this.referee.agentGone(process);
     process.alive = false;
@@ -173,7 +185,7 @@ export class SimNode {
     if (this.kubelet.startQueued && !this.systemStopping) this.kubelet.start("unprepared");
     const { noSuccessor, trigger } = this.scenario;
     const staysAway = noSuccessor && trigger === "none" && this.referee.drill.phase !== undefined;
-    void this.clock.sleep(staysAway ? ABSENCE_MS : RESPAWN_MS).then(() => {
+    void this.clock.sleep(staysAway ? ABSENCE_MS : respawnMs).then(() => {
       if (this.process !== process || this.systemStopping) return;
       if (staysAway) this.require(this.kubelet.runs, 7, "the kubelet stays stopped without an agent");
       if (staysAway && this.#standIn && this.apiWasAlwaysUp) {

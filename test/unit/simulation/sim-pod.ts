@@ -2,6 +2,14 @@ import { POD_TIERS } from "../../../src/plan/policy.ts";
 import { main, makePod, ownedBy, SITE } from "../support/pods.ts";
 
 const HOST_PATHS = { storage: [`${SITE.kubeletRootDir}/plugins`], network: ["/etc/cni/net.d"] };
+/** What puts a pod into each part, and how far before or after the rest of its tier that stops. */
+const PARTS = {
+  "front-ends": { labels: { role: "nfs-server" }, offset: -0.4 },
+  gateways: { labels: { "longhorn.io/component": "share-manager" }, offset: -0.3 },
+  "disk-servers": { labels: { app: "rook-ceph-osd" }, offset: -0.2 },
+  monitors: { labels: { app: "rook-ceph-mon" }, offset: -0.1 },
+  "api-address": { labels: { "app.kubernetes.io/name": "kube-vip" }, offset: 0.1 },
+};
 
 /** The truth about one pod: its containers, and `object`, which is what the API holds, if anything. */
 export class SimPod {
@@ -30,7 +38,8 @@ export class SimPod {
     this.runtimeUid = this.isStatic ? `static-${uid}` : uid;
     this.volumeIndexes = this.isStatic ? [] : spec.volumes.filter((index) => index < scenario.volumes.length);
     const isGateway = spec.tier === "storage" && spec.isGateway && this.owner !== "Job";
-    this.tierIndex = POD_TIERS.indexOf(spec.tier) - (isGateway ? 0.5 : 0);
+    const part = PARTS[isGateway ? "gateways" : spec.part];
+    this.tierIndex = POD_TIERS.indexOf(spec.tier) + (part?.offset ?? 0);
     this.groupIndex = settings.priorityGroups.findLastIndex(({ priority }) => priority <= spec.priority);
     this.behaviours = new Map([...spec.sidecars.map((sidecar, i) => [`sidecar${i}`, sidecar]), ["main", spec.main]]);
     this.manifest = makePod(name, {
@@ -41,14 +50,14 @@ export class SimPod {
       labels: {
         name,
         ...(this.owner === "Job" && { "batch.kubernetes.io/job-name": name }),
-        ...(isGateway && { "longhorn.io/component": "share-manager" }),
+        ...part?.labels,
         ...(spec.app && { app: spec.app }),
         ...(this.isStatic && { component: spec.tier }),
       },
       priority: spec.priority,
       graceMs: spec.graceMs,
       hostNetwork: this.isStatic,
-      hostPaths: HOST_PATHS[spec.tier] ?? [],
+      hostPaths: spec.part ? [] : (HOST_PATHS[spec.tier] ?? []),
       externalStorage: this.volumeIndexes.length > 0,
       containers: [
         ...spec.sidecars.map((_, i) => ({ name: `sidecar${i}`, role: "sidecar", restartPolicy: "Always" })),

@@ -12,16 +12,23 @@ const DRILL_PATIENCE_MS = 400_000;
 const RESTORE_TO_CANCEL_MS = 8000;
 
 /** Plays a scenario to its end, and returns the node. `sabotage` maps the agent's ports to those that replace them. */
-export async function simulate(scenario, sabotage?) {
+export function simulate(scenario, sabotage?) {
+  return seeded(scenario.jitterSeed, async () => {
+    const node = new SimNode(scenario, sabotage);
+    await play(node);
+    return node;
+  });
+}
+
+/** Makes the jitter of the agent's retries repeatable. */
+export async function seeded(jitterSeed, run) {
   const [random, { stackTraceLimit }] = [Math.random, Error];
-  let state = scenario.jitterSeed;
+  let state = jitterSeed;
   Math.random = () => (state = (state * 48_271) % (2 ** 31 - 1)) / 2 ** 31;
   // Every abort makes an exception, and their stacks would take much of the run time.
   Error.stackTraceLimit = 0;
   try {
-    const node = new SimNode(scenario, sabotage);
-    await play(node);
-    return node;
+    return await run();
   } finally {
     Math.random = random;
     Error.stackTraceLimit = stackTraceLimit;
@@ -86,7 +93,7 @@ function kubeletShouldRun({ scenario, boots }) {
   return interruptions.some((interruption) => interruption?.kind === "restore") ? undefined : false;
 }
 
-async function advanceWhile(clock, condition, patienceMs) {
+export async function advanceWhile(clock, condition, patienceMs) {
   const endMs = clock.nowMs() + patienceMs;
   while (condition() && clock.nowMs() < endMs) await clock.advance(1000);
 }

@@ -1,4 +1,5 @@
 import { Refusal } from "../../../src/base/errors.ts";
+import { idOfCsiVolume } from "../../../src/model/volume-id.ts";
 import { TRIGGER_MS } from "./scenario.ts";
 
 const FORGET_MS = 20;
@@ -14,7 +15,7 @@ export class SimVolume {
   constructor(spec, index) {
     this.spec = spec;
     this.index = index;
-    this.id = `volume${index}`;
+    this.id = spec.driver ? idOfCsiVolume({ driver: spec.driver, handle: `volume${index}` }) : `volume${index}`;
   }
 
   get mounted() {
