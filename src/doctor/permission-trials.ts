@@ -3,9 +3,11 @@ import type { Clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Api } from "../kube/client.ts";
+import { KubeLeases } from "../kube/leases.ts";
 import { KubeNodeApi, PROBE_TAINT } from "../kube/node-api.ts";
 import { addTaintsPatch, conditionPatch, cordonPatch, SHUTTING_DOWN } from "../kube/node-patches.ts";
 import { disruptionPatch } from "../kube/pod-patches.ts";
+import { budgetMs } from "../plan/budget.ts";
 import type { PodRef } from "../plan/pod.ts";
 import { isAllowed } from "./access-review.ts";
 
@@ -78,6 +80,12 @@ export function permissionTrials(ground: TrialGround): Trial[] {
       ? [trial(TAINT, "patch nodes", () => patch(nodePath, addTaintsPatch(node, [PROBE_TAINT], now)))]
       : []),
     trial("renew the node's lease", "patch leases.coordination.k8s.io", () => nodeApi.renewLease(signal)),
+    trial(
+      "label the node's lease (which keeps the order across nodes)",
+      "patch leases.coordination.k8s.io",
+      () => new KubeLeases(api, nodeName, clock).say("workloads", { budgetMs: budgetMs(settings) }, signal),
+      false,
+    ),
     trial("list pods", "list pods", () => review("list", undefined, onNode)),
     trial("watch pods", "watch pods", () => review("watch", undefined, onNode)),
     // A kubelet may read only a pod that exists.

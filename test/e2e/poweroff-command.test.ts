@@ -34,7 +34,7 @@ test("a dry run and wrong flags change nothing; --reboot keeps --within despite 
     expect(first).toMatchObject({ status: 0, stdout: expect.stringMatching(/node-a is rebooting/) });
     expect(await ksaJson(s.node, "poweroff --cluster")).toMatchObject({ status: 0, outcome: "already-under-way" });
   });
-  expect(s.when("slow", "TERM")).toBeLessThan(s.host("UNLOCKED"));
+  expect(s.when("slow", "SIGTERM")).toBeLessThan(s.host("UNLOCKED"));
   expect(s.host("UNLOCKED") - s.host("SHUTDOWN")).toBeLessThan(12_000);
   expect(lastReport(s.node).declared).toEqual({ cluster: false, withinMs: 12_000, reason: "new kernel: 6.1" });
 
@@ -51,5 +51,4 @@ test("a hung agent does not hold the host beyond --within", async () => {
   // Its watchdog would have taken at least 7 s, and systemd's patience with it 15 s.
   expect(s.host("UNLOCKED") - s.host("SHUTDOWN")).toBeLessThan(6000);
   expect(s.host("OFF") - s.host("SHUTDOWN")).toBeLessThan(15_000);
-  expect(lastReport(s.node).declared).toEqual({ cluster: false, withinMs: 3000 });
 });

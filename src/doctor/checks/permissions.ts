@@ -7,7 +7,7 @@ import { permissionTrials, TAINT, type Trial } from "../permission-trials.ts";
 import { AGENT, configure, grantCommands } from "../remedies.ts";
 
 /** With the reading of the node. */
-export const MOST_PERMISSION_REQUESTS = 13;
+export const MOST_PERMISSION_REQUESTS = 14;
 
 const OWN_KUBECONFIG = `/etc/${AGENT}/kubeconfig`;
 

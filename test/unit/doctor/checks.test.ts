@@ -264,6 +264,7 @@ cases("permissions", [
   ["no status, with no pod to try on", { ...denying(/status/), pods: [] }, "fail", "set a pod's status"],
   ["no reading, with no pod to try on", { ...denying(/"get"/), pods: [] }, "fail", "--verb=get --resource=pods"],
   ["the same for a kubelet, which may read only a real pod", { ...denying(/"get"/), ...asKubelet, pods: [] }, "pass"],
+  ["no label on the lease", refusing(/agent\/step/), "warn", "order across nodes"],
   ["no Events", refusing(/events/), "warn"],
   ["no eviction", denying(/eviction/), "warn", "drill"],
   ["a lease that is not there yet", refusing(/leases/, refused(404)), "pass"],

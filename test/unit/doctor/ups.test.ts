@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { gatherEvidence } from "../../../src/doctor/evidence.ts";
 import { parseReadings } from "../../../src/doctor/ups/upsc.ts";
+import { LEASE_PAGE_SIZE } from "../../../src/model/leases.ts";
 import { failing, fakeHost, findingOf, refused } from "./fakes.ts";
 
 const UPSMON = "/etc/nut/upsmon.conf";
@@ -184,7 +185,7 @@ test("the budgets cost one page of Leases, however many follow", async () => {
     path.endsWith("/leases") ? (pages.push(query.limit), { metadata: { continue: "on" }, items: mixed }) : undefined;
   expect([(await findingOf("budgets", { answer })).message, pages]).toEqual([
     expect.stringContaining("the first 3"),
-    ["50"],
+    [`${LEASE_PAGE_SIZE}`],
   ]);
 });
 
