@@ -52,12 +52,13 @@ export class Membership {
     { signal, until }: { signal: AbortSignal; until: AbortSignal },
     onAnswer: () => void,
   ): Promise<void> {
-    const { clock, leases } = this.#ports;
+    const { clock, leases, site } = this.#ports;
     const attempt = async (): Promise<void> => {
       await this.#lastWrite;
       if (signal.aborted) return;
       this.#hasSaid = true;
-      const write = leases.say(step, { budgetMs: budgetMs(this.#ports.settings) }, until);
+      const note = { budgetMs: budgetMs(this.#ports.settings), upMs: Math.round(clock.nowMs() - site.bootedAtMs) };
+      const write = leases.say(step, note, until);
       this.#lastWrite = write.then(onAnswer, (error: unknown) => error instanceof Refusal && onAnswer());
       await write;
     };

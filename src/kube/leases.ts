@@ -86,7 +86,7 @@ export function readLease(lease: Fields, serverTimeMs: number): PeerLease {
   const { name, managedFields } = fieldsOf(lease, "metadata");
   const { renewTime, leaseDurationSeconds } = fieldsOf(lease, "spec");
   const noteText = textOf(fieldsOf(lease, "metadata", "annotations")[NOTE_ANNOTATION]) ?? "";
-  const { budgetMs, cluster, elapsedMs, at } = parseNote(noteText);
+  const { budgetMs, cluster, elapsedMs, upMs, at } = parseNote(noteText);
   const writers = objectsOf(managedFields);
   const agent = writers.find((entry) => entry["manager"] === FIELD_MANAGER);
   const renewer = writers.find((entry) => "f:renewTime" in fieldsOf(entry, "fieldsV1", "f:spec"));
@@ -95,7 +95,12 @@ export function readLease(lease: Fields, serverTimeMs: number): PeerLease {
   return {
     node: textOf(name) ?? "",
     step: NODE_STEPS.find((step) => step === fieldsOf(lease, "metadata", "labels")[STEP_LABEL]),
-    note: { budgetMs: numberOf(budgetMs), cluster: cluster === true, elapsedMs: numberOf(elapsedMs) },
+    note: {
+      budgetMs: numberOf(budgetMs),
+      cluster: cluster === true,
+      elapsedMs: numberOf(elapsedMs),
+      upMs: numberOf(upMs),
+    },
     said: { stamp: noteText, agoMs: agoMs(agent?.["time"] ?? at) },
     renewed: { stamp: textOf(renewTime) ?? "", agoMs: agoMs(renewer?.["time"] ?? renewTime) },
     isRenewedByAgent,

@@ -7,6 +7,8 @@ export interface StepNote {
   readonly cluster?: boolean | undefined;
   /** Since its shutdown began, or at least since that of the first peer that it knows of. */
   readonly elapsedMs?: number | undefined;
+  /** Of a node in service: since its boot. */
+  readonly upMs?: number | undefined;
 }
 
 /** The last write of one kind to a Lease. */

@@ -10,6 +10,10 @@ import type { CompletionContext } from "../return-context.ts";
 
 const PATIENCE_MS = 180_000;
 const TICK_MS = 1000;
+/** The scheduler places a handful of pods faster than two cordons can go. */
+const FIRST_UP_DELAY_MS = 500;
+/** A peer's time since its boot is known to the second. */
+const UP_ERROR_MS = 1000;
 /** A node that fell silent longer than this before the shutdown had no part in it. */
 const MARGIN_MS = 120_000;
 /** An API server that has only just started forbids what it will soon allow. */
@@ -48,10 +52,12 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
       await clock.sleep(pauseMs + TICK_MS - ((clock.wallTime().getTime() + pauseMs) % TICK_MS), waiting.signal);
       const sinceMs = clock.nowMs();
       try {
-        const found = await findMissing(ports, startedAtMs, waiting.signal);
-        if (found === undefined) return;
-        if (found !== missing) log.info({ node: found }, "Stays cordoned until the other nodes are back");
-        missing = found;
+        const found = await callTheRoll(ports, startedAtMs, waiting.signal);
+        if (found.missing === undefined)
+          return await clock.sleep(found.isFirstUp ? FIRST_UP_DELAY_MS : 0, waiting.signal);
+        if (found.missing !== missing)
+          log.info({ node: found.missing }, "Stays cordoned until the other nodes are back");
+        missing = found.missing;
       } catch (error) {
         if (error instanceof Refusal) refusals++;
       }
@@ -63,16 +69,15 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
   waiting.abort();
 }
 
-/** One node that was there at the shutdown, and is not back. */
-async function findMissing(
-  { leases, clock }: Ports,
+/** Finds one node that was there at the shutdown and is not back, or else whether this one was up before the others. */
+async function callTheRoll(
+  { leases, clock, site }: Ports,
   startedAtMs: number,
   signal: AbortSignal,
-): Promise<string | undefined> {
-  const isMissing = (lease: PeerLease, downMs: number): boolean => {
-    const isBack = lease.step === "armed" && (sight(lease, undefined, 0)?.liveUntilMs ?? 0) > 0;
-    return !isBack && Math.min(lease.said.agoMs, lease.renewed.agoMs) < downMs + MARGIN_MS;
-  };
+): Promise<{ missing?: string; isFirstUp?: boolean }> {
+  const isBack = (lease: PeerLease): boolean =>
+    lease.step === "armed" && (sight(lease, undefined, 0)?.liveUntilMs ?? 0) > 0;
+  const upTimesMs: number[] = [];
   for (const steps of FILTERS) {
     let next: string | undefined;
     do {
@@ -80,10 +85,14 @@ async function findMissing(
       if (!page) throw new Refusal("the reader role is missing");
       // A host without a battery for its clock boots at the time at which it went down.
       const downMs = Math.max(startedAtMs, clock.wallTime().getTime(), page.serverTimeMs ?? 0) - startedAtMs;
-      const missing = page.leases.find((lease) => isMissing(lease, downMs));
-      if (missing) return missing.node;
+      const wasThere = ({ said, renewed }: PeerLease): boolean =>
+        Math.min(said.agoMs, renewed.agoMs) < downMs + MARGIN_MS;
+      const missing = page.leases.find((lease) => wasThere(lease) && !isBack(lease));
+      if (missing) return { missing: missing.node };
+      upTimesMs.push(...page.leases.filter(isBack).map(({ note, said }) => (note.upMs ?? Infinity) + said.agoMs));
       next = page.next;
     } while (next !== undefined);
   }
-  return undefined;
+  const ownMs = clock.nowMs() - site.bootedAtMs;
+  return { isFirstUp: upTimesMs.length > 0 && upTimesMs.every((upMs) => upMs < ownMs + UP_ERROR_MS) };
 }

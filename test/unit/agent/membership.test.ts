@@ -41,8 +41,8 @@ describe("an agent in service", () => {
     node.stop.abort();
     await node.clock.advance(0);
     expect(node.said).toEqual([
-      { atMs: 0, step: "armed", budgetMs: 100_000 },
-      { atMs: 60 * MINUTE, step: "armed", budgetMs: 100_000 },
+      { atMs: 0, step: "armed", budgetMs: 100_000, upMs: 0 },
+      { atMs: 60 * MINUTE, step: "armed", budgetMs: 100_000, upMs: 60 * MINUTE },
       { atMs: 90 * MINUTE, step: undefined },
     ]);
   });
@@ -71,6 +71,14 @@ describe("an agent in service", () => {
 describe("after a cluster shutdown the cordon", () => {
   test("stays until the last former member is back, and goes on the next whole second", async () => {
     expect(await uncordonOf(booted([backAt("b", 20_000), backAt("c", 100_300)]))).toBe(101_000);
+  });
+
+  test.each([
+    [5000, 20_500],
+    [25_000, 20_000],
+  ])("goes a moment later on the first node up: with a peer that has been up for %i ms, at %i", async (upMs, atMs) => {
+    const other = (nowMs) => ({ ...backAt("b", 20_000)(nowMs), note: { upMs } });
+    expect(await uncordonOf(booted([other]))).toBe(atMs);
   });
 
   test("waits for a node that could not tell of its shutdown", async () => {

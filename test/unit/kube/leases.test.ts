@@ -29,7 +29,7 @@ const leaseOf = (name, managedFields, note = "{}") => ({
 test("a step of a shutdown renews the Lease, and one in service leaves that to the kubelet", async () => {
   const { leases, requests } = await leasesWith(200);
   await leases.say("storage", { budgetMs: 1, elapsedMs: 2 }, signal);
-  await leases.say("armed", { budgetMs: 1 }, signal);
+  await leases.say("armed", { budgetMs: 1, upMs: 3 }, signal);
   await leases.withdraw(signal);
   expect(requests.map(({ body }) => [body.metadata.labels[STEP_LABEL], body.spec?.renewTime])).toEqual([
     ["storage", "1970-01-01T00:00:00.000000Z"],
@@ -37,6 +37,7 @@ test("a step of a shutdown renews the Lease, and one in service leaves that to t
     [null, undefined],
   ]);
   expect(readLease(requests[0].body, 0)).toMatchObject({ step: "storage", note: { budgetMs: 1, elapsedMs: 2 } });
+  expect(readLease(requests[1].body, 0).note.upMs).toBe(3);
 });
 
 test("ages go by the server's clock, and a kubelet's renewal does not make a step young", async () => {
