@@ -30,7 +30,12 @@ export default defineConfig({
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
       project("e2e", { ...realNodes, exclude: ALONE, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
       project("e2e-alone", { ...realNodes, include: ALONE, maxWorkers: 1, sequence: { groupOrder: 2 } }),
-      project("cluster", { ...realNodes, testTimeout: 600_000, maxWorkers: 1, sequence: { groupOrder: 3 } }),
+      project("cluster", {
+        ...realNodes,
+        testTimeout: 600_000,
+        maxWorkers: Math.ceil(labCount() / 2),
+        sequence: { groupOrder: 3 },
+      }),
     ],
   },
 });

@@ -5,8 +5,6 @@ import { READER_ROLE } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, mounting } from "../lab/workloads.ts";
 
-export { READER_ROLE };
-
 const FOLDER = "/opt/webhook";
 
 const rule = (operation, ...resources) => ({

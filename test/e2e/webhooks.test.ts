@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { lastReport, statusLine } from "../lab/agent.ts";
+import { lastReport, statusLine, READER_ROLE } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, daemonSet, mounting, pod } from "../lab/workloads.ts";
-import { backend, grantReaderRole, ON, READER_ROLE, register } from "./admission.ts";
+import { backend, grantReaderRole, ON, register } from "./admission.ts";
 import { askAgent, findingOf, metricsOf, viewOfNode } from "./operator.ts";
 import { beginScenario, BOTH_FORMS, explainFailures } from "./scenario.ts";
 

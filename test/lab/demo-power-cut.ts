@@ -5,7 +5,7 @@ import { showKubectl, showTable, step } from "./demo-output.ts";
 import { startLab } from "./lab.ts";
 import { recordsOf } from "./ledger.ts";
 import { chartOf, drawSvg, drawText } from "./power-cut-chart.ts";
-import { PowerCut, SHUTDOWN_COMMAND } from "./power-cut-story.ts";
+import { PowerCut, SHUTDOWN_COMMANDS } from "./power-cut-story.ts";
 
 const DRAWING = "dist/power-cut.svg";
 
@@ -19,7 +19,7 @@ await Promise.all(nodes.map(installAgent));
 await controlPlane.kubectl(["apply", "-f", "-"], primary.read(READER_ROLE));
 
 step(`Connecting a UPS, with ${primary.name} as NUT's primary. Each upsmon.conf has`);
-console.log(`    SHUTDOWNCMD "${SHUTDOWN_COMMAND}"`);
+console.log(`    SHUTDOWNCMD "${SHUTDOWN_COMMANDS.unit}"`);
 step("Starting the pods. The writer sends numbered records to the ledger, a storage pod on another node");
 const story = new PowerCut({ ...lab, progress: step });
 await story.prepare();
@@ -41,7 +41,7 @@ const chart = chartOf(
   timeline.entries,
   nodes.map(({ name }) => name),
   [
-    { title: 'From "on battery, low"', fromMs: story.cutMs, untilMs: story.offMs + 500 },
+    { title: 'From "on battery, low"', fromMs: story.cutMs, untilMs: story.offMs },
     { title: "From the mains' return", fromMs: story.offMs, untilMs: performance.now() },
   ],
 );

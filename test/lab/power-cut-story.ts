@@ -1,4 +1,5 @@
 /** A power cut on three nodes, for the tests and the demo. It judges nothing. */
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitUntilArmed, waitUntilReturned } from "./agent.ts";
 import { ledgerPods } from "./ledger.ts";
@@ -11,7 +12,18 @@ export const BATCH_PODS = 6;
 /** The ledger, the writer, web, a cni on each node, and the Job's. */
 const PODS = 6 + BATCH_PODS;
 
-export const SHUTDOWN_COMMAND = "/usr/bin/kubelet-shutdown-agent poweroff --cluster --within 60s --reason 'power cut'";
+const runbook = readFileSync(new URL("../../docs/power-cut.md", import.meta.url), "utf8");
+const linesOfRunbook = [...runbook.matchAll(/^SHUTDOWNCMD "(.*)"$/gm)].map(([, line]) => line);
+const lineWith = (words) => linesOfRunbook.find((line) => line.includes(words)).replace(/\b\d+s\b/, "60s");
+
+/** The runbook's own lines, with less time than the default budget. */
+export const SHUTDOWN_COMMANDS = { unit: lineWith("poweroff --cluster"), daemonSet: lineWith("poweroff.yaml") };
+
+/** For each wait of the way back, on a machine that runs other labs too. */
+const PATIENCE_MS = 120_000;
+
+export const isOfBatch = ({ metadata }) => metadata.labels.app === "batch";
+const isReady = (pod) => conditionOf(pod, "Ready")?.status === "True";
 
 function workloads([, ledgerNode, writerNode]) {
   const slow = { containers: [container("main", { onTerm: 1 })] };
@@ -32,13 +44,13 @@ export class PowerCut {
     Object.assign(this, { controlPlane, timeline, nodes, namespace, progress });
   }
 
-  async prepare(shutdownCommand = SHUTDOWN_COMMAND, upsOptions?) {
+  async prepare(shutdownCommand = SHUTDOWN_COMMANDS.unit) {
     const sinceMs = performance.now();
     await this.controlPlane.kubectl(
       ["create", `--namespace=${this.namespace}`, "-f", "-"],
       asList(workloads(this.nodes)),
     );
-    this.ups = await connectUps(this.nodes, shutdownCommand, upsOptions);
+    this.ups = await connectUps(this.nodes, shutdownCommand);
     this.originals = await this.#waitUntilWorking(sinceMs);
   }
 
@@ -74,17 +86,15 @@ export class PowerCut {
     await this.controlPlane.powerOn();
     await this.timeline.watchCluster();
     await Promise.all([a, b].map((node) => node.waitUntilReady()));
-    await waitFor(
-      "the first two nodes' pods",
-      async () =>
-        (await this.pods()).filter(({ spec }) => [a.name, b.name].includes(spec.nodeName)).filter(isReady).length >= 4,
-    );
+    const early = (pods) => pods.filter((pod) => !isOfBatch(pod) && pod.spec.nodeName !== c.name);
+    const areBack = async () => early(await this.pods()).filter(isReady).length >= early(this.originals).length;
+    await waitFor("the first two nodes' pods", areBack, PATIENCE_MS);
     await sleep(lateMs);
 
     this.progress(`${c.name} boots late`);
     await c.boot();
     await c.waitUntilReady();
-    await Promise.all(this.nodes.map((node) => waitUntilReturned(node)));
+    await Promise.all(this.nodes.map((node) => waitUntilReturned(node, PATIENCE_MS)));
     await this.ups.waitUntilWatched();
     return this.#waitUntilWorking(this.offMs);
   }
@@ -126,15 +136,12 @@ export class PowerCut {
   }
 
   async #waitUntilWorking(sinceMs) {
-    await waitFor(
-      "the writer",
-      () => this.timeline.all({ what: "ACK", namespace: this.namespace, sinceMs }).length > 2,
-    );
-    return waitFor(`${PODS} pods to be Ready`, async () => {
+    const writes = () => this.timeline.all({ what: "ACK", namespace: this.namespace, sinceMs }).length > 0;
+    const allReady = async () => {
       const ready = (await this.pods()).filter(isReady);
       return ready.length === PODS && ready;
-    });
+    };
+    await waitFor("the writer", writes, PATIENCE_MS);
+    return waitFor(`${PODS} pods to be Ready`, allReady, PATIENCE_MS);
   }
 }
-
-const isReady = (pod) => conditionOf(pod, "Ready")?.status === "True";

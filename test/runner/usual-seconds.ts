@@ -1,5 +1,6 @@
 /** Roughly how long files take, from the table that a run prints. It only settles the order in which they start. */
 export const USUAL_SECONDS = {
+  "test/e2e/whole-cluster.test.ts": 650,
   "test/e2e/volumes.test.ts": 640,
   "test/e2e/block-volumes.test.ts": 495,
   "test/e2e/detaches.test.ts": 460,
@@ -21,6 +22,7 @@ export const USUAL_SECONDS = {
   "test/e2e/long-waits.test.ts": 145,
   "test/e2e/power-off.test.ts": 135,
   "test/e2e/single-node.test.ts": 135,
+  "test/e2e/poweroff-command.test.ts": 120,
   "test/e2e/doctor.test.ts": 115,
   "test/e2e/add-ons.test.ts": 110,
   "test/e2e/stuck-shim.test.ts": 110,
