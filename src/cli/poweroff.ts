@@ -74,7 +74,7 @@ function closingWords(outcome: Outcome, { cluster, reboot }: PoweroffFlags): str
     case "dry-run":
       return `Dry run: ${host} would ${reboot ? "reboot" : "power off"}${company}. Nothing was changed.`;
     case "already-under-way":
-      return `${host} is already shutting down. That shutdown keeps its own plan and deadline; nothing was changed.`;
+      return `${host} is already shutting down. That shutdown keeps its own plan, and if it is a reboot, the host boots again.`;
     case "failed":
       return `${host} STAYS UP. The last resort, which stops no pod in order: systemctl ${reboot ? "reboot" : "poweroff"} --force`;
   }

@@ -35,7 +35,10 @@ export async function takeDown(order: Order, means: Means): Promise<Outcome> {
   const { clock, power } = means;
   const preparedByMs = clock.nowMs() + Math.min(PREPARATION_MS, (order.withinMs ?? Infinity) / 10);
   // The agent has made its plan by now, and a declaration that it has yet to read must not be replaced.
-  if (await resultWithin(clock, PREPARATION_MS / 2, isUnderWay(power))) return "already-under-way";
+  if (await resultWithin(clock, PREPARATION_MS / 2, isUnderWay(power))) {
+    await enforce(order, means);
+    return "already-under-way";
+  }
 
   const undeclared = "The agent cannot be told the flags, so it will run an ordinary shutdown";
   if (!(await works(means, undeclared, () => means.declare()))) await retract(means);
@@ -43,7 +46,7 @@ export async function takeDown(order: Order, means: Means): Promise<Outcome> {
   await resultWithin(clock, patienceMs, foretell(means, patienceMs));
 
   if (await askLogind(order, means)) {
-    if (order.withinMs !== undefined) await enforce(order.action, order.givenAtMs + order.withinMs + OVERDUE_MS, means);
+    await enforce(order, means);
     return "begun";
   }
   if (await startTarget(order.action, means)) return "begun";
@@ -88,7 +91,9 @@ function retract(means: Means): Promise<boolean> {
 function askLogind({ action }: Order, means: Means): Promise<boolean> {
   return works(means, "logind did not take the request, so it is bypassed", () =>
     means.power.askLogind(action).catch(async (error: unknown) => {
-      if (!/in progress/i.test(describeError(error)) && !(await isUnderWay(means.power))) throw error;
+      // logind says the same of a suspend, so its words count only if the state is not known.
+      const state = await means.power.state().catch(() => undefined);
+      if (state === undefined ? !/in progress/i.test(describeError(error)) : state === "up") throw error;
     }),
   );
 }
@@ -98,7 +103,9 @@ function startTarget(action: PowerAction, means: Means): Promise<boolean> {
 }
 
 /** The agent keeps the deadline by itself. This is for one that hangs, and for the locks of other programs. */
-async function enforce(action: PowerAction, deadlineMs: number, means: Means): Promise<void> {
+async function enforce({ action, withinMs, givenAtMs }: Order, means: Means): Promise<void> {
+  if (withinMs === undefined) return;
+  const deadlineMs = givenAtMs + withinMs + OVERDUE_MS;
   const { clock, power } = means;
   const isDelayed = async (): Promise<boolean> => (await power.state().catch(() => undefined)) === "announced";
   try {

@@ -13,7 +13,7 @@ export const checkApcupsd: Check = async (evidence) => {
 
   const { script, scriptFile } = setup;
   const fixWith = (command: string): string[] => [
-    `Make this ${scriptFile}. Its last line keeps apccontrol from running a shutdown of its own:`,
+    `Make this ${scriptFile}. The 99 keeps apccontrol from running a shutdown of its own:`,
     apcupsdScript(command),
     "It runs only if it is executable:",
     toPaste(`chmod +x ${scriptFile}`),

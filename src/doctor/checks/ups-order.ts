@@ -47,12 +47,12 @@ async function judgePrimary(facts: Case, { probes }: Evidence): Promise<Verdict>
   if (clients !== undefined && clients.trim().split("\n").length <= 1 && !peers?.length)
     return pass("This node is the UPS's primary, and has no secondary.");
 
-  const waits = isCluster || peers !== undefined;
-  const { static: staticMs, etcd: etcdMs } = probes.settings.tierPeriodsMs;
-  const neededMs = (waits ? Math.min(windowMs, staticMs + etcdMs) : windowMs) + HALT_MS;
-  const state = waits
-    ? `This node is the UPS's primary, and stays up until the others stop their static pods. They then need up to ${seconds(neededMs)}`
-    : `This node is the UPS's primary. With neither --cluster nor the reader role it waits for no other node, and those need up to ${seconds(neededMs)}`;
+  // One that loses the API while the others stop their network pods lets go then.
+  const { network: networkMs, static: staticMs, etcd: etcdMs } = probes.settings.tierPeriodsMs;
+  const neededMs = (isCluster ? Math.min(windowMs, networkMs + staticMs + etcdMs) : windowMs) + HALT_MS;
+  const state = isCluster
+    ? `This node is the UPS's primary, and stays up until the others stop their network or static pods. They then need up to ${seconds(neededMs)}`
+    : `This node is the UPS's primary. Without --cluster it does not stay up for the other nodes, which need up to ${seconds(neededMs)}`;
   if (offDelayMs < neededMs) return warn(`${state}, but ${cut}.`, ...longerOffDelay(windowMs + HALT_MS));
   return judgeSkew(facts) ?? pass(`${state}, and ${cut}.`);
 }

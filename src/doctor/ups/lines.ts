@@ -20,4 +20,5 @@ export function commandFor({ cluster, withinMs }: Declaration, hasProgram: boole
 
 export const upsmonLine = (command: string): string => toPaste(`SHUTDOWNCMD "${command}"`);
 
-export const apcupsdScript = (command: string): string => toPaste("#!/bin/sh", command, "exit 99");
+/** If the command fails, apccontrol goes on to its own shutdown. */
+export const apcupsdScript = (command: string): string => toPaste("#!/bin/sh", `${command} && exit 99`);

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { rehearse, takeDown } from "../../../src/host/take-down.ts";
 import { FakeClock, never } from "../support/fake-node.ts";
 
+const IN_PROGRESS = "There's already a shutdown or sleep operation in progress";
 const fails = (message) => () => Promise.reject(new Error(message));
 const throws = (message) => () => {
   throw new Error(message);
@@ -59,8 +60,11 @@ test("a dry run only reads", async () => {
   expect(await run({ dryRun: true, withinMs: 1000 })).toMatchObject({ outcome: "dry-run", calls: ["foretell"] });
 });
 
-test.each(["announced", "stopping"])("a shutdown that is %s is left alone, with its declaration", async (state) => {
-  expect(await run({ withinMs: 5000, state: () => state })).toMatchObject({ outcome: "already-under-way", calls: [] });
+test.each(["announced", "stopping"])("a shutdown that is %s gets only the deadline", async (state) => {
+  expect(await run({ withinMs: 5000, state: () => state })).toMatchObject({
+    outcome: "already-under-way",
+    calls: ["setDeadline poweroff 5700"],
+  });
 });
 
 test("a declaration that cannot be written does not leave an older one in force", async () => {
@@ -81,13 +85,17 @@ test("logind is bypassed if it refuses", async () => {
 });
 
 test.each([
-  ["arrived although no answer came", (host) => ((host.state = "announced"), fails("no answer")())],
-  ["met another", fails("There's already a shutdown or sleep operation in progress")],
-])("logind is not bypassed if the request %s", async (_, askLogind) => {
-  expect(await run({ askLogind })).toMatchObject({
+  ["arrived although no answer came", { askLogind: (host) => ((host.state = "announced"), fails("no answer")()) }],
+  ["met another, and the state is not known", { askLogind: fails(IN_PROGRESS), state: fails("no answer") }],
+])("logind is not bypassed if the request %s", async (_, faults) => {
+  expect(await run(faults)).toMatchObject({
     outcome: "begun",
     calls: ["declare", "foretell", "askLogind poweroff"],
   });
+});
+
+test("a suspend that is in progress is no shutdown", async () => {
+  expect((await run({ askLogind: fails(IN_PROGRESS) })).calls.at(-1)).toBe("startTarget poweroff");
 });
 
 test("if the host stays up, the declaration goes", async () => {
