@@ -78,7 +78,7 @@ export async function expectColdStart(s, story, lateMs?) {
   const where = ({ object }) => !object.spec.unschedulable;
   const uncordonsMs = s.nodes.map(({ name }) => s.at({ kind: "node", name, sinceMs: story.offMs, where }));
   expect(Math.min(...uncordonsMs, batch[0].atMs)).toBeGreaterThan(lateBootMs);
-  expect(Math.max(...uncordonsMs) - Math.min(...uncordonsMs)).toBeLessThan(3000);
+  expect(Math.max(...uncordonsMs) - Math.min(...uncordonsMs)).toBeLessThan(5000);
 
   await expect.poll(() => marksLeft(story), { timeout: 20_000 }).toEqual([]);
 }

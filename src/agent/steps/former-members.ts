@@ -10,8 +10,8 @@ import type { CompletionContext } from "../return-context.ts";
 
 const PATIENCE_MS = 180_000;
 const TICK_MS = 1000;
-/** The scheduler places a handful of pods faster than two cordons can go. */
-const FIRST_UP_DELAY_MS = 500;
+/** The scheduler places a handful of pods faster than two cordons can go. More than a beat, which a peer may miss. */
+const FIRST_UP_DELAY_MS = 1300;
 /** A peer's time since its boot is known to the second. */
 const UP_ERROR_MS = 1000;
 /** A node that fell silent longer than this before the shutdown had no part in it. */

@@ -24,7 +24,9 @@ export function tellOfCordon({ lease }: ShutdownContext): void {
 /** Until all are cordoned, a pod that ends here would be replaced on another node. Settles whether the pods stay in place. */
 export async function awaitPeersToBegin(context: ShutdownContext, latestMs: number): Promise<void> {
   const { peers, recorder, save } = context;
-  if (context.joined) return void peers.endJoin();
+  // An earlier process has been through this. If it saw no peer, those that begin within the join still count.
+  if (context.joined?.lagMs !== undefined) peers.endJoin();
+  if (context.joined) return;
   const wait = { step: "workloads", untilMs: () => peers.joinEndMs, blindUntilMs: 0, latestMs } as const;
   const { ending, left } = await waitForPeers(context, wait);
   if (ending === "cancelled") return;

@@ -74,7 +74,7 @@ describe("after a cluster shutdown the cordon", () => {
   });
 
   test.each([
-    [5000, 20_500],
+    [5000, 21_300],
     [25_000, 20_000],
   ])("goes a moment later on the first node up: with a peer that has been up for %i ms, at %i", async (upMs, atMs) => {
     const other = (nowMs) => ({ ...backAt("b", 20_000)(nowMs), note: { upMs } });

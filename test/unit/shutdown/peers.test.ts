@@ -327,15 +327,18 @@ describe("in a cluster shutdown", () => {
     expect([node.stopOf("web"), node.stopOf("disks")]).toEqual([within(0, 2000), soonAfter(25_000)]);
   });
 
-  test("a process that takes over keeps to what the first one found", async () => {
+  test.each([
+    ["saw its peers", 0, 0],
+    ["saw none", undefined, 15_000],
+  ])("a process that takes over keeps to the join of one that %s", async (_, lagMs, unlockMs) => {
     const node = new FakeNode([web]);
-    among(node, peer("b", { 0: "armed" }));
-    const joined = { keepsPods: true, mustDetach: [], lagMs: 0 };
+    among(node, peer("b", { 0: "armed", 10_000: "workloads", 15_000: "done" }));
+    const joined = { keepsPods: true, mustDetach: [], lagMs };
     const times = { startedAt: new Date(0).toISOString(), startMs: 0, deadlineMs: 100_000 };
     const first = { bootId: "boot-1", trigger: "logind", ...times, stoppedKubelet: true, released: false, missed: [] };
     Object.assign(node, { preparing: true, kubeletRuns: false, record: { ...first, declared, joined } });
-    await (await node.startAgent()).clock.advance(1000);
-    expect([node.did(/terminated/), terminal(node)]).toEqual([["terminated web"], []]);
+    await (await node.startAgent()).clock.advance(30_000);
+    expect([node.at("terminated web"), terminal(node), node.at("unlock")]).toEqual([0, [], soonAfter(unlockMs)]);
   });
 });
 
