@@ -54,7 +54,7 @@ const TROUBLES = [
   { hasReaderRole: false },
   ...FAULTS.map(fault),
   ...STOPPING_STEPS.slice(0, -1).map((step) => outage(step)),
-  { ...outage("closing", { forMs: 18_000 }), spreadMs: 0 },
+  { ...outage("closing", { forMs: 18_300 }), spreadMs: 0 },
 ];
 
 export const ALONE = cut("alone", { members: MEMBERS.toReversed(), controlPlanes: 0 });
