@@ -9,6 +9,8 @@ const BUS_CALLS = 4;
 const LAST_STATUS_CALLS = 2;
 /** Kept for the report and the release, which a slow disk may take. A short window keeps an eighth. */
 const RELEASE_MS = 300;
+/** The pause before a second try has to fit into the quarter of the time that the listing gets. */
+const SECOND_LISTING_MS = 4 * 100;
 /** The agent cannot know beforehand which of the node's pods will need the time, and shares it out. */
 const MARGIN = 2;
 
@@ -18,7 +20,7 @@ export function leastTimeMs({ scenario, pods }) {
   const stages = new Set(pods.map(({ tierIndex, groupIndex }) => (tierIndex === 0 ? -1 - groupIndex : tierIndex))).size;
   const turnsMs = stages * (RUNTIME_CALLS_A_TURN * runtimeLatencyMs + busLatencyMs);
   const callsMs = turnsMs + BUS_CALLS * busLatencyMs + LAST_STATUS_CALLS * (runtimeLatencyMs + apiLatencyMs);
-  return kubeletMs + MARGIN * callsMs;
+  return kubeletMs + (scenario.listingFault === "failsOnce" ? SECOND_LISTING_MS : 0) + MARGIN * callsMs;
 }
 
 /** Whether that much was left to the process that has the shutdown now, which may have followed a crash. */

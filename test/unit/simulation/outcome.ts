@@ -3,8 +3,10 @@ import { NodeObject } from "./node-object.ts";
 import { exitedTooLate, hadTime } from "./least-time.ts";
 
 /** A pod that neither the cache nor the runtime's listing shows cannot be found. */
-export function isExcused({ scenario }, pod) {
-  return pod.wasUncached && scenario.listingFault === "hangs";
+export function isExcused(node, pod) {
+  const { listingFault } = node.scenario;
+  const { shutdown } = node.referee;
+  return pod.wasUncached && (listingFault === "hangs" || (listingFault && shutdown && !hadTime(node, shutdown)));
 }
 
 /** What an API that was up all along must know when the host is let go, whichever run did the work. */
