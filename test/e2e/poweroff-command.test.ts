@@ -48,7 +48,7 @@ test("a hung agent does not hold the host beyond --within", async () => {
   const s = await beginScenario();
   await s.signalAgent("STOP");
   await s.takeDown([s.node], async () => expect((await ksa(s.node, "poweroff --within 3s")).status).toBe(0));
-  // Its watchdog would have taken at least 7 s, and systemd's patience with it 15 s.
-  expect(s.host("UNLOCKED") - s.host("SHUTDOWN")).toBeLessThan(6000);
+  // A successor that its watchdog had started would have found logind still waiting.
+  expect(s.shutdownJournal).toContain("trigger=bypassed-logind");
   expect(s.host("OFF") - s.host("SHUTDOWN")).toBeLessThan(15_000);
 });
