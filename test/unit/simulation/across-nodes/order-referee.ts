@@ -211,7 +211,9 @@ export class OrderReferee {
     if (nowMs >= lastSignMs + SILENCE_MS - ROUNDING_MS) return "a peer that fell silent";
     if (nowMs < other.brokeSilenceAtMs + NOTICE_MS && peer.faults.length > 0) return "a peer that fell silent";
     const hasOnlyNetwork = !peer.pods.some((pod) => pod.runs && isBefore(stepOfPod(pod), "network"));
-    if (step === "static" && hasOnlyNetwork && own.troubleAtMs <= nowMs) return "an API that went in the last step";
+    // The way to the API may go with any network pod, so its loss then holds nobody up.
+    if (isBefore("network", step) && hasOnlyNetwork && own.troubleAtMs <= nowMs)
+      return "an API that went in the last step";
     if (own.isDeclared || own.troubleAtMs > nowMs) return undefined;
 
     // Without the API, a plain shutdown has only what its last look showed.
