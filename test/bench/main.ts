@@ -1,15 +1,18 @@
 // npm run bench. The figures go to standard output, and the progress to standard error.
 import { availableParallelism, cpus, release, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
+import { alone } from "./alone.ts";
 import { fakeGrowth, growth } from "./growth.ts";
 import { idle } from "./idle.ts";
 import { measureInLab } from "./in-lab.ts";
+import { leases } from "./leases.ts";
 import { powerOff } from "./power-off.ts";
 import { requests } from "./requests.ts";
 import { Rig } from "./rig.ts";
 import { soak } from "./soak.ts";
+import { waits } from "./waits.ts";
 
-const PARTS = { "power-off": powerOff, idle, requests, growth, "fake-growth": fakeGrowth, soak };
+const PARTS = { "power-off": powerOff, idle, requests, growth, "fake-growth": fakeGrowth, soak, waits, alone, leases };
 
 const wholeNumber = (least, most) => (text) => {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);

@@ -49,6 +49,9 @@ function timesOf(pid) {
 
 export const ownCpuSecondsOf = (pid) => timesOf(pid).own;
 
+export const cpuSecondsOfProgram = (program) =>
+  ofEachProcess(timesOf).reduce((sum, { name, own }) => sum + (name === program ? own : 0), 0);
+
 export const helpersOf = (pid) => ofEachProcess((other) => timesOf(other).parent === pid && other).filter(Boolean);
 
 /** With its helpers, both those that run and those that have ended. */

@@ -52,15 +52,19 @@ export class Rig {
     return (await this.controlPlane.get("/api/v1/namespaces/default/pods")).items;
   }
 
-  /** Boots the node afresh, without pods, and with only `contender` on it. */
-  async reset(contender) {
-    const { node, otherNode } = this;
-    for (const machine of [node, otherNode].filter(({ isUp }) => isUp)) await machine.cutPower();
-    await this.kubectl("delete", "deployments,replicasets,services", "--all", "--wait=false");
+  async clearPods() {
+    await this.kubectl("delete", "deployments,daemonsets,replicasets,services", "--all", "--wait=false");
     await waitFor("the last round's pods to go", async () => {
       await this.kubectl("delete", "--raw=/api/v1/namespaces/default/pods?gracePeriodSeconds=0");
       return (await this.pods()).length === 0;
     });
+  }
+
+  /** Boots the node afresh, without pods, and with only `contender` on it. */
+  async reset(contender) {
+    const { node, otherNode } = this;
+    for (const machine of [node, otherNode].filter(({ isUp }) => isUp)) await machine.cutPower();
+    await this.clearPods();
     for (const { root } of [node, otherNode])
       for (const path of REMAINS) rmSync(join(root, path), { recursive: true, force: true });
     this.timeline.entries.length = 0;
