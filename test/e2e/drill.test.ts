@@ -13,6 +13,7 @@ import { beginScenario, explainFailures, TERMINATED, withNodes } from "./scenari
 explainFailures();
 withNodes(2);
 
+const UPSMON_CONF = "/etc/ups/upsmon.conf";
 const PINNED = { nodeSelector: { "kubernetes.io/hostname": "node-a" } };
 const kubeletPid = (s) => s.node.sh("systemctl show --property=MainPID --value kubelet");
 const resultsOf = ({ guards }) => Object.fromEntries(guards.map(({ id, result }) => [id, result]));
@@ -256,8 +257,13 @@ describe("drills on a node with volumes, a driver and a network pod", () => {
     });
   });
 
-  test("--through network goes on in order, the pods and their data come back, and the suggestion is a valid file", async () => {
+  test("--through network goes on in order, the pods and their data come back, and plan and doctor share its suggestion, a valid file", async () => {
     await settle();
+    s.node.write(
+      UPSMON_CONF,
+      'MONITOR ups@localhost 1 a b primary\nSHUTDOWNCMD "kubelet-shutdown-agent poweroff --within 20s"\n',
+    );
+    s.afterwards(() => s.node.remove(UPSMON_CONF));
     const { status, verdict } = await ksaJson(s.node, "drill --confirm node-a --through network");
     const times = [s.at(disks.step("UNSTAGE", "db")), s.when("driver", "SIGTERM"), s.when("cni", "SIGTERM")];
     expect([status, times]).toEqual([0, times.toSorted((a, b) => a - b)]);
@@ -265,10 +271,12 @@ describe("drills on a node with volumes, a driver and a network pod", () => {
     expect(diary.detail).toBe(`${"start,exit,".repeat(3)}start,`);
     await settle();
 
-    // A battery too short for the budget makes plan state its suggestion, which must rest on the drills' reports.
-    const { remedy } = await ksaJson(s.node, "plan --within 13s");
-    expect(remedy.pods.find(({ pod }) => pod.endsWith("/db-0"))).toMatchObject({ basis: "measured" });
-    expect(remedy.pods.filter(({ basis }) => basis !== "measured")).toEqual([]);
+    const { remedy } = await ksaJson(s.node, "plan");
+    const { fix } = await findingOf(s, "grace");
+    s.node.remove(UPSMON_CONF);
+    expect(verdict.suggestion).toMatchObject({ batteryMs: 20_000, budgetMs: remedy.budgetMs, config: remedy.config });
+    expect([...new Set(remedy.pods.map(({ basis }) => basis))]).toEqual(["measured"]);
+    expect(fix).toContain(`Suggested budget: ${remedy.budgetMs / 1000}s, within the battery's 20s`);
 
     s.node.write(CONFIG_FILE, verdict.suggestion.config);
     expect((await ksaJson(s.node, "config check")).budgetSeconds).toBe(verdict.suggestion.budgetMs / 1000);

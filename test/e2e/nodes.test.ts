@@ -4,10 +4,13 @@ import pLimit from "p-limit";
 import { expect, test } from "vitest";
 import { version } from "../../package.json";
 import { STATUS_ANNOTATION } from "../../src/fleet/annotation.ts";
+import { LEASES_PATH, microTime } from "../../src/kube/leases.ts";
 import { AGENT_UNIT } from "../lab/agent.ts";
 import { embedded, kubeconfigText } from "../lab/pki.ts";
 import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
+import { leaseObject } from "../unit/fleet/objects.ts";
+import { grantReaderRole } from "./admission.ts";
 import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
@@ -35,7 +38,7 @@ async function workstation(s) {
   };
 }
 
-test("a node shows as stale, absent, armed, shut down, and armed again, for one write each; then its drill shows", async () => {
+test("a node shows as stale, absent, armed, down with the cluster, cordoned and armed again, for one write each; then its drill shows", async () => {
   const s = await beginScenario();
   const nodes = await workstation(s);
   const annotation = ({ metadata }) => JSON.parse(metadata.annotations[STATUS_ANNOTATION] ?? "null");
@@ -61,16 +64,36 @@ test("a node shows as stale, absent, armed, shut down, and armed again, for one 
   await waitForState("armed");
   expect((await nodes()).named("node-a")).toMatchObject({ ready: "True", agent: "armed", version });
 
-  await s.powerOff();
+  // node-b stays up, so the shutdown waits for it in vain. A made-up peer is late at the boot.
+  await grantReaderRole(s);
+  const peer = `${LEASES_PATH}/peer`;
+  const peerAt = (step) => ({
+    metadata: leaseObject("peer", step, { cluster: true }).metadata,
+    spec: { renewTime: microTime(new Date()) },
+  });
+  await s.controlPlane.send("POST", LEASES_PATH, peerAt("closing"));
+  s.afterwards(() => s.controlPlane.send("DELETE", peer));
+  await s.takeDown([s.node], async () => {
+    await s.node.sh("kubelet-shutdown-agent poweroff --cluster --within 90s --reason 'on <battery>'");
+    await waitFor("the cordon", async () => (await s.node.object()).spec.unschedulable);
+    await sleep(1000);
+    await s.controlPlane.patch(peer, peerAt("done"));
+  });
   const off = (await nodes()).named("node-a");
-  expect(off).toMatchObject({ ready: "False", agent: "stale", note: "shut down" });
-  expect(off.problems.filter((id) => id.startsWith("agent-"))).toEqual([]);
-  await s.boot();
+  expect(off).toMatchObject({ ready: "False", agent: "stale", note: "shut down", problems: ["not-back"] });
+  await s.node.boot();
   const back = await waitFor("node-a to show as armed", async () => {
     const view = await nodes();
-    return view.named("node-a").agent === "armed" && view;
+    return view.named("node-a").agent === "armed" && view.named("node-a").ready === "True" && view;
   });
-  expect(back.named("node-a")).toMatchObject({ lastShutdown: { outcome: "clean" }, problems: [] });
+  expect(back.named("node-a").note).toBe("back, still cordoned");
+  await s.controlPlane.patch(peer, peerAt("armed"));
+  await s.waitUntilInService();
+  expect((await nodes()).named("node-a").note).toBe(null);
+  expect(await s.node.sh("kubelet-shutdown-agent report")).toMatch(
+    /whole cluster, within 90s\nReason +on <battery>\n[^]*the declared time allowed[^]*Waited +[\d.]+s before workloads, for node-b [^]*\nwait for node-b +─/,
+  );
+  expect(back.named("node-a")).toMatchObject({ lastShutdown: { outcome: "degraded" }, problems: [] });
   await sleep(3000);
   const states = [...written].filter((text) => text && text !== first).map((text) => JSON.parse(text).state);
   expect(states).toEqual(["stopped", "armed", "armed"]);
