@@ -63,7 +63,6 @@ export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surround
   const problems: (ProblemId | false | undefined)[] = [
     node.ready === "Unknown" && !node.hasShutdownMark && "down-without-notice",
     isAwaited && "not-back",
-    node.ready === "True" && node.isOutOfService && "out-of-service",
     !isAwaited && overdueTaint(node, nowMs) && "taint-missing",
     node.ready === undefined && "no-ready-condition",
     last?.outcome === "unclean" && nowMs - Date.parse(last.at) < UNCLEAN_FLAGGED_MS && "unclean-shutdown",

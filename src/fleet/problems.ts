@@ -6,9 +6,6 @@ export const PROBLEMS = {
   "not-back":
     "The node went down with the whole cluster, and is not back. Its pods were stopped in place and wait for it, " +
     "until their tolerations run out. Power it on. --repair leaves it alone, unless --node-name names it.",
-  "out-of-service":
-    "The node is up, but still has the out-of-service taint, so no pod can run there. Check that its former pods " +
-    "have moved, then remove the taint with the command below.",
   "taint-missing":
     "The node is not ready or unreachable but lacks the NoExecute taint for that, so its pods are not evicted. The " +
     "controller taints slowly, or not at all, while many nodes are down. --repair adds it.",

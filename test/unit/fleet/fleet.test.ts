@@ -82,7 +82,7 @@ describe("after a cluster shutdown", () => {
     ["went down alone", OFF, ["done"], "shut down", ["taint-missing"]],
     ["came back, and vanished later", UNREACHABLE, ["armed"], null, ["down-without-notice"]],
     ["has been given up", { ...OFF, ...OUT_OF_SERVICE }, CLUSTER, "shut down", []],
-    ["is back with that taint", OUT_OF_SERVICE, ["armed"], null, ["out-of-service"]],
+    ["is back with that taint", OUT_OF_SERVICE, ["armed"], null, []],
     ["waits for its peers", BACK, ["armed"], "back, still cordoned", []],
     ["is back, and not Ready yet", { ...BACK, ...NOT_READY }, ["returning"], "back, still cordoned", []],
     ["cannot uncordon", { ...BACK, status: { ...BACK.status, stuckReturn: "why" } }, ["armed"], null, ["return-stuck"]],
