@@ -273,7 +273,8 @@ describe.each(BOTH_FORMS)("a power-off with %s and no configuration", (_, form) 
       outcome: "degraded",
       problems: [],
     });
-    expect(report.pods.find(({ name }) => name === "stubborn")).toMatchObject({
+    const stubborn = report.pods.find(({ name }) => name === "stubborn");
+    expect(stubborn).toMatchObject({
       result: "terminated",
       tier: "workloads",
       graceMs: 7000,
@@ -281,8 +282,10 @@ describe.each(BOTH_FORMS)("a power-off with %s and no configuration", (_, form) 
       sandboxStopped: true,
       containers: [{ name: "main", exitCode: 137, killed: true }],
     });
-    expect(s.shutdownJournal).toMatch(
-      new RegExp(` Pod was killed pod=${s.namespace}/stubborn took=7\\S*s exit=main:137 killed=main\n`),
+    const seconds = (stubborn.endMs - stubborn.startMs) / 1000;
+    expect(seconds).toBeGreaterThanOrEqual(7);
+    expect(s.shutdownJournal).toContain(
+      ` Pod was killed pod=${s.namespace}/stubborn took=${seconds}s exit=main:137 killed=main\n`,
     );
     const saved = s.node.read(`${STATE_DIR}/pods.json`);
     expect(saved).toContain(s.uid("bare"));
