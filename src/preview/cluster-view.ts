@@ -3,6 +3,7 @@ import { stepOf, STOPPING_STEPS, type StoppingStep } from "../plan/node-steps.ts
 import type { PlannedPod, Stage } from "../plan/plan.ts";
 import { podName } from "../plan/pod.ts";
 import { TIERS } from "../plan/policy.ts";
+import { type Cut, cutsOf } from "../report/plan/cuts.ts";
 import { viewOfPlan } from "../report/plan/view.ts";
 import type { NodePlan } from "./cluster-plan.ts";
 import type { Bounds } from "./node-plan.ts";
@@ -43,7 +44,7 @@ export interface NodeSummary {
   /** These two are as namespace/name. Those that may move have a volume to detach; the others cannot restart in place. */
   readonly podsThatMayMove: readonly string[];
   readonly podsThatEnd: readonly string[];
-  readonly cut: readonly { readonly pod: string; readonly graceMs: number; readonly wantedGraceMs: number }[];
+  readonly cut: readonly Cut[];
 }
 
 export interface ClusterPlanView {
@@ -91,10 +92,7 @@ function summarise({ name, plan, isBudgetOwn, mustDetach }: NodePlan): NodeSumma
     podsInPlace: planned.length - ending.length,
     podsThatMayMove: names(ending.filter(({ pod }) => mustDetach.includes(pod.runtimeUid))),
     podsThatEnd: names(ending.filter(({ pod }) => !mustDetach.includes(pod.runtimeUid))),
-    cut: planned
-      .map(({ pod, graceMs }) => ({ pod: podName(pod), graceMs, wantedGraceMs: pod.graceMs ?? 0 }))
-      .filter(({ graceMs, wantedGraceMs }) => graceMs < wantedGraceMs)
-      .sort((a, b) => (a.pod < b.pod ? -1 : 1)),
+    cut: cutsOf(plan).sort((a, b) => (a.pod < b.pod ? -1 : 1)),
   };
 }
 

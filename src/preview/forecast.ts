@@ -14,23 +14,18 @@ import { Systemd } from "../host/systemd.ts";
 import { podsFile } from "../model/formats.ts";
 import { NOTHING_SEEN } from "../plan/in-place.ts";
 import { planShutdown } from "../plan/plan.ts";
-import { type Pod, podName } from "../plan/pod.ts";
+import type { Pod } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
 import { ALL_AT_ONCE } from "../plan/whole-cluster.ts";
+import { type Cut, cutsOf, describeCuts } from "../report/plan/cuts.ts";
 import { readStored } from "../state/stored-file.ts";
-import { counted, seconds, someOf } from "../text/words.ts";
+import { seconds } from "../text/words.ts";
 
 export interface Known {
   readonly settings: Settings;
   readonly pods: readonly Pod[];
   readonly site: Site;
   readonly limitMs: number;
-}
-
-export interface Cut {
-  readonly pod: string;
-  readonly graceMs: number;
-  readonly wantedGraceMs: number;
 }
 
 export interface Forecast {
@@ -80,10 +75,7 @@ export function forecast({ settings, pods, site, limitMs }: Known, flags: Powero
     cluster,
   );
   const planned = stages.flatMap((stage) => stage.pods);
-  const cut = planned
-    .map(({ pod, graceMs }) => ({ pod: podName(pod), graceMs, wantedGraceMs: pod.graceMs ?? 0 }))
-    .filter(({ graceMs, wantedGraceMs }) => graceMs < wantedGraceMs)
-    .sort((a, b) => b.wantedGraceMs - b.graceMs - (a.wantedGraceMs - a.graceMs));
+  const cut = cutsOf({ stages });
   const isBoundByLogind = limitMs < Math.min(budgetMs, withinMs);
   return { budgetMs, windowMs, joinMs, isBoundByLogind, podCount: planned.length, cut };
 }
@@ -95,10 +87,5 @@ export function describeForecast({ budgetMs, windowMs, joinMs, isBoundByLogind, 
       ? `The pods have ${seconds(windowMs)}: ${bound} cuts the budget of ${seconds(budgetMs)}.`
       : `The pods have the whole budget of ${seconds(budgetMs)}.`;
   const time = joinMs > 0 ? `${window} Up to ${seconds(joinMs)} of that is for the other nodes to begin.` : window;
-  if (cut.length === 0) return [time, `No grace is cut among ${counted(podCount, "pod")}.`];
-  const names = cut.map(
-    ({ pod, graceMs, wantedGraceMs }) => `${pod} (${seconds(graceMs)} of ${seconds(wantedGraceMs)})`,
-  );
-  const share = `${cut.length} of ${counted(podCount, "pod")}`;
-  return [time, `If earlier pods use all their time, the grace is cut for ${share}: ${someOf(names, 10)}.`];
+  return [time, describeCuts(cut, podCount, 10)];
 }

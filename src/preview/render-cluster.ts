@@ -1,5 +1,6 @@
 /** As long for a thousand nodes as for five. */
 import { sum } from "../plan/budget.ts";
+import { deepestFirst, nameCut } from "../report/plan/cuts.ts";
 import { explainWindow } from "../report/plan/render.ts";
 import { printable } from "../text/printable.ts";
 import type { Style } from "../text/style.ts";
@@ -70,11 +71,9 @@ function fateSentences({ nodes }: ClusterPlanView): string[] {
 
 function cutSentences({ nodes }: ClusterPlanView): string[] {
   const names = nodes
-    .flatMap(({ name, cut }) => cut.map((entry) => ({ ...entry, node: name })))
-    .sort((a, b) => b.wantedGraceMs - b.graceMs - (a.wantedGraceMs - a.graceMs))
-    .map(
-      ({ pod, node, graceMs, wantedGraceMs }) => `${pod} on ${node} (${seconds(graceMs)} of ${seconds(wantedGraceMs)})`,
-    );
+    .flatMap(({ name, cut }) => cut.map((entry) => ({ ...entry, pod: `${entry.pod} on ${name}` })))
+    .sort(deepestFirst)
+    .map(nameCut);
   if (names.length === 0) return [];
   return [
     `If earlier pods use all their time, the grace is cut for ${counted(names.length, "pod")}: ${someOf(names, NAMED)}.`,

@@ -1,6 +1,5 @@
 /** What the list of a shutdown's steps asks. */
-import { stepOf } from "../plan/node-steps.ts";
-import { mayCarryApi } from "../plan/plan.ts";
+import { mayCarryApi, type Stage } from "../plan/plan.ts";
 import type { Tier } from "../plan/policy.ts";
 import type { ShutdownContext } from "./context.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
@@ -44,16 +43,17 @@ export function servesPeers(context: TierContext): boolean {
   return joinsPeers(context) && ["storage", "network"].includes(context.stage.tier);
 }
 
+function firstOfControlPlane({ plan }: PlannedContext): Stage | undefined {
+  return plan.stages.find((stage) => mayCarryApi(stage) && stage.pods.length > 0);
+}
+
 export function isFirstOfControlPlane(context: TierContext): boolean {
-  const first = context.plan.stages.find((stage) => stepOf(stage) === "static" && stage.pods.length > 0);
-  return joinsPeers(context) && context.stage === first;
+  return joinsPeers(context) && context.stage === firstOfControlPlane(context);
 }
 
 /** A node with static pods has waited for its peers before those. */
 export function mustHoldHost(context: PlannedContext): boolean {
-  return (
-    isClusterShutdown(context) && !context.plan.stages.some((stage) => mayCarryApi(stage) && stage.pods.length > 0)
-  );
+  return isClusterShutdown(context) && firstOfControlPlane(context) === undefined;
 }
 
 export function hasCompany({ peers }: ShutdownContext): boolean {
