@@ -110,7 +110,7 @@ function toValue(name: string, choices: readonly string[], isVariadic: boolean):
 /** For the flags that check their values themselves. Ahead of the command, any format may turn out to be right. */
 function unlistedChoices({ long }: Option, [command = "report"]: readonly string[]): readonly string[] {
   if (long === "--ignore-guard") return GUARD_IDS;
-  if (long === "--output") return ["text", "json", ...(command === "report" ? ["html", "markdown"] : [])];
+  if (long === "--output") return ["text", "json", "yaml", ...(command === "report" ? ["html", "markdown"] : [])];
   return [];
 }
 

@@ -6,14 +6,14 @@ import { settingsInForce } from "../daemon/live-settings.ts";
 import { withdrawStatus } from "../fleet/publisher.ts";
 import { claimNode } from "../host/node-claim.ts";
 import { createLog } from "./log.ts";
-import { type CommonOptions, failAsJson, printJson } from "./options.ts";
+import { type CommonOptions, failAsData, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines } from "./terminal.ts";
 
 export async function cleanup(options: CommonOptions): Promise<never> {
   requireRoot("cleanup", "run it with sudo, on the node itself");
-  await cleanNode(options).catch(failAsJson(options, { cleaned: false }));
-  if (options.output === "json") printJson({ cleaned: true });
+  await cleanNode(options).catch(failAsData(options, { cleaned: false }));
+  if (options.output !== "text") printData(options.output, { cleaned: true });
   else printLines(["The agent's lock, timer, drop-in and marks are gone. Its reports are kept."]);
   return exitWith(0);
 }

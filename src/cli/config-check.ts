@@ -2,18 +2,20 @@ import { formatDuration } from "../base/duration.ts";
 import { ConfigError } from "../config/errors.ts";
 import { DEFAULT_CONFIG_FILE, loadSettings } from "../config/load.ts";
 import { budgetMs } from "../plan/budget.ts";
-import { type CommonOptions, printJson } from "./options.ts";
+import { type CommonOptions, printData } from "./options.ts";
 
 export function configCheck(options: CommonOptions): void {
   try {
     const { settings, file } = loadSettings(options);
     const budget = budgetMs(settings);
-    if (options.output === "json") return printJson({ valid: true, file: file ?? null, budgetSeconds: budget / 1000 });
+    if (options.output !== "text")
+      return printData(options.output, { valid: true, file: file ?? null, budgetSeconds: budget / 1000 });
     const subject =
       file === undefined ? `There is no ${DEFAULT_CONFIG_FILE}, so the defaults apply` : `${file} is valid`;
     process.stdout.write(`${subject}. A shutdown may take up to ${formatDuration(budget)}.\n`);
   } catch (error) {
-    if (error instanceof ConfigError && options.output === "json") printJson({ valid: false, error: error.message });
+    if (error instanceof ConfigError && options.output !== "text")
+      printData(options.output, { valid: false, error: error.message });
     throw error;
   }
 }

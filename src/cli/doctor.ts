@@ -19,7 +19,7 @@ import { KubeClusterApi } from "../kube/cluster-api.ts";
 import { KubePodApi } from "../kube/pod-api.ts";
 import { CriRuntime } from "../runtime/runtime.ts";
 import { FileStore } from "../state/store.ts";
-import { type CommonOptions, printJson } from "./options.ts";
+import { type CommonOptions, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
 
@@ -51,7 +51,7 @@ export async function doctor(options: CommonOptions & { readonly strict?: boolea
     node: () => reachNode(settings, bus),
   };
   const diagnosis = diagnose(await examine(probes), options.strict === true);
-  if (options.output === "json") printJson(diagnosis);
+  if (options.output !== "text") printData(options.output, diagnosis);
   else printLines(renderDiagnosis(diagnosis, terminalStyle()));
   if (fault) throw fault;
   return exitWith(diagnosis.ok ? 0 : 1);

@@ -13,7 +13,7 @@ import { storedForm } from "../report/render/json.ts";
 import { renderText } from "../report/render/text.ts";
 import { seconds } from "../text/words.ts";
 import { LiveLines } from "./live-lines.ts";
-import { type CommonOptions, failAsJson, printJson } from "./options.ts";
+import { type CommonOptions, failAsData, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
 
@@ -36,10 +36,13 @@ export async function drill(options: DrillOptions): Promise<never> {
   checkOrder(order);
   requireRoot("drill", "run it with sudo, on the node itself");
   const batteryMs = confirm === undefined ? undefined : await askBattery();
-  const answer = await follow({ order, confirm, batteryMs }, options).catch(failAsJson(options));
+  const answer = await follow({ order, confirm, batteryMs }, options).catch(failAsData(options));
 
-  if (options.output === "json")
-    printJson({ ...answer, report: answer.started && answer.report ? storedForm(answer.report) : undefined });
+  if (options.output !== "text")
+    printData(options.output, {
+      ...answer,
+      report: answer.started && answer.report ? storedForm(answer.report) : undefined,
+    });
   else printLines(closingLines(answer));
   const isFine = answer.started ? !answer.report || answer.verdict.passed : refusingGuards(answer).length === 0;
   return exitWith(isFine ? 0 : 1);
@@ -61,14 +64,14 @@ function closingLines(answer: DrillAnswer | Detached): string[] {
 
 /** The drill runs in the agent. If this process or its terminal goes away, the drill goes on to its end. */
 async function follow(input: object, { output, detach }: DrillOptions): Promise<DrillAnswer | Detached> {
-  const stream = output === "json" ? process.stderr : process.stdout;
+  const stream = output !== "text" ? process.stderr : process.stdout;
   const style = terminalStyle(stream);
   const commentary = new Commentary(style);
   let begun: Detached | undefined;
   let begunAtMs = 0;
   const elapsedMs = (): number => clock.nowMs() - begunAtMs;
   const live = new LiveLines(stream, () => begun && `${seconds(elapsedMs()).padStart(7)}  ${commentary.waitingFor}`);
-  const show = (lines: readonly string[]): void => live.print(output === "json" && !stream.isTTY ? [] : lines);
+  const show = (lines: readonly string[]): void => live.print(output !== "text" && !stream.isTTY ? [] : lines);
 
   const [cancel, hangUp] = [new AbortController(), new AbortController()];
   const onProgress = (message: unknown): void => {

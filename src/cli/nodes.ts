@@ -9,7 +9,7 @@ import { type FleetView, renderFleet } from "../fleet/render.ts";
 import { repairTaints } from "../fleet/repair.ts";
 import type { KubectlContext } from "../kube/kubectl-config.ts";
 import { printable } from "../text/printable.ts";
-import { type CommonOptions, printJson } from "./options.ts";
+import { type CommonOptions, printData } from "./options.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
 
 export interface NodesOptions extends CommonOptions {
@@ -42,7 +42,7 @@ export async function nodes(options: NodesOptions): Promise<never> {
     podsUnlisted: unlisted,
     leasesUnlisted,
   };
-  if (options.output === "json") printJson(view);
+  if (options.output !== "text") printData(options.output, view);
   else printLines(renderFleet(view, nowMs, terminalStyle()));
   if (repair?.refused) throw new Error(`--repair is refused: ${repair.refused}`);
   const hasFailed = pods.some(({ result }) => result === "failed");

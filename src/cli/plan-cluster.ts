@@ -13,7 +13,7 @@ import { renderPlan } from "../report/plan/render.ts";
 import { viewOfPlan } from "../report/plan/view.ts";
 import { printable } from "../text/printable.ts";
 import { counted, someOf } from "../text/words.ts";
-import { printJson } from "./options.ts";
+import { printData } from "./options.ts";
 import { endPlan, headLines, type PlanOptions } from "./plan-output.ts";
 import { printLines, terminalStyle } from "./terminal.ts";
 
@@ -27,7 +27,7 @@ export async function planCluster(settings: Settings, site: Site, options: PlanO
     const { name, plan } = nodeNamed(options.nodeName, plans);
     const view = viewOfPlan(plan, bounds.limitMs, bounds.withinMs);
     const title = `${name} in a shutdown of the whole cluster, with ${counted(stagedPods(plan).length, "pod")}`;
-    if (options.output === "json") printJson({ source, node: name, notes, ...view, remedy: null });
+    if (options.output !== "text") printData(options.output, { source, node: name, notes, ...view, remedy: null });
     else printLines([...headLines(title, notes, style), ...renderPlan(view, style)]);
     return endPlan(options, view.cutPods);
   }
@@ -36,7 +36,7 @@ export async function planCluster(settings: Settings, site: Site, options: PlanO
   const pods = sum(view.nodes.map((node) => node.pods));
   const size = `${counted(plans.length, "node")} and ${counted(pods, "pod")}`;
   const title = `A shutdown of the whole cluster${context === null ? "" : ` ${context}`}, with ${size}`;
-  if (options.output === "json") printJson({ source, context, notes, ...view });
+  if (options.output !== "text") printData(options.output, { source, context, notes, ...view });
   else printLines([...headLines(title, notes, style), ...renderCluster(view, style)]);
   return endPlan(options, view.cutPods);
 }

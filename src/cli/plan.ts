@@ -15,7 +15,7 @@ import { renderPlan } from "../report/plan/render.ts";
 import { counted } from "../text/words.ts";
 import type { FoundVolume } from "../volumes/find-volumes.ts";
 import { findStuck } from "../volumes/stuck.ts";
-import { printJson } from "./options.ts";
+import { printData } from "./options.ts";
 import { endPlan, headLines, type PlanOptions } from "./plan-output.ts";
 import { requireRoot } from "./root.ts";
 import { printLines, terminalStyle } from "./terminal.ts";
@@ -41,8 +41,8 @@ export async function plan(options: PlanOptions): Promise<never> {
   const notes = [...subject.notes, ...stuck];
   const { view, remedy } = previewNode({ ...subject, withinMs: options.within }, settings);
 
-  if (options.output === "json") {
-    printJson({ source, node: node ?? null, notes, ...view, remedy });
+  if (options.output !== "text") {
+    printData(options.output, { source, node: node ?? null, notes, ...view, remedy });
   } else {
     const style = terminalStyle();
     const where = source === "example" ? "a sample node" : (node ?? "a node");

@@ -11,7 +11,7 @@ import { type Means, type Order, type Outcome, rehearse, takeDown } from "../hos
 import { describeForecast, type Forecast, forecast, readKnown } from "../preview/forecast.ts";
 import { formatDeclaration } from "../state/declaration.ts";
 import { printable } from "../text/printable.ts";
-import { type CommonOptions, printJson } from "./options.ts";
+import { type CommonOptions, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines } from "./terminal.ts";
 
@@ -25,7 +25,7 @@ export async function poweroff(options: CommonOptions & PoweroffFlags): Promise<
     withinMs: options.within,
     givenAtMs: clock.nowMs() - process.uptime() * 1000,
   };
-  const say = (...lines: string[]): void => printLines(options.output === "json" ? [] : lines.map(printable));
+  const say = (...lines: string[]): void => printLines(options.output !== "text" ? [] : lines.map(printable));
   const problems: string[] = [];
   let foreseen: Forecast | undefined;
   const bus = new SystemBus(clock);
@@ -48,10 +48,10 @@ export async function poweroff(options: CommonOptions & PoweroffFlags): Promise<
 
   const outcome = await (options.dryRun ? rehearse(means) : takeDown(order, means));
   say(closingWords(outcome, options));
-  if (options.output === "json") {
+  if (options.output !== "text") {
     const flags = { cluster: options.cluster === true, withinMs: options.within ?? null };
     const plan = { windowMs: foreseen?.windowMs ?? null, cut: foreseen?.cut ?? null };
-    printJson({ action: order.action, outcome, ...flags, ...plan, problems });
+    printData(options.output, { action: order.action, outcome, ...flags, ...plan, problems });
   }
   return exitWith(outcome === "failed" ? 1 : 0);
 }

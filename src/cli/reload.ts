@@ -3,7 +3,7 @@ import { CONTROL_SOCKET } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import type { Change } from "../config/in-force.ts";
 import { sendCommand } from "../host/control.ts";
-import { type CommonOptions, failAsJson, printJson } from "./options.ts";
+import { type CommonOptions, failAsData, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith, printLines } from "./terminal.ts";
 
@@ -11,8 +11,8 @@ const PATIENCE_MS = 30_000;
 
 export async function reload(options: CommonOptions): Promise<never> {
   requireRoot("reload", "run it with sudo, on the node itself");
-  const change = await askAgent().catch(failAsJson(options, { reloaded: false }));
-  if (options.output === "json") printJson({ reloaded: true, ...change });
+  const change = await askAgent().catch(failAsData(options, { reloaded: false }));
+  if (options.output !== "text") printData(options.output, { reloaded: true, ...change });
   else printLines([describeChange(change)]);
   return exitWith(0);
 }

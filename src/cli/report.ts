@@ -7,7 +7,7 @@ import { reportFile } from "../model/formats.ts";
 import type { Report } from "../model/report.ts";
 import { reportId } from "../model/summary.ts";
 import { renderHtml } from "../report/render/html.ts";
-import { renderJson } from "../report/render/json.ts";
+import { renderJson, storedForm } from "../report/render/json.ts";
 import { listEntries, listTable } from "../report/render/list.ts";
 import { renderMarkdown } from "../report/render/markdown.ts";
 import { pipeTable } from "../report/render/markdown-syntax.ts";
@@ -16,7 +16,8 @@ import { layOutTable } from "../report/render/text-table.ts";
 import { FileStore, type KeptReports } from "../state/store.ts";
 import { parseStored } from "../state/stored-file.ts";
 import { printable } from "../text/printable.ts";
-import { printJson, type ReportFormat } from "./options.ts";
+import { yamlLines } from "../text/yaml.ts";
+import { printData, type ReportFormat } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { printLines, terminalStyle } from "./terminal.ts";
 
@@ -27,6 +28,7 @@ const NONE_YET = "this node has no report yet; each shutdown and each drill leav
 const RENDERERS: Readonly<Record<ReportFormat, (report: Report) => string[]>> = {
   text: (report) => renderText(report, terminalStyle()),
   json: renderJson,
+  yaml: (report) => yamlLines(storedForm(report)),
   html: renderHtml,
   markdown: renderMarkdown,
 };
@@ -50,7 +52,7 @@ interface Shelf extends KeptReports {
 export async function report(subject: string | undefined, { output, list }: ReportOptions): Promise<void> {
   if (list) {
     if (subject !== undefined) throw new ConfigError("--list takes no id or file; leave out one of the two");
-    if (output === "html") throw new ConfigError("--list has no html form; write text, json or markdown");
+    if (output === "html") throw new ConfigError("--list has no html form; write text, json, yaml or markdown");
     return printList(await readShelf(), output);
   }
   const isKept = subject === undefined || ID.exec(subject)?.[0] === subject;
@@ -84,7 +86,7 @@ async function readShelf(): Promise<Shelf> {
 function printList({ reports, damaged, underWaySince }: Shelf, output: Exclude<ReportFormat, "html">): void {
   const entries = listEntries(reports, underWaySince);
   const faults = damaged.map(({ message }) => printable(message));
-  if (output === "json") printJson({ reports: entries, damaged: faults });
+  if (output === "json" || output === "yaml") printData(output, { reports: entries, damaged: faults });
   else if (entries.length === 0) printLines(faults.length > 0 ? [] : ["No report is kept yet."]);
   else if (output === "markdown") printLines(pipeTable(listTable(entries)));
   else printLines(layOutTable(listTable(entries), terminalStyle()));

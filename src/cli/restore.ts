@@ -10,7 +10,7 @@ import { sendCommand } from "../host/control.ts";
 import { claimNode } from "../host/node-claim.ts";
 import { budgetMs } from "../plan/budget.ts";
 import { createLog } from "./log.ts";
-import { type CommonOptions, failAsJson, printJson } from "./options.ts";
+import { type CommonOptions, failAsData, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
 import { exitWith } from "./terminal.ts";
 
@@ -22,10 +22,10 @@ class NoAnswer extends Error {}
 
 export async function restore(options: CommonOptions): Promise<never> {
   requireRoot("restore", "run it with sudo, on the node itself");
-  const { shutdownPending } = await restoreNode(options).catch(failAsJson(options, { restored: false }));
+  const { shutdownPending } = await restoreNode(options).catch(failAsData(options, { restored: false }));
 
-  if (options.output === "json") {
-    printJson({ restored: true, shutdownPending });
+  if (options.output !== "text") {
+    printData(options.output, { restored: true, shutdownPending });
   } else {
     process.stdout.write("The node is back in service: the kubelet is started, and the agent's marks are gone.\n");
     if (shutdownPending)

@@ -4,7 +4,7 @@ import { parseDurationMs } from "../base/duration.ts";
 import { ConfigError } from "./errors.ts";
 import { DEFAULT_CONFIG_FILE } from "./load.ts";
 
-const FORMAT_ADVICE = "Write text or json; report also takes html and markdown.";
+const FORMAT_ADVICE = "Write text, json or yaml; report also takes html and markdown.";
 
 export interface PoweroffFlags {
   readonly cluster?: boolean;
@@ -18,9 +18,9 @@ export interface PoweroffFlags {
 /** They are declared on the program, so they may stand before or after the command's name. */
 export function addCommonOptions(program: Command): void {
   const kubeconfig = "API credentials (default: the kubelet's; for nodes and plan --cluster, kubectl's)";
-  const output = new Option("-o, --output <format>", "text or json; for report also html or markdown")
+  const output = new Option("-o, --output <format>", "text, json or yaml; for report also html or markdown")
     .env("KSA_OUTPUT")
-    .argParser((format) => (format === "yaml" || format === "" ? "text" : format))
+    .argParser((format) => (format === "" ? "text" : format))
     .default("text");
   program
     .addOption(new Option("--config <file>", `configuration file (default: ${DEFAULT_CONFIG_FILE})`).env("KSA_CONFIG"))
@@ -32,7 +32,7 @@ export function addCommonOptions(program: Command): void {
 
 function checkFormat(program: Command, command: string): void {
   const format = program.opts<{ output: string }>().output;
-  if (["text", "json", ...(command === "report" ? ["html", "markdown"] : [])].includes(format)) return;
+  if (["text", "json", "yaml", ...(command === "report" ? ["html", "markdown"] : [])].includes(format)) return;
   // A variable that was set for another command must not keep a host up.
   if (command === "poweroff" && program.getOptionValueSource("output") === "env") return;
   throw new ConfigError(`${command} has no output format ${format}. ${FORMAT_ADVICE}`);

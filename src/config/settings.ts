@@ -13,6 +13,11 @@ export interface HostOverrides {
   readonly runtimeEndpoint: string | undefined;
 }
 
+/** Where notices go. The address is a secret, whether it stands here or in the file. */
+export type NoticeTarget = { readonly format: "slack" | "json" } & (
+  { readonly url: string; readonly urlFile?: undefined } | { readonly url?: undefined; readonly urlFile: string }
+);
+
 export interface Settings extends Policy {
   /** The kubelet's two periods, unless a priority list stands in their place. */
   readonly periods: { readonly totalMs: number; readonly criticalMs: number } | undefined;
@@ -22,6 +27,7 @@ export interface Settings extends Policy {
   readonly observeOnly: boolean;
   readonly listen: ListenAddress | false;
   readonly manageLogindLimit: boolean;
+  readonly notify: readonly NoticeTarget[];
   readonly host: HostOverrides;
 }
 
@@ -47,6 +53,8 @@ export function toSettings(file: FileSettings): Settings {
     observeOnly: file.observeOnly ?? false,
     listen: file.listen ?? { host: "127.0.0.1", port: 10263 },
     manageLogindLimit: file.manageLogindLimit ?? true,
+    hooks: [],
+    notify: [],
     host: { nodeName, kubeconfig, kubeletUnit, kubeletRootDir, runtimeEndpoint },
   };
 }

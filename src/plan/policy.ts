@@ -1,3 +1,4 @@
+import type { Hook } from "./hooks.ts";
 import type { Selector } from "./selector.ts";
 
 export const TIERS = ["workloads", "volumes", "storage", "network", "static", "etcd"] as const;
@@ -31,6 +32,7 @@ export interface Policy {
   readonly tierPeriodsMs: Readonly<Record<LaterTier, number>>;
   readonly rules: readonly Rule[];
   readonly keepTerminatedPods: boolean;
+  readonly hooks: readonly Hook[];
 }
 
 /** What placement needs to know of the node. */

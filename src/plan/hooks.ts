@@ -1,0 +1,19 @@
+/** The operator's own commands, which run on the host at fixed moments of a shutdown. */
+
+export const HOOK_MOMENTS = [
+  "before-workloads",
+  "before-storage",
+  "before-network",
+  "after-pods",
+  "after-return",
+] as const;
+export type HookMoment = (typeof HOOK_MOMENTS)[number];
+
+export interface Hook {
+  /** A DNS label that no other hook has. */
+  readonly name: string;
+  readonly when: HookMoment;
+  /** The program and its arguments, never empty. No shell reads them. */
+  readonly command: readonly string[];
+  readonly timeoutMs: number;
+}
