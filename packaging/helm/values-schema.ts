@@ -62,6 +62,8 @@ function configSchema(): Schema {
     messages: choice("original", "kubelet"),
     taints,
     taintsOnReturn: taints,
+    hooks: { type: "null" },
+    notify: { type: "null" },
     observeOnly: flag,
     listen: text("^(.*:[0-9]{1,5})?$"),
     manageLogindLimit: flag,

@@ -24,6 +24,8 @@ export interface SourceDocument {
 
 export const TEMPLATE = /\{\{|\{%|\$\{|\$\(|<%|^\$[A-Za-z_]/;
 export const TEMPLATE_PROBLEM = "this looks like an unrendered template; render the file, or write the value itself";
+/** What stands for {{ name }} without quotes, which YAML reads as a map whose key is a map. */
+export const UNQUOTED_TEMPLATE = "{{ }}";
 
 const MAX_DEPTH = 64;
 const MAX_ALIASED_NODES = 2000;
@@ -105,8 +107,7 @@ function dataReader(fail: (offset: number, path: KeyPath, problem: string) => Er
       return isRewritten ? node.source : node.value;
     }
     if (isSeq(node)) return node.items.map((item, index) => read(item, [...path, index], aliasOffset));
-    // YAML reads {{ name }} as a map whose key is a map.
-    if (node.items.some(({ key }) => isCollection(key))) return "{{ }}";
+    if (node.items.some(({ key }) => isCollection(key))) return UNQUOTED_TEMPLATE;
 
     const own = new Map<string, unknown>();
     let merged: Record<string, unknown> = {};

@@ -12,9 +12,16 @@ type Field<T> = z.ZodType<T>;
 
 /** A value read by a function, which throws a SyntaxError to refuse it. */
 export function parsed<T>(read: (value: unknown) => T): Field<T> {
+  return verbatim((value) => {
+    if (typeof value === "string" && TEMPLATE.test(value)) throw new SyntaxError(TEMPLATE_PROBLEM);
+    return read(value);
+  });
+}
+
+/** Like `parsed`, but `read` also gets text that looks like a template. */
+export function verbatim<T>(read: (value: unknown) => T): Field<T> {
   return z.unknown().transform((value, context) => {
     try {
-      if (typeof value === "string" && TEMPLATE.test(value)) throw new SyntaxError(TEMPLATE_PROBLEM);
       return read(value);
     } catch (error) {
       if (!(error instanceof SyntaxError || error instanceof KeyError)) throw error;
@@ -66,11 +73,17 @@ export function record<Shape extends z.ZodRawShape>(shape: Shape): Field<z.outpu
   });
 }
 
+type ListCheck<T> = (items: readonly T[]) => { index: number; problem: string } | undefined;
+
+export function firstRepeat<T>(identify: (item: T) => unknown, problem: string): ListCheck<T> {
+  return (items) => {
+    const index = items.map(identify).findIndex((id, at, ids) => ids.indexOf(id) < at);
+    return index < 0 ? undefined : { index, problem };
+  };
+}
+
 /** A list whose null entries count as absent. `check` sees the rest, and names a culprit by its index among them. */
-export function list<T>(
-  item: Field<T>,
-  check: (items: readonly T[]) => { index: number; problem: string } | undefined = () => undefined,
-): Field<T[]> {
+export function list<T>(item: Field<T>, check: ListCheck<T> = () => undefined): Field<T[]> {
   const schema = z.array(item.nullable());
   return parsed((value) => {
     if (!Array.isArray(value)) throw mismatch(value, "a list, with '- ' before each entry");
@@ -116,13 +129,16 @@ export const flag: Field<boolean> = parsed((value) => {
   throw mismatch(value, "true or false");
 });
 
-export const durationMs: Field<number> = parsed((value) => {
+export const durationMs = parsed((value) => readDurationMs(value, true));
+export const positiveDurationMs = parsed((value) => readDurationMs(value, false));
+
+function readDurationMs(value: unknown, mayBeZero: boolean): number {
   const written = typeof value === "string" || typeof value === "number" ? String(value).trim() : "";
   const ms = parseDurationMs(written);
   if (ms === undefined && /^\d{1,12}(\.\d{1,9})?$/.test(written)) {
     throw new SyntaxError(`${written} has no unit; write ${written}s`);
   }
   if (ms === undefined) throw mismatch(value, "a duration such as 45s, 3m or 1m30s");
-  if (ms !== 0 && (ms < 1000 || ms > MAX_PERIOD_SECONDS * 1000)) throw mismatch(value, "0s, or from 1s to 24h");
-  return ms;
-});
+  if ((ms === 0 && mayBeZero) || (ms >= 1000 && ms <= MAX_PERIOD_SECONDS * 1000)) return ms;
+  throw mismatch(value, `${mayBeZero ? "0s, or " : ""}a duration from 1s to 24h`);
+}

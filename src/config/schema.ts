@@ -9,6 +9,7 @@ import { KeyError } from "./errors.ts";
 import {
   choice,
   durationMs,
+  firstRepeat,
   flag,
   integer,
   list,
@@ -20,6 +21,8 @@ import {
   shown,
   text,
 } from "./fields.ts";
+import { hooks } from "./hooks.ts";
+import { notify } from "./notify.ts";
 
 /** YAML reads an unquoted true or 1 as something other than text; as the value of a label or taint it is text. */
 const word = parsed((value) => {
@@ -89,10 +92,7 @@ const rule = parsed((value) => {
 
 const priorityGroups = list(
   record({ priority: integer(-(2 ** 31), 2 ** 31 - 1), shutdownGracePeriodSeconds: integer(0, MAX_PERIOD_SECONDS) }),
-  (groups) => {
-    const index = groups.findIndex(({ priority }, at) => groups.findIndex((other) => other.priority === priority) < at);
-    return index < 0 ? undefined : { index, problem: "an earlier entry has the same priority; keep one" };
-  },
+  firstRepeat(({ priority }) => priority, "an earlier entry has the same priority; keep one"),
 );
 
 export interface ListenAddress {
@@ -132,6 +132,8 @@ const fileShape = {
   messages: choice(["original", "kubelet"]).optional(),
   taints: list(taintAddition, findConflict).optional(),
   taintsOnReturn: list(taintChange, findConflict).optional(),
+  hooks: hooks.optional(),
+  notify: notify.optional(),
   observeOnly: flag.optional(),
   listen: listen.optional(),
   manageLogindLimit: flag.optional(),

@@ -61,6 +61,8 @@ function shutdownKeysOf(document: SourceDocument): SourceDocument {
 
 function findNestedKey(value: unknown, path: KeyPath): KeyPath | undefined {
   if (path.length === 1 && suggestKey(String(path[0]), KUBELET_KEYS)) return undefined;
+  // A hook's command may well mention a key.
+  if (path[0] === "hooks" && path[2] === "command") return undefined;
   // A ConfigMap carries the kubelet's file as one string.
   if (typeof value === "string") {
     const key = KUBELET_KEYS.find((name) => value.includes(`${name}:`));

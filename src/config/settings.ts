@@ -2,6 +2,7 @@ import { formatDuration } from "../base/duration.ts";
 import { CRITICAL_PRIORITY, type Policy, type PriorityGroup } from "../plan/policy.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
 import { KeyError } from "./errors.ts";
+import type { NoticeTarget } from "./notify.ts";
 import type { FileSettings, ListenAddress } from "./schema.ts";
 
 /** What differs between hosts. Whatever is undefined is detected when the agent starts. */
@@ -13,10 +14,7 @@ export interface HostOverrides {
   readonly runtimeEndpoint: string | undefined;
 }
 
-/** Where notices go. The address is a secret, whether it stands here or in the file. */
-export type NoticeTarget = { readonly format: "slack" | "json" } & (
-  { readonly url: string; readonly urlFile?: undefined } | { readonly url?: undefined; readonly urlFile: string }
-);
+export type { NoticeTarget };
 
 export interface Settings extends Policy {
   /** The kubelet's two periods, unless a priority list stands in their place. */
@@ -53,8 +51,8 @@ export function toSettings(file: FileSettings): Settings {
     observeOnly: file.observeOnly ?? false,
     listen: file.listen ?? { host: "127.0.0.1", port: 10263 },
     manageLogindLimit: file.manageLogindLimit ?? true,
-    hooks: [],
-    notify: [],
+    hooks: file.hooks ?? [],
+    notify: file.notify ?? [],
     host: { nodeName, kubeconfig, kubeletUnit, kubeletRootDir, runtimeEndpoint },
   };
 }

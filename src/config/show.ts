@@ -2,9 +2,21 @@ import { formatDuration } from "../base/duration.ts";
 import { LATER_TIERS } from "../plan/policy.ts";
 import { formatSelector } from "../plan/selector.ts";
 import { formatTaint } from "../plan/taints.ts";
+import { ADDRESS_PLACEHOLDER } from "./notify.ts";
 import type { Settings } from "./settings.ts";
 
-/** The settings under the file's own keys. Read again, the result gives the same settings. Null stands for "detect". */
+/** The file's form without its secrets, for people to see. */
+export function toShownForm(settings: Settings): Record<string, unknown> {
+  const notify = settings.notify.map((target) =>
+    target.url === undefined ? target : { ...target, url: ADDRESS_PLACEHOLDER },
+  );
+  return toFileForm({ ...settings, notify });
+}
+
+/**
+ * The settings under the file's own keys. Read again, the result gives the same settings. Null stands for "detect".
+ * It holds the notices' addresses, so only root may see it.
+ */
 export function toFileForm(settings: Settings): Record<string, unknown> {
   const { periods, listen, host } = settings;
   return {
@@ -24,6 +36,8 @@ export function toFileForm(settings: Settings): Record<string, unknown> {
     messages: settings.messages,
     taints: settings.taints.map(formatTaint),
     taintsOnReturn: settings.taintsOnReturn.map(formatTaint),
+    hooks: settings.hooks.map(({ timeoutMs, ...hook }) => ({ ...hook, timeout: formatDuration(timeoutMs) })),
+    notify: settings.notify,
     observeOnly: settings.observeOnly,
     listen: listen ? `${listen.host.includes(":") ? `[${listen.host}]` : listen.host}:${listen.port}` : "",
     manageLogindLimit: settings.manageLogindLimit,

@@ -55,6 +55,8 @@ const DEFAULTS = {
   messages: "original",
   taints: [],
   taintsOnReturn: [],
+  hooks: [],
+  notify: [],
   observeOnly: false,
   listen: "127.0.0.1:10263",
   manageLogindLimit: true,
