@@ -1,12 +1,14 @@
 import { once } from "node:events";
 import { childAbort } from "../base/abort.ts";
-import { endsWithin } from "../base/clock.ts";
+import { endsBy, endsWithin } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { describeError, warnOf } from "../base/errors.ts";
 import { keepTrying } from "../base/retry.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Report, Trigger } from "../model/report.ts";
 import type { AgentStatus } from "../model/status.ts";
+import type { Watcher } from "../model/watcher.ts";
+import { RELEASE_MS } from "../shutdown/bounds.ts";
 import { modeOf } from "../shutdown/mode.ts";
 import { inheritedRecord, newRecord } from "../shutdown/present-record.ts";
 import { RecordKeeper } from "../shutdown/record.ts";
@@ -23,11 +25,14 @@ const CHECK_INTERVAL_MS = 15_000;
 const RETRY_INTERVAL_MS = 1000;
 const RELEASE_RETRY_MS = 250;
 const LAST_RETURN_CAP_MS = 10_000;
+/** The longest that the notice of a shutdown's end holds the host up. */
+const END_NOTICE_CAP_MS = 2000;
 
 /** The agent's life: in service until the host shuts down, then the sequence, then back if the host stays up. */
 export class Agent {
   readonly #ports: Ports;
   readonly #onStatus: (status: AgentStatus) => void;
+  readonly #watcher: Watcher | undefined;
   readonly #arming: Arming;
   readonly #keeper: RecordKeeper;
   readonly #carryOver: CarryOver;
@@ -37,9 +42,10 @@ export class Agent {
   #toldOfStuckReturn = false;
 
   /** The first call of `onStatus` also means that the kubelet may start. */
-  constructor(ports: Ports, onStatus: (status: AgentStatus) => void) {
+  constructor(ports: Ports, onStatus: (status: AgentStatus) => void, watcher?: Watcher) {
     this.#ports = ports;
     this.#onStatus = onStatus;
+    this.#watcher = watcher;
     this.#arming = new Arming(ports);
     this.#keeper = new RecordKeeper(ports);
     this.#carryOver = { keeper: this.#keeper, preStops: new Map() };
@@ -179,6 +185,7 @@ export class Agent {
     this.#noteAnnouncement(undefined);
     const { returned } = await this.#returns.begin(until);
     void returned.then((complete) => complete && this.#toldOfStuckReturn && this.#tellStatus());
+    void returned.then((complete) => complete && this.#watcher?.returned());
     while (!until.aborted) {
       await this.#arm(until);
       await this.#ports.clock.sleep(this.isArmed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
@@ -259,7 +266,7 @@ export class Agent {
 
   /** Returns no report if an earlier process has done it all. */
   async #stopNode(trigger: Trigger, startMs: number, cancelled: AbortSignal): Promise<Report | undefined> {
-    const { log, settings } = this.#ports;
+    const { clock, log, settings } = this.#ports;
     const inherited =
       this.#state.kind === "starting" ? await inheritedRecord(this.#ports, this.#keeper.ofThisBoot) : undefined;
     this.#state = inherited?.released ? { kind: "done", report: undefined } : { kind: "between" };
@@ -271,7 +278,10 @@ export class Agent {
     log.info({ trigger: record.trigger, window }, "The host is shutting down");
     this.#state = { kind: "stopping", record, mode };
     this.#tellStatus();
+    this.#watcher?.begun(record);
     const report = await runShutdown(this.#ports, this.#carryOver, { record, mode, cancelled });
+    const toldByMs = Math.min(clock.nowMs() + END_NOTICE_CAP_MS, record.deadlineMs - RELEASE_MS);
+    if (this.#watcher) await endsBy(clock, toldByMs, this.#watcher.ended(report), cancelled);
     this.#state = cancelled.aborted ? { kind: "between" } : { kind: "done", report };
     const { outcome, durationMs, problems } = report;
     const fields = { outcome, took: formatDuration(durationMs), problems: problems.length };

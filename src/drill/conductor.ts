@@ -7,6 +7,7 @@ import { ConfigError } from "../config/errors.ts";
 import type { Disruptions, Ports } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import { countPods, reportId } from "../model/summary.ts";
+import type { Watcher } from "../model/watcher.ts";
 import { type DrillOrder, narrowPlan, selectedBy } from "../plan/drill.ts";
 import { planShutdown } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
@@ -36,6 +37,7 @@ export interface DrillVenue {
   /** Those that are kept, for the suggested budget. */
   reports?(): Promise<readonly Report[]>;
   onReport(): void;
+  readonly watcher?: Watcher;
 }
 
 /** Sees a drill through, from its guards to its verdict, whether or not anyone is still listening. */
@@ -130,6 +132,7 @@ export class DrillConductor {
     const onStep = (step: DrillStep): void => {
       if (step.kind === "record" && step.record.drill && this.#startedAt === undefined) {
         this.#startedAt = step.record.startedAt;
+        this.#venue.watcher?.begun(step.record);
         tell({ kind: "begun", id: reportId(step.record), preview });
       }
       if (isProgress(step)) tell(step);
@@ -140,6 +143,7 @@ export class DrillConductor {
 
     if (!drill.wasDisplaced) tell({ kind: "return" });
     const report = drill.wasDisplaced ? ended.report : await this.#withReturn(ended.report, order, ended.returned);
+    void this.#venue.watcher?.ended(report);
     await this.#conclude(report);
     const { settings, site } = ports;
     const reports = await this.#keptReports();
