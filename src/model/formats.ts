@@ -1,6 +1,7 @@
 /** The stored formats. A change that older files would not pass needs a new version, and a migration from each older one. */
 import * as z from "zod";
 import { GUARD_IDS } from "../plan/drill.ts";
+import { HOOK_MOMENTS } from "../plan/hooks.ts";
 import { NODE_STEPS } from "../plan/node-steps.ts";
 import { IN_TREE_DISKS, type Pod } from "../plan/pod.ts";
 import { TIERS } from "../plan/policy.ts";
@@ -10,6 +11,8 @@ import type { PodEnd } from "./pod-end.ts";
 import {
   API_RESULTS,
   type Declaration,
+  HOOK_RESULTS,
+  type HookReport,
   PRE_STOP_RESULTS,
   OUTCOMES,
   POD_RESULTS,
@@ -139,6 +142,19 @@ const declaration: z.ZodType<Declaration> = z.object({
   reason: z.string().optional(),
 });
 
+const times = { startMs: z.number().optional(), endMs: z.number().optional() };
+
+const hookReport: z.ZodType<HookReport> = z.object({
+  name: z.string(),
+  when: z.enum(HOOK_MOMENTS),
+  result: z.enum(HOOK_RESULTS),
+  timeoutMs: z.number(),
+  ...times,
+  exitCode: z.number().optional(),
+  signal: z.string().optional(),
+  output: z.string().optional(),
+});
+
 export const shutdownFile = z.object({
   bootId: z.string(),
   trigger: z.enum(TRIGGERS),
@@ -158,6 +174,8 @@ export const shutdownFile = z.object({
   cutOff: z.array(cutOffPod).optional(),
   /** taintsOnReturn have had their turn. */
   returnTainted: z.boolean().optional(),
+  /** The after-return hooks that have been begun. */
+  returnHooks: z.array(hookReport).optional(),
   drill: drillOrder.optional(),
   declared: declaration.optional(),
   declarationFaults: z.array(z.string()).readonly().optional(),
@@ -166,8 +184,6 @@ export const shutdownFile = z.object({
     .object({ keepsPods: z.boolean(), mustDetach: z.array(z.string()).readonly(), lagMs: z.number().optional() })
     .optional(),
 });
-
-const times = { startMs: z.number().optional(), endMs: z.number().optional() };
 
 const podReport: z.ZodType<PodReport> = z.object({
   ...podRef,
@@ -240,6 +256,7 @@ export const reportFile: z.ZodType<Report> = z.object({
   drill: drillOrder.extend({ returnMs: z.number().optional() }).optional(),
   declared: declaration.optional(),
   waits: z.array(waitReport).optional(),
+  hooks: z.array(hookReport).optional(),
 });
 
 /** One line of the journal. Of two about the same thing, the later holds. */
@@ -266,6 +283,7 @@ export const journalEntry = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("volume"), report: volumeReport }),
   z.object({ kind: z.literal("stage"), report: stageReport }),
   z.object({ kind: z.literal("wait"), report: waitReport }),
+  z.object({ kind: z.literal("host-hook"), report: hookReport }),
   z.object({ kind: z.literal("problem"), problem }),
 ]);
 

@@ -1,4 +1,5 @@
 import type { DrillOrder } from "../plan/drill.ts";
+import type { HookMoment } from "../plan/hooks.ts";
 import type { NodeStep } from "../plan/node-steps.ts";
 import type { PodRef } from "../plan/pod.ts";
 import type { Tier } from "../plan/policy.ts";
@@ -97,6 +98,29 @@ export interface WaitReport {
   readonly peers: readonly { readonly node: string; readonly step: NodeStep }[];
 }
 
+/**
+ * "waiting" and "running" are where a hook stood when the shutdown ended without it. "skipped": its time had passed
+ * before its turn came. "interrupted": it was cut off, or how it ended is not known.
+ */
+export const HOOK_RESULTS = ["waiting", "running", "ok", "failed", "timeout", "skipped", "interrupted"] as const;
+export type HookResult = (typeof HOOK_RESULTS)[number];
+
+/** One of the operator's hooks. A pod's preStop hook is in its ContainerReport. */
+export interface HookReport {
+  readonly name: string;
+  readonly when: HookMoment;
+  readonly result: HookResult;
+  /** The time that it had, which a short shutdown makes less than the configured one. */
+  readonly timeoutMs: number;
+  readonly startMs?: number | undefined;
+  readonly endMs?: number | undefined;
+  readonly exitCode?: number | undefined;
+  /** What killed it, as "SIGSEGV", if that was not the agent. */
+  readonly signal?: string | undefined;
+  /** The end of its standard output and error, or why it could not be started. It may hold anything. */
+  readonly output?: string | undefined;
+}
+
 export interface Problem {
   readonly step: string;
   readonly pod?: string | undefined;
@@ -129,4 +153,6 @@ export interface Report {
   readonly declared?: Declaration | undefined;
   /** Absent if it waited for no other node. */
   readonly waits?: readonly WaitReport[] | undefined;
+  /** Absent if there were none. Those of the return are added after it. */
+  readonly hooks?: readonly HookReport[] | undefined;
 }

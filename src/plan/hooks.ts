@@ -9,6 +9,9 @@ export const HOOK_MOMENTS = [
 ] as const;
 export type HookMoment = (typeof HOOK_MOMENTS)[number];
 
+/** Where a hook's program is looked for. */
+export const HOOK_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin";
+
 export interface Hook {
   /** A DNS label that no other hook has. */
   readonly name: string;
