@@ -39,7 +39,7 @@ export class Agent {
   readonly #host: ShutdownSignal;
   readonly #returns: Returns;
   #state: AgentState = { kind: "starting" };
-  #toldOfStuckReturn = false;
+  #toldInMidReturn = false;
 
   /** The first call of `onStatus` also means that the kubelet may start. */
   constructor(ports: Ports, onStatus: (status: AgentStatus) => void, watcher?: Watcher) {
@@ -184,8 +184,8 @@ export class Agent {
     this.#state = { kind: "between" };
     this.#noteAnnouncement(undefined);
     const { returned } = await this.#returns.begin(until);
-    void returned.then((complete) => complete && this.#toldOfStuckReturn && this.#tellStatus());
     void returned.then((complete) => complete && this.#watcher?.returned());
+    void returned.then((complete) => complete && this.#toldInMidReturn && this.#tellStatus());
     while (!until.aborted) {
       await this.#arm(until);
       await this.#ports.clock.sleep(this.isArmed ? CHECK_INTERVAL_MS : RETRY_INTERVAL_MS, until);
@@ -298,7 +298,7 @@ export class Agent {
   #tellStatus(): void {
     const status = statusOf(this.#state, this.#ports.settings, this.#returns.stuck);
     if (!status) return;
-    this.#toldOfStuckReturn = "stuckReturn" in status;
+    this.#toldInMidReturn = "stuckReturn" in status || !this.isReturned;
     this.#onStatus(status);
   }
 

@@ -1,43 +1,54 @@
-import { systemClock as clock } from "../base/clock.ts";
-import { ConfigError } from "../config/errors.ts";
-import { connect, failToList } from "../fleet/connect.ts";
+import { systemClock as clock, resultWithin } from "../base/clock.ts";
+import { connect, type Connection } from "../fleet/connect.ts";
 import { clearDeadReplicas, findDeadReplicas } from "../fleet/dead-replicas.ts";
 import { isAwaitedBack, judgeNode } from "../fleet/judge.ts";
-import { findLeases } from "../fleet/leases.ts";
 import type { NodeFacts } from "../fleet/node-facts.ts";
 import { type FleetView, renderFleet } from "../fleet/render.ts";
 import { repairTaints } from "../fleet/repair.ts";
-import type { KubectlContext } from "../kube/kubectl-config.ts";
-import { printable } from "../text/printable.ts";
-import { type CommonOptions, printData } from "./options.ts";
+import { awaitService, survey, type Survey } from "../fleet/survey.ts";
+import { areAllInService, countNodes } from "../fleet/tally.ts";
+import { seconds } from "../text/words.ts";
+import { type CommonOptions, failAsData, printData } from "./options.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
+
+/** What the result may take once a wait is over. */
+const AFTER_WAIT_MS = 5000;
 
 export interface NodesOptions extends CommonOptions {
   readonly context?: string;
   readonly repair?: boolean;
+  readonly strict?: boolean;
+  /** In milliseconds. */
+  readonly wait?: number;
 }
 
 export async function nodes(options: NodesOptions): Promise<never> {
-  const { context, cluster } = await connect(options, process.env, clock);
-  const listed = await cluster.list().catch(failToList("nodes", context));
   // An empty flag, as from a script's unset variable, must not widen a repair to every node.
   const name = process.env["KSA_NODE_NAME"] === "" ? options.nodeName || undefined : options.nodeName;
-  const chosen = name === undefined ? listed : [nodeNamed(name, listed, context)];
-  const { leases, leasesUnlisted } = await findLeases(cluster, chosen);
+  const surveying = surveyAsAsked(options, name);
+  const { connection, listed, chosen, leases, leasesUnlisted } = await (options.strict
+    ? surveying.catch(failAsData(options, { allInService: false }))
+    : surveying);
+  const { context, cluster } = connection;
   const isAwaited = (node: NodeFacts): boolean => name === undefined && isAwaitedBack(node, leases.get(node.name));
   const { repair, after } = options.repair
     ? await repairTaints(cluster, listed, clock, chosen, isAwaited)
     : { repair: null, after: chosen };
 
-  const { found, unlisted } = await findDeadReplicas(cluster, after);
+  const finding = findDeadReplicas(cluster, after);
+  const inTime = await (options.wait === undefined ? finding : resultWithin(clock, AFTER_WAIT_MS, finding));
+  const { found, unlisted } = inTime ?? { found: new Map<string, never>(), unlisted: "the API did not answer in time" };
   const { pods, left } = options.repair ? await clearDeadReplicas(cluster, found) : { pods: [], left: found };
 
   const nowMs = clock.wallTime().getTime();
+  const judged = after.map((node) =>
+    judgeNode(node, nowMs, { terminating: left.get(node.name), lease: leases.get(node.name), context: context.name }),
+  );
   const view: FleetView = {
     context: context.name,
-    nodes: after.map((node) =>
-      judgeNode(node, nowMs, { terminating: left.get(node.name), lease: leases.get(node.name), context: context.name }),
-    ),
+    nodes: judged,
+    counts: countNodes(judged),
+    allInService: areAllInService(judged),
     repair: repair && { ...repair, pods },
     podsUnlisted: unlisted,
     leasesUnlisted,
@@ -45,14 +56,21 @@ export async function nodes(options: NodesOptions): Promise<never> {
   if (options.output !== "text") printData(options.output, view);
   else printLines(renderFleet(view, nowMs, terminalStyle()));
   if (repair?.refused) throw new Error(`--repair is refused: ${repair.refused}`);
-  const hasFailed = pods.some(({ result }) => result === "failed");
-  return exitWith(hasFailed || view.nodes.some(({ problems }) => problems.length > 0) ? 1 : 0);
+  const hasFailed = [...(repair?.nodes ?? []), ...pods].some(({ result }) => result === "failed");
+  const isWell = options.strict ? view.allInService : view.counts.withProblems === 0;
+  return exitWith(isWell && !hasFailed ? 0 : 1);
 }
 
-function nodeNamed(name: string, listed: readonly NodeFacts[], context: KubectlContext): NodeFacts {
-  const node = listed.find((candidate) => candidate.name === name);
-  if (node) return node;
-  throw new ConfigError(
-    printable(`--node-name or KSA_NODE_NAME: ${context.name} has no node "${name}"; without it, all are listed`),
-  );
+function surveyAsAsked(options: NodesOptions, name: string | undefined): Promise<Survey> {
+  const { wait, strict = false, repair = false } = options;
+  let connection: Connection | undefined;
+  // The login may be down along with the cluster, so it is waited for too.
+  const look = async (): Promise<Survey> =>
+    survey((connection ??= await connect(options, process.env, clock)), { name, strict, narrow: !repair });
+  if (wait === undefined) return look();
+  const untilMs = clock.nowMs() + wait;
+  return awaitService(look, wait, clock, (awaited) => {
+    const left = seconds(Math.ceil((untilMs - clock.nowMs()) / 1000) * 1000);
+    printLines([`Waiting up to ${left} for ${awaited}`], process.stderr);
+  });
 }

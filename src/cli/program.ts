@@ -172,11 +172,19 @@ function addNodes(program: Command): void {
       "--repair",
       "on a node that is down, add the NoExecute taint that it lacks, which evicts its pods, and clear dead replicas",
     )
+    .option("--strict", "exit 1 unless every node is up, armed and back in service")
+    .addOption(
+      new Option("--wait <duration>", "wait up to this long for what --strict asks, also while the API is away")
+        .argParser(durationOption)
+        .implies({ strict: true })
+        .conflicts("repair"),
+    )
     .addHelpText(
       "after",
       examples(
         [`${NAME} nodes`, "with the kubeconfig that kubectl uses"],
         [`${NAME} nodes --context production -o json`],
+        [`${NAME} nodes --wait 15m`, "after a power cut: exits 0 once all are back"],
         [`${NAME} nodes --repair --node-name node-3`, "that node only"],
       ),
     )

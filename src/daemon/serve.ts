@@ -50,7 +50,10 @@ export async function serve(service: Service): Promise<void> {
   let last: AgentStatus | undefined;
   let onNextStatus = (): void => undefined;
   const tell = (told: AgentStatus): void => {
-    const status = told.kind === "armed" ? { ...told, configFault: configuration.fault?.message } : told;
+    const status =
+      told.kind === "armed"
+        ? { ...told, configFault: configuration.fault?.message, isReturning: !agent.isReturned }
+        : told;
     const { stuckReturn } = troublesOf(status);
     setStatus(status);
     onNextStatus();

@@ -13,6 +13,8 @@ export interface PastRun {
   /** A report's outcome. A newer agent may know more of them. */
   readonly outcome: string;
   readonly at: string;
+  /** The boot in which it happened. Agents of 0.2.0 do not say. */
+  readonly bootId?: string | undefined;
 }
 
 export interface PublishedStatus {
@@ -25,6 +27,8 @@ export interface PublishedStatus {
   /** The step, the API's answer and the fix. */
   readonly stuckReturn?: string | undefined;
   readonly configFault?: string | undefined;
+  /** Something is left to do of the return from the last shutdown or drill. */
+  readonly returning?: true | undefined;
   readonly writtenAt: string;
   readonly lastShutdown?: PastRun | undefined;
   readonly lastDrill?: PastRun | undefined;
@@ -48,6 +52,7 @@ export function parseStatus(text: string): PublishedStatus | undefined {
     problem: textOf(fields["problem"])?.slice(0, LONGEST_PROBLEM),
     stuckReturn: textOf(fields["stuckReturn"])?.slice(0, LONGEST_TROUBLE),
     configFault: textOf(fields["configFault"])?.slice(0, LONGEST_TROUBLE),
+    returning: fields["returning"] === true || undefined,
     writtenAt,
     lastShutdown: pastRunOf(fields["lastShutdown"]),
     lastDrill: pastRunOf(fields["lastDrill"]),
@@ -56,7 +61,7 @@ export function parseStatus(text: string): PublishedStatus | undefined {
 
 function pastRunOf(value: unknown): PastRun | undefined {
   const [outcome, at] = [wordOf(fieldsOf(value)["outcome"]), timeOf(fieldsOf(value)["at"])];
-  return outcome && at ? { outcome, at } : undefined;
+  return outcome && at ? { outcome, at, bootId: wordOf(fieldsOf(value)["bootId"]) } : undefined;
 }
 
 function wordOf(value: unknown): string | undefined {

@@ -29,8 +29,18 @@ export class ClusterNodes {
     this.#clock = clock;
   }
 
-  list(): Promise<NodeFacts[]> {
-    return this.listAll("/api/v1/nodes", (node) => [readNodeFacts(node)]);
+  /** With a name, at most that one. It is listed too, so that one right is enough. */
+  list(name?: string): Promise<NodeFacts[]> {
+    return this.listAll("/api/v1/nodes", (node) => [readNodeFacts(node)], onlyNamed(name));
+  }
+
+  /** Every node's, or the named one's. Their ages are by the API server's clock, whatever this machine's says. */
+  async allLeases(name?: string): Promise<PeerLease[]> {
+    const request = { method: "GET", path: LEASES_PATH, query: { limit: "1" }, timeoutMs: SILENCE_MS } as const;
+    const probe = await this.#whileBusy(() => this.#api.stream({ ...request, signal: childAbort().signal }));
+    const told = Date.parse(textOf(fieldsOf(probe.resume(), "headers")["date"]) ?? "");
+    const nowMs = told || this.#clock.wallTime().getTime();
+    return this.listAll(LEASES_PATH, (lease) => [readLease(lease, nowMs)], onlyNamed(name));
   }
 
   /** Those of the nodes whose agent has said a step. */
@@ -82,12 +92,18 @@ export class ClusterNodes {
   }
 
   #request(request: Omit<ApiRequest, "signal">): Promise<unknown> {
+    return this.#whileBusy(() => this.#api.request({ ...request, signal: childAbort().signal, timeoutMs: SILENCE_MS }));
+  }
+
+  #whileBusy<T>(attempt: () => Promise<T>): Promise<T> {
     const pauseMs = (retries: number, error: unknown): number =>
       Math.min((error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS), LONGEST_PAUSE_MS);
-    return retry(this.#clock, { ...againAfter(BUSY_CODES, BUSY_RETRIES), pauseMs }, () =>
-      this.#api.request({ ...request, signal: childAbort().signal, timeoutMs: SILENCE_MS }),
-    );
+    return retry(this.#clock, { ...againAfter(BUSY_CODES, BUSY_RETRIES), pauseMs }, attempt);
   }
+}
+
+function onlyNamed(name: string | undefined): Record<string, string> {
+  return name === undefined ? {} : { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` };
 }
 
 function pathOf(name: string): string {

@@ -25,7 +25,10 @@ export async function connect(choice: KubeconfigChoice, env: NodeJS.ProcessEnv, 
 }
 
 /** For `catch`. */
-export function failToList(kind: "nodes" | "pods", { name, server }: KubectlContext): (error: unknown) => never {
+export function failToList(
+  kind: "nodes" | "pods" | "leases",
+  { name, server }: KubectlContext,
+): (error: unknown) => never {
   const adviceByCode = new Map([
     [401, "log in again, as you would for kubectl"],
     [403, `use credentials that may list ${kind}; a kubelet's may not`],

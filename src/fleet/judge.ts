@@ -3,9 +3,10 @@ import { isStanding } from "../plan/node-steps.ts";
 import { podName, type PodRef } from "../plan/pod.ts";
 import type { Taint } from "../plan/taints.ts";
 import { HEARTBEAT_MS, type PastRun, type PublishedStatus } from "./annotation.ts";
-import type { NodeFacts } from "./node-facts.ts";
+import { type NodeFacts, statusOf } from "./node-facts.ts";
 import { type OutOfService, outOfServiceCommands } from "./out-of-service.ts";
 import type { ProblemId } from "./problems.ts";
+import { hasLapsed, whyNotInService } from "./service.ts";
 
 const OVERDUE_MS = 1.5 * HEARTBEAT_MS;
 /** The controller looks every 5 s, and taints one node of a zone every 10 s. */
@@ -36,6 +37,16 @@ export interface NodeView {
   readonly terminatingPods: readonly string[];
   /** Null unless the node is unreachable or has that taint. */
   readonly outOfService: OutOfService | null;
+  /** Ready, and not known to have gone silent. */
+  readonly up: boolean;
+  /** Up, armed, and with nothing left of a shutdown or drill. */
+  readonly inService: boolean;
+  readonly whyNotInService: string | null;
+  readonly cordon: NonNullable<NodeFacts["cordon"]> | null;
+  /** As the kubelet last told it. */
+  readonly bootId: string | null;
+  /** The boot in which the agent wrote its status. */
+  readonly statusBootId: string | null;
 }
 
 /** What is known beside the Node object. */
@@ -55,12 +66,12 @@ interface AgentVerdict {
 export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surroundings = {}): NodeView {
   const { terminating = [], lease, context } = surroundings;
   const isAwaited = isAwaitedBack(node, lease);
-  const status = typeof node.published === "object" ? node.published : undefined;
+  const status = statusOf(node);
   const { agent, problem, note } = judgeAgent(node, status, nowMs);
   const last = status?.lastShutdown;
   const isRecent = status?.state === "armed" && Math.abs(nowMs - Date.parse(status.writtenAt)) <= OVERDUE_MS;
   const { stuckReturn = null, configFault = null } = isRecent ? status : {};
-  const problems: (ProblemId | false | undefined)[] = [
+  const flags: (ProblemId | false | undefined)[] = [
     node.ready === "Unknown" && !node.hasShutdownMark && "down-without-notice",
     isAwaited && "not-back",
     !isAwaited && overdueTaint(node, nowMs) && "taint-missing",
@@ -70,6 +81,8 @@ export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surround
     configFault !== null && "config-wrong",
     problem,
   ];
+  const problems = flags.filter((id) => typeof id === "string");
+  const absence = whyNotInService(node, problems, lease);
   return {
     name: node.name,
     ready: node.ready ?? null,
@@ -78,7 +91,7 @@ export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surround
     writtenAt: status?.writtenAt ?? null,
     lastShutdown: last ?? null,
     lastDrill: status?.lastDrill ?? null,
-    problems: problems.filter((id) => typeof id === "string"),
+    problems,
     note: note ?? null,
     stuckReturn,
     configFault,
@@ -88,6 +101,12 @@ export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surround
       node.isOutOfService || (node.ready === "Unknown" && node.isLinuxHost)
         ? outOfServiceCommands(node.name, node.isOutOfService, context)
         : null,
+    up: node.ready === "True" && !hasLapsed(lease),
+    inService: absence === undefined,
+    whyNotInService: absence ?? null,
+    cordon: node.cordon ?? null,
+    bootId: node.bootId ?? null,
+    statusBootId: status?.bootId ?? null,
   };
 }
 
@@ -107,9 +126,9 @@ function isOff(node: NodeFacts): boolean {
 }
 
 /** The shutdown that cordoned it is in its status, which happens only after the boot. */
-function hasReportedShutdown({ published, cordonedAtMs = NaN }: NodeFacts): boolean {
-  const last = typeof published === "object" ? published.lastShutdown : undefined;
-  return last !== undefined && Math.abs(cordonedAtMs - Date.parse(last.at)) < CORDON_ALLOWANCE_MS;
+function hasReportedShutdown(node: NodeFacts): boolean {
+  const last = statusOf(node)?.lastShutdown;
+  return last !== undefined && Math.abs((node.cordonedAtMs ?? NaN) - Date.parse(last.at)) < CORDON_ALLOWANCE_MS;
 }
 
 function judgeAgent(node: NodeFacts, status: PublishedStatus | undefined, nowMs: number): AgentVerdict {

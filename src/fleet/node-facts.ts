@@ -1,6 +1,6 @@
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { conditionOf } from "../kube/conditions.ts";
-import { CORDON_ANNOTATION, SHUTTING_DOWN, taintsOf } from "../kube/node-patches.ts";
+import { CORDON_ANNOTATION, hasOwnCordon, SHUTTING_DOWN, TAINTS_ANNOTATION, taintsOf } from "../kube/node-patches.ts";
 import { concerns, NOT_READY_TAINT, type Taint, UNREACHABLE_TAINT } from "../plan/taints.ts";
 import { parseStatus, type PublishedStatus, STATUS_ANNOTATION } from "./annotation.ts";
 import { OUT_OF_SERVICE_KEY } from "./out-of-service.ts";
@@ -17,6 +17,9 @@ export interface NodeFacts {
   readonly hasShutdownMark: boolean;
   /** When the agent cordoned it, if that cordon is still there. */
   readonly cordonedAtMs: number | undefined;
+  /** Whose cordon keeps pods away, if any does. */
+  readonly cordon: "agent" | "other" | undefined;
+  readonly hasAgentTaints: boolean;
   readonly isOutOfService: boolean;
   /** The NoExecute taint that its readiness calls for, if it lacks that. */
   readonly lackedTaint: Taint | undefined;
@@ -24,6 +27,10 @@ export interface NodeFacts {
   readonly isLinuxHost: boolean;
   /** The controller counts it when it asks whether the whole cluster is down. */
   readonly countsForOutage: boolean;
+}
+
+export function statusOf({ published }: NodeFacts): PublishedStatus | undefined {
+  return typeof published === "object" ? published : undefined;
 }
 
 export function readNodeFacts(node: unknown): NodeFacts {
@@ -43,6 +50,8 @@ export function readNodeFacts(node: unknown): NodeFacts {
     published: annotation === undefined ? undefined : (parseStatus(annotation) ?? "unreadable"),
     hasShutdownMark: CORDON_ANNOTATION in annotations || conditionOf(node, SHUTTING_DOWN.type)?.["status"] === "True",
     cordonedAtMs: Date.parse(textOf(annotations[CORDON_ANNOTATION]) ?? "") || undefined,
+    cordon: fieldsOf(node, "spec")["unschedulable"] !== true ? undefined : hasOwnCordon(node) ? "agent" : "other",
+    hasAgentTaints: TAINTS_ANNOTATION in annotations,
     isOutOfService: taintsOf(node).some(({ key }) => key === OUT_OF_SERVICE_KEY),
     lackedTaint: dueTaint && !taintsOf(node).some((taint) => concerns(dueTaint, taint)) ? dueTaint : undefined,
     isLinuxHost: system.toLowerCase() === "linux" && !isVirtual,

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { childAbort } from "../base/abort.ts";
 import { type Clock, endsWithin } from "../base/clock.ts";
-import { describeError, warnOf } from "../base/errors.ts";
+import { describeError, Refusal, warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { backoffMs } from "../base/retry.ts";
 import { type Api, statusCodeOf } from "../kube/client.ts";
@@ -25,12 +25,13 @@ const FIRST_GAP_MS = 2000;
 const LONGEST_GAP_MS = 600_000;
 const QUIET_MS = 2 * LONGEST_GAP_MS;
 const FIRST_RETRY_MS = 1000;
-const LONGEST_RETRY_MS = 300_000;
+/** Someone may be waiting for the status when an API that was away is back. A refusal tends to last. */
+const LONGEST_RETRY_MS = { away: 30_000, refused: 300_000 };
 /** A few are normal at boot: the API may come up, and the kubelet register the node, only after the agent has started. */
 const QUIET_FAILURES = 6;
 const CLOSE_CAP_MS = 1000;
 
-type News = Pick<PublishedStatus, "state" | "problem" | "stuckReturn" | "configFault" | "lastShutdown" | "lastDrill">;
+type News = Omit<PublishedStatus, "version" | "bootId" | "writtenAt">;
 
 export interface Publishing {
   readonly api: Api;
@@ -69,14 +70,18 @@ export class StatusPublisher {
 
   statusChanged(status: AgentStatus): void {
     const before = this.#news();
-    if (status.kind === "armed") this.#state = { state: "armed", ...troublesToTell(status) };
+    if (status.kind === "armed")
+      this.#state = { state: "armed", ...troublesToTell(status), ...(status.isReturning && { returning: true }) };
     else if (status.kind === "unarmed")
       this.#state = { state: "unarmed", problem: status.problem.slice(0, LONGEST_PROBLEM) };
     else this.#state = undefined;
     this.#wasInService ||= status.kind === "armed";
+    // This is waited for, and cannot flap, so it sits out no gap.
+    const isAwaited = before?.returning !== this.#state?.returning;
+    if (isAwaited) this.#notBeforeMs = -Infinity;
     // A problem whose wording keeps changing must not keep putting its write off.
     const isOnItsWay = before?.state === this.#state?.state && !isDeepStrictEqual(before, this.#published);
-    if (!isOnItsWay) this.#reconsider(before);
+    if (isAwaited || !isOnItsWay) this.#reconsider(before);
   }
 
   historyChanged({ lastShutdown, lastDrill }: History): void {
@@ -130,7 +135,8 @@ export class StatusPublisher {
     } catch (error) {
       if (signal.aborted) return;
       if (this.#failures === QUIET_FAILURES) warnOf(log, "The node's status is not published; still trying")(error);
-      this.#notBeforeMs = clock.nowMs() + backoffMs(this.#failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+      const longestMs = LONGEST_RETRY_MS[error instanceof Refusal ? "refused" : "away"];
+      this.#notBeforeMs = clock.nowMs() + backoffMs(this.#failures++, FIRST_RETRY_MS, longestMs);
       return;
     }
     const nowMs = clock.nowMs();
@@ -178,5 +184,5 @@ function troublesToTell({ stuckReturn: stuck, configFault }: Troubles): Pick<New
 }
 
 function pastRunOf(report: Report | undefined): PastRun | undefined {
-  return report && { outcome: report.outcome, at: report.startedAt };
+  return report && { outcome: report.outcome, at: report.startedAt, bootId: report.bootId };
 }

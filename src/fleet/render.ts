@@ -8,6 +8,7 @@ import { type NodeView, STILL_CORDONED } from "./judge.ts";
 import { DANGER } from "./out-of-service.ts";
 import { type ProblemId, PROBLEMS } from "./problems.ts";
 import type { Repair } from "./repair.ts";
+import { type Counts, describeAbsences, describeCounts } from "./tally.ts";
 
 const COLUMNS = ["NODE", "READY", "AGENT", "VERSION", "SHUTDOWN", "DRILL", "NOTES"];
 const OUTCOME_TONES = new Map<string, Tone>([
@@ -39,6 +40,9 @@ const AGE_UNITS = [
 export interface FleetView {
   readonly context: string;
   readonly nodes: readonly NodeView[];
+  readonly counts: Counts;
+  /** What `--strict` asks. */
+  readonly allInService: boolean;
   readonly repair: (Repair & { readonly pods: readonly PodRepair[] }) | null;
   /** Why the pods of nodes that are off were not looked at. */
   readonly podsUnlisted: string | null;
@@ -61,19 +65,25 @@ export function renderFleet(
     ...cordonedLines(nodes, style),
     ...terminatingLines(nodes, style),
     ...outOfServiceLines(nodes, style),
+    ...absenceLines(nodes, style),
     ...unchecked("Terminating pods", podsUnlisted),
-    ...unchecked("a cluster shutdown", leasesUnlisted),
+    ...unchecked("a cluster shutdown or a silent kubelet", leasesUnlisted),
     ...(repair ? repairLines(repair, style) : []),
     "",
-    ...wrap(summary(context, nodes), style.columns),
+    describeCounts(context, nodes),
   ];
 }
 
 function rowOf(
-  { name, ready, agent, version, lastShutdown, lastDrill, problems, note }: NodeView,
+  { name, ready, agent, version, lastShutdown, lastDrill, problems, note, cordon }: NodeView,
   nowMs: number,
 ): Cell[] {
   const isExcused = note !== null && !problems.some((id) => id.startsWith("agent-"));
+  const notes = [
+    ...(isExcused ? [note] : []),
+    ...(cordon === "other" ? ["cordoned by someone else"] : []),
+    ...problems,
+  ];
   return [
     name,
     { text: ready ?? "-", tone: ready === "True" || isExcused ? undefined : "bad" },
@@ -81,7 +91,7 @@ function rowOf(
     version ?? "-",
     pastRunCell(lastShutdown, nowMs),
     pastRunCell(lastDrill, nowMs),
-    { text: [...(isExcused ? [note] : []), ...problems].join(", "), tone: problems.length > 0 ? "bad" : "dim" },
+    { text: notes.join(", "), tone: problems.length > 0 ? "bad" : "dim" },
   ];
 }
 
@@ -109,6 +119,13 @@ function problemLines(id: ProblemId, nodes: readonly NodeView[], style: Style): 
 
 function indented(texts: readonly string[], style: Style): string[] {
   return texts.flatMap((text) => wrap(printable(text), style.columns - 2)).map((line) => `  ${line}`);
+}
+
+function absenceLines(nodes: readonly NodeView[], style: Style): string[] {
+  const count = nodes.filter(({ inService }) => !inService).length;
+  if (count === 0) return [];
+  const title = `${style.paint("warn", "Not in service")}: ${counted(count, "node")}`;
+  return ["", title, ...indented(describeAbsences(nodes), style)];
 }
 
 function cordonedLines(nodes: readonly NodeView[], style: Style): string[] {
@@ -162,13 +179,4 @@ function repairLines({ refused, nodes, pods }: NonNullable<FleetView["repair"]>,
   if (all.length === 0) return refused === null ? ["", "No node needs a repair."] : [];
   const rows = all.map(({ node, result, detail }) => [node, { text: result, tone: REPAIR_TONES[result] }, detail]);
   return ["", ...formatTable(["NODE", "REPAIR", "DETAIL"], rows, style)];
-}
-
-function summary(context: string, nodes: readonly NodeView[]): string {
-  const states = ["armed", "stale", "absent"].map(
-    (state) => `${nodes.filter(({ agent }) => agent === state).length} ${state}`,
-  );
-  const troubled = nodes.filter(({ problems }) => problems.length > 0).length;
-  const verdict = troubled === 0 ? "No problems." : `Problems on ${counted(troubled, "node")}.`;
-  return `${counted(nodes.length, "node")} in ${printable(context)}: ${states.join(", ")}. ${verdict}`;
 }

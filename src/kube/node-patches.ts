@@ -5,7 +5,7 @@ import { FIELD_MANAGER } from "./client.ts";
 import { apiTime, type Condition, conditionOf, deleteCondition, setCondition } from "./conditions.ts";
 
 export const CORDON_ANNOTATION = "kubelet-shutdown-agent/cordoned";
-const TAINTS_ANNOTATION = "kubelet-shutdown-agent/taints";
+export const TAINTS_ANNOTATION = "kubelet-shutdown-agent/taints";
 
 export const NOT_READY: Condition = {
   type: "Ready",
@@ -32,7 +32,7 @@ function annotationOf(node: unknown, name: string): string | undefined {
 }
 
 /** If someone has lifted the agent's cordon and set their own, the API lists them as the field's only manager. */
-function hasOwnCordon(node: unknown): boolean {
+export function hasOwnCordon(node: unknown): boolean {
   const managers = objectsOf(fieldsOf(node, "metadata")["managedFields"])
     .filter((entry) => "f:unschedulable" in fieldsOf(entry, "fieldsV1", "f:spec"))
     .map(({ manager }) => manager);

@@ -23,6 +23,8 @@ export type AgentStatus =
       readonly budgetMs: number;
       readonly limitMs: number;
       readonly observeOnly: boolean;
+      /** Something is left to do of the return from the last shutdown or drill. */
+      readonly isReturning?: boolean;
     } & Troubles)
   | { readonly kind: "stopping"; readonly windowMs: number }
   | { readonly kind: "drilling" }

@@ -94,9 +94,15 @@ test("a node shows as stale, absent, armed, down with the cluster, cordoned and 
     /whole cluster, within 90s\nReason +on <battery>\n[^]*the declared time allowed[^]*Waited +[\d.]+s before workloads, for node-b [^]*\nwait for node-b +─/,
   );
   expect(back.named("node-a")).toMatchObject({ lastShutdown: { outcome: "degraded" }, problems: [] });
+  await waitFor("the end of the return", async () => !annotation(await s.node.object()).returning);
   await sleep(3000);
-  const states = [...written].filter((text) => text && text !== first).map((text) => JSON.parse(text).state);
-  expect(states).toEqual(["stopped", "armed", "armed"]);
+  const states = [...written].filter((text) => text && text !== first).map((text) => JSON.parse(text));
+  expect(states.map(({ state, returning }) => (returning ? "returning" : state))).toEqual([
+    "stopped",
+    "armed",
+    "returning",
+    "armed",
+  ]);
 
   await s.node.sh("kubelet-shutdown-agent drill --confirm node-a");
   const { outcome, startedAt } = JSON.parse(await s.node.sh("kubelet-shutdown-agent report -o json"));

@@ -3,7 +3,7 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { createAuthority } from "../lab/pki.ts";
-import { leaseObject, nodeObject } from "../unit/fleet/objects.ts";
+import { ago, leaseObject, nodeObject } from "../unit/fleet/objects.ts";
 import { serve } from "../unit/support/temporary.ts";
 import { useBuiltCli } from "./built-cli.ts";
 
@@ -65,7 +65,7 @@ test("5,000 nodes are paged through in a small heap, past a 429 and an expired l
   const { status, stdout } = await cli(["nodes", "-o", "json"], { env: { NODE_OPTIONS: "--max-old-space-size=80" } });
   const { nodes } = JSON.parse(stdout);
   expect([status, nodes.length, new Set(nodes.map(({ name }) => name)).size, requests.length]).toEqual([
-    1, 5000, 5000, 19,
+    1, 5000, 5000, 20,
   ]);
   expect(requests.filter(({ url }) => url.includes("/pods")).map(({ url }) => url)).toEqual([
     expect.stringContaining("node-4999"),
@@ -82,7 +82,7 @@ test("a healthy cluster exits 0, has colour only on a terminal, and needs no age
       "NODE  READY  AGENT  VERSION  SHUTDOWN  DRILL  NOTES",
       "n     True   armed  1.2.3    -         -",
       "",
-      "1 node in mock: 1 armed, 0 stale, 0 absent. No problems.\n",
+      "1 node in mock: 1 up, 1 armed, 1 in service. No problems.\n",
     ].join("\n"),
     stderr: "",
   });
@@ -144,7 +144,66 @@ test("--repair leaves a node that is late from a cluster shutdown alone, unless 
   ]);
   expect(await repair("--node-name", "late")).toEqual([expect.stringMatching(/late +tainted/), 1]);
   leases = [403, { message: "no" }];
-  expect(await repair()).toEqual([expect.stringMatching(/Not checked for a cluster shutdown: [^]*403/), 1]);
+  expect(await repair()).toEqual([expect.stringMatching(/Not checked for a cluster shutdown[^]*403/), 1]);
+});
+
+test("--strict exits 1 for what is no problem without it, and says why", async () => {
+  const cordoned = nodeObject("b", { cordoned: true, annotations: { "kubelet-shutdown-agent/cordoned": ago(5) } });
+  await mock(({ url }) => [200, { items: url.includes("/leases") ? [] : [nodeObject("a"), cordoned] }]);
+  expect((await cli(["nodes"])).status).toBe(0);
+  expect((await cli(["nodes", "--strict", "--node-name", "a"])).status).toBe(0);
+  const { status, stdout } = await cli(["nodes", "--strict"]);
+  expect([status, stdout.split("\n").slice(-5)]).toEqual([
+    1,
+    [
+      "Not in service: 1 node",
+      "  b: it still has the agent's cordon",
+      "",
+      "2 nodes in mock: 2 up, 2 armed, 1 in service. No problems.",
+      "",
+    ],
+  ]);
+});
+
+test("--strict fails for a cluster with no nodes", async () => {
+  await mock(() => [200, { items: [] }]);
+  expect([(await cli(["nodes"])).status, (await cli(["nodes", "--strict"])).status]).toEqual([0, 1]);
+});
+
+test.each([
+  ["a Lease that is fresh by the server's clock", 200, "2001-01-01T00:00:55Z", 0],
+  ["a Lease that has run out", 200, "2001-01-01T00:00:00Z", 1],
+  ["no right to list Leases", 403, "", 0],
+  ["Leases that cannot be listed just now", 418, "", 1],
+])("--strict, for a Ready node and %s", async (_, code, renewTime, status) => {
+  const leases = [
+    code,
+    { items: [{ metadata: { name: "n" }, spec: { renewTime } }] },
+    { date: "Mon, 01 Jan 2001 00:01:00 GMT" },
+  ];
+  await mock(({ url }) => (url.includes("/leases") ? leases : [200, HEALTHY]));
+  const result = await cli(["nodes", "--strict", "-o", "json"]);
+  expect([result.status, JSON.parse(result.stdout).allInService]).toEqual([status, status === 0]);
+});
+
+test("--wait outlasts a refusal and a node that is late, and prints one result", async () => {
+  const answers = [[403], [200, { items: [nodeObject("n", { status: { returning: true } })] }]];
+  await mock(({ url }) => (url.includes("/leases") ? [200, { items: [] }] : (answers.shift() ?? [200, HEALTHY])));
+  const { status, stdout, stderr } = await cli(["nodes", "--wait", "1m", "-o", "json"]);
+  expect([status, JSON.parse(stdout).counts.inService]).toEqual([0, 1]);
+  expect(stderr).toMatch(
+    /^Waiting up to \d+s for the API: .*403.*\nWaiting up to \d+s for n: its agent is still returning it to service\n$/,
+  );
+});
+
+test.each([
+  [["--wait", "300"], "Write a unit, as in 300s"],
+  [["--wait", "1h", "--repair"], "cannot be used with"],
+  [["--wait", "1h", "--node-name", "typo"], 'no node "typo"'],
+  [["--wait", "1h", "--context", "typo"], "no context typo"],
+])("nodes %j is refused at once", async (flags, message) => {
+  await mock(() => [200, HEALTHY]);
+  expect(await cli(["nodes", ...flags])).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
 });
 
 test("JSON carries a node's words whole, and none that a terminal would obey", async () => {

@@ -10,7 +10,7 @@ export function nodeObject(name, options = {}) {
   const text = typeof status === "string" ? status : status && JSON.stringify({ ...published, ...status });
   return {
     metadata: { name, resourceVersion: "1", labels, annotations: { [STATUS_ANNOTATION]: text, ...annotations } },
-    spec: { taints },
+    spec: { taints, unschedulable: options.cordoned },
     status: {
       conditions: [...conditions, ...(ready ? [{ type: "Ready", status: ready, lastTransitionTime: since }] : [])],
       nodeInfo: { bootID: "boot" },

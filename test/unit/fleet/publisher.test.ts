@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Refusal } from "../../../src/base/errors.ts";
 import { parseStatus, STATUS_ANNOTATION } from "../../../src/fleet/annotation.ts";
 import { StatusPublisher } from "../../../src/fleet/publisher.ts";
 import { FakeClock, never } from "../support/fake-node.ts";
@@ -76,7 +77,7 @@ test("a problem whose wording changes every second is still published", async ()
 
 test("a node that is not registered yet is tried again with back-off, under one warning", async () => {
   let registered = false;
-  const { publisher, clock, writes, warnings } = setUp(async () => registered || Promise.reject(new Error("404")));
+  const { publisher, clock, writes, warnings } = setUp(async () => registered || Promise.reject(new Refusal("404")));
   publisher.statusChanged(ARMED);
   await clock.advance(30 * MINUTE);
   const failed = writes.length;
@@ -84,6 +85,31 @@ test("a node that is not registered yet is tried again with back-off, under one 
   registered = true;
   await clock.advance(30 * MINUTE);
   expect(writes).toHaveLength(failed + 1);
+});
+
+test("a status is published within half a minute of the API's return, however long that was away", async () => {
+  let isUp = false;
+  const { publisher, clock, writes } = setUp(async () => isUp || Promise.reject(new Error("ECONNREFUSED")));
+  publisher.statusChanged(ARMED);
+  await clock.advance(60 * MINUTE);
+  expect(Math.max(...writes.slice(1).map(({ atMs }, index) => atMs - writes[index].atMs))).toBeLessThanOrEqual(30_000);
+  isUp = true;
+  await clock.advance(30_000);
+  const count = writes.length;
+  await clock.advance(10 * MINUTE);
+  expect(writes).toHaveLength(count);
+});
+
+test("the end of a return is published at once, also after many writes", async () => {
+  const { publisher, clock, writes } = setUp();
+  for (let drills = 0; drills < 12; drills++) {
+    publisher.statusChanged({ kind: "drilling" });
+    publisher.statusChanged({ ...ARMED, isReturning: true });
+    await clock.advance(3000);
+    publisher.statusChanged({ ...ARMED, isReturning: false });
+    await clock.advance(3000);
+    expect(writes.splice(0).map(({ returning }) => returning)).toEqual([true, undefined]);
+  }
 });
 
 test.each(["stopping", "released", "drilling"])("%s aborts the write in flight and allows no other", async (kind) => {
