@@ -4,6 +4,7 @@ import { endsBy, endsWithin } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { describeError, warnOf } from "../base/errors.ts";
 import { keepTrying } from "../base/retry.ts";
+import { whyDegraded } from "../model/concerns.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Report, Trigger } from "../model/report.ts";
 import type { AgentStatus } from "../model/status.ts";
@@ -284,7 +285,7 @@ export class Agent {
     if (this.#watcher) await endsBy(clock, toldByMs, this.#watcher.ended(report), cancelled);
     this.#state = cancelled.aborted ? { kind: "between" } : { kind: "done", report };
     const { outcome, durationMs, problems } = report;
-    const fields = { outcome, took: formatDuration(durationMs), problems: problems.length };
+    const fields = { outcome, why: whyDegraded(report), took: formatDuration(durationMs), problems: problems.length };
     if (!cancelled.aborted) log.info(fields, "Done; releasing the lock");
     return report;
   }

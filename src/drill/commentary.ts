@@ -1,4 +1,6 @@
-import type { PodReport, StageReport, VolumeReport } from "../model/report.ts";
+import { isDeepStrictEqual } from "node:util";
+import { causeOf, groupProblems } from "../model/problem-causes.ts";
+import type { PodReport, Problem, StageReport, VolumeReport } from "../model/report.ts";
 import { wasKilled } from "../model/summary.ts";
 import { stageName } from "../plan/plan.ts";
 import { podName } from "../plan/pod.ts";
@@ -19,6 +21,7 @@ export class Commentary {
   readonly #style: Style;
   readonly #said = new Set<string>();
   readonly #stopping = new Map<string, string>();
+  readonly #firstOfCause = new Map<string, Problem>();
   #phase = "stopping the kubelet";
 
   constructor(style: Style) {
@@ -52,10 +55,8 @@ export class Commentary {
         return this.#onPod(progress.report);
       case "volume":
         return onVolume(progress.report);
-      case "problem": {
-        const { step, pod, message } = progress.problem;
-        return { subject: pod ?? step, text: pod ? `${step}: ${message}` : message, tone: "warn", isDetail: true };
-      }
+      case "problem":
+        return this.#onProblem(progress.problem);
       case "hold":
         this.#enter(`holding for ${seconds(progress.holdMs)}`);
         return { subject: "hold", text: `the node stays as it is for ${seconds(progress.holdMs)}` };
@@ -68,6 +69,16 @@ export class Commentary {
   #enter(phase: string): void {
     this.#stopping.clear();
     this.#phase = phase;
+  }
+
+  /** Only the first of each cause is told in full. */
+  #onProblem(problem: Problem): Remark {
+    const first = this.#firstOfCause.get(causeOf(problem)) ?? problem;
+    this.#firstOfCause.set(causeOf(problem), first);
+    const { title, message } = groupProblems([first])[0] ?? { ...first, title: first.step };
+    const say = (subject: string, text: string): Remark => ({ subject, text, tone: "warn", isDetail: true });
+    if (!isDeepStrictEqual(first, problem)) return say(title, "more of the same; the report at the end lists them");
+    return first.pod === undefined ? say(title, message) : say(first.pod, `${title}: ${message}`);
   }
 
   #onStage(stage: StageReport): Remark | undefined {

@@ -4,6 +4,7 @@ import { childAbort } from "../base/abort.ts";
 import { endsBy, endsWithin, resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
+import { describeOutcome, whyDegraded } from "../model/concerns.ts";
 import type { Disruptions, Ports } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import { countPods, reportId } from "../model/summary.ts";
@@ -196,8 +197,9 @@ export class DrillConductor {
     const { clock, log, nodeApi, store } = this.#venue.ports;
     const { outcome } = report;
     const { stopped, killed, rejected } = countPods(report);
-    log.info({ outcome, stopped, killed, rejected, problems: report.problems.length }, "The drill has ended");
-    const message = `The shutdown drill has ended: ${outcome}. Pods: ${stopped} stopped, ${killed} of them killed, ${rejected} rejected.`;
+    const fields = { outcome, why: whyDegraded(report), stopped, killed, rejected, problems: report.problems.length };
+    log.info(fields, "The drill has ended");
+    const message = `The shutdown drill has ended: ${describeOutcome(report)}. Pods: ${stopped} stopped, ${killed} of them killed, ${rejected} rejected.`;
     const event = { type: outcome === "clean" ? "Normal" : "Warning", reason: "ShutdownDrillEnded", message } as const;
     const writes = [
       store.writeReport(report).catch(warnOf(log, "The drill's report was not written")),

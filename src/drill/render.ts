@@ -1,3 +1,4 @@
+import { describeOutcome } from "../model/concerns.ts";
 import type { Report } from "../model/report.ts";
 import { podName } from "../plan/pod.ts";
 import { renderRecommendation, yamlOf } from "../report/plan/explain.ts";
@@ -65,13 +66,14 @@ export function renderAdvice(preview: Preview, style: Style): string[] {
 
 export function renderVerdict(report: Report, { passed, suggestion, notProven }: Verdict, style: Style): string[] {
   const returnMs = report.drill?.returnMs;
-  const word = passed ? style.paint("good", "passed") : style.paint("bad", `not passed (${report.outcome})`);
+  const word = passed ? style.paint("good", "passed") : style.paint("bad", `not passed: ${describeOutcome(report)}`);
+  const verdict = `${style.paint("bold", "Verdict:")} ${word}.`;
   const node =
     returnMs === undefined
       ? "The node was not seen to return; see PROBLEMS above."
       : `The node is Ready and armed again, after ${seconds(returnMs)}.`;
   return [
-    `${style.paint("bold", "Verdict:")} ${word}. ${node}`,
+    ...(passed ? [`${verdict} ${node}`] : [verdict, node]),
     ...(suggestion ? ["", ...suggestionLines(suggestion, style)] : []),
     "",
     style.paint("bold", "This drill does not prove:"),

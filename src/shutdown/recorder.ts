@@ -1,6 +1,7 @@
 import { formatDuration } from "../base/duration.ts";
 import type { JournalEntry, ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
+import { causeOf, groupProblems } from "../model/problem-causes.ts";
 import type {
   ContainerReport,
   Outcome,
@@ -39,6 +40,7 @@ export class Recorder {
   readonly #volumes = new Map<string, VolumeReport>();
   readonly #waits: WaitReport[] = [];
   readonly #problems: Problem[] = [];
+  readonly #loggedCauses = new Set<string>();
   #finished = false;
   #revision = 0;
 
@@ -163,9 +165,13 @@ export class Recorder {
     this.#ports.log.info({ ...fields, took: formatDuration(times.endMs - times.startMs) }, "Waited for other nodes");
   }
 
+  /** Only the first of each cause is logged at once. `finish` sums up the others. */
   problem(step: string, message: string, pod?: PodRef): void {
     const problem = { step, pod: pod && podName(pod), message };
     this.#note({ kind: "problem", problem });
+    const cause = causeOf(problem);
+    if (this.#loggedCauses.has(cause)) return;
+    this.#loggedCauses.add(cause);
     this.#ports.log.warn({ step, pod: problem.pod, error: message }, "A step failed");
   }
 
@@ -181,6 +187,11 @@ export class Recorder {
 
   finish(cancelled: boolean): Report {
     this.#finished = true;
+    for (const { title, problems, pods, volumes, message } of groupProblems(this.#problems)) {
+      if (problems.length === 1) continue;
+      const names = { pods: pods.join() || undefined, volumes: volumes.join() || undefined };
+      this.#ports.log.warn({ what: title, error: message, ...names }, `${problems.length} steps failed for one reason`);
+    }
     const wentWrong = (pod: PodReport): boolean =>
       pod.result === "stopping" || (pod.api === "unconfirmed" && this.#mode.expectsApi) || wasKilled(pod);
     const degraded = this.#problems.length > 0 || [...this.#pods.values()].some(wentWrong);

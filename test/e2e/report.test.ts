@@ -28,7 +28,9 @@ beforeAll(async () => {
 
 test("after the boot, report tells what became of each pod", async () => {
   const text = await report();
-  expect(text).toMatch(/^Shutdown of node-a: degraded\n2 pods stopped in [\d.]+s, 1 of them by SIGKILL/);
+  expect(text).toMatch(
+    /^Shutdown of node-a: degraded \(1 pod killed[^)]*\)\n2 pods stopped in [\d.]+s, 1 of them by SIGKILL/,
+  );
   expect(text).toMatch(/\/polite +stopped +10s +[\d.]+s +ok +3 +- +yes\n/);
   expect(text).toMatch(/\/stubborn +SIGKILL +2s +[\d.]+s +- +137 +- +yes\n/);
   expect(await report(id)).toBe(text);
@@ -41,7 +43,9 @@ test("the other formats tell the same", async () => {
 });
 
 test("the list begins with it", async () => {
-  expect((await report("--list")).split("\n")[1]).toMatch(new RegExp(`^${id} +shutdown .* degraded .* 2$`));
+  expect((await report("--list")).split("\n")[1]).toMatch(
+    new RegExp(`^${id} +shutdown .* degraded .* 2 +1 pod killed`),
+  );
   expect((await report("--list -o markdown")).split("\n")[2]).toContain(`| ${id} | shutdown |`);
   expect(JSON.parse(await report("--list -o json")).reports[0]).toMatchObject({ id, pods: { stopped: 2, killed: 1 } });
 });

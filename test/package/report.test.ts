@@ -21,8 +21,8 @@ function report(args, content?, input?) {
 }
 
 test.each([
-  ["text", /^Shutdown of node-a: degraded\n/],
-  ["markdown", /^## Shutdown of `node-a`: degraded\n/],
+  ["text", /^Shutdown of node-a: degraded \(.+\)\n/],
+  ["markdown", /^## Shutdown of `node-a`: degraded \(.+\)\n/],
   ["html", /^<!doctype html>\n[^]*test-1\/slow[^]*<\/html>\n$/],
 ])("a saved report shows as %s without root, and a bad outcome is no failure", async (format, start) => {
   const { status, stdout, stderr } = await report(["saved.json", "-o", format], SAVED);

@@ -1,17 +1,18 @@
 import { createHash } from "node:crypto";
 import type { Report } from "../../model/report.ts";
+import type { ConcernView } from "./concerns.ts";
 import { chartMarkup } from "./html-chart.ts";
 import { STYLESHEET } from "./html-style.ts";
 import { type Markup, markup } from "./markup.ts";
 import type { Row, Table } from "./parts.ts";
-import { type Concern, type Fact, NO_CONCERNS, viewOf } from "./view.ts";
+import { type Fact, NO_CONCERNS, viewOf } from "./view.ts";
 
 const STYLE_HASH = createHash("sha256").update(STYLESHEET).digest("base64");
 const POLICY = `default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
 
 /** One page that runs nothing and fetches nothing. */
 export function renderHtml(report: Report): string[] {
-  const { kind, node, outcome, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
+  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
   const problems = markup`<ul>\n${concerns.map((concern) => concernItem(concern, pods))}</ul>`;
   const page = markup`<!doctype html>
 <html lang="en">
@@ -19,11 +20,11 @@ export function renderHtml(report: Report): string[] {
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${{ source: POLICY }}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${kind} of ${node}: ${outcome.text}</title>
+<title>${kind} of ${node}: ${outcome.text}${why}</title>
 <style>${{ source: STYLESHEET }}</style>
 </head>
 <body>
-<h1>${kind} of ${node} <span class="outcome ${outcome.tone}">${outcome.text}</span></h1>
+<h1>${kind} of ${node} <span class="outcome ${outcome.tone}">${outcome.text}${why}</span></h1>
 <p>${summary}</p>
 <dl>
 ${facts.map(factItem)}</dl>
@@ -44,11 +45,17 @@ function factItem({ label, value }: Fact): Markup {
   return markup`<div><dt>${label}</dt><dd class="${value.tone}">${value.text}</dd></div>\n`;
 }
 
-function concernItem({ tone, step, pod, message }: Concern, { rows }: Table): Markup {
-  const index = pod === undefined ? -1 : rows.findIndex((row) => row.pod === pod);
-  const subject = index < 0 ? pod : markup`<a href="#pod-${index}">${pod}</a>`;
-  const lead = subject !== undefined && markup`${subject}: `;
-  return markup`<li class="${tone}"><b>${step}</b> <span>${lead}${message}</span></li>\n`;
+function concernItem({ tone, title, pod, count, message, lists, advice }: ConcernView, { rows }: Table): Markup {
+  const linked = (name: string): Markup => {
+    const index = rows.findIndex((row) => row.pod === name);
+    return index < 0 ? markup`${name}` : markup`<a href="#pod-${index}">${name}</a>`;
+  };
+  const lead = markup`${pod !== undefined && markup`${linked(pod)}: `}${count && `${count}: `}`;
+  const listed = lists.map(
+    ({ label, names }) => markup`<br>${label}: ${names.map((name, at) => markup`${at > 0 && ", "}${linked(name)}`)}`,
+  );
+  const text = markup`${lead}${message}${listed}${advice && markup`<br>${advice}`}`;
+  return markup`<li class="${tone}"><b>${title}</b> <span>${text}</span></li>\n`;
 }
 
 function tableMarkup({ columns, rows }: Table, idPrefix: string): Markup {

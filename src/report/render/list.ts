@@ -1,3 +1,4 @@
+import { whyDegraded } from "../../model/concerns.ts";
 import type { Outcome, Report, Trigger } from "../../model/report.ts";
 import { countPods, type PodCounts, reportId } from "../../model/summary.ts";
 import { endTimeMs, wasWitnessed } from "./extent.ts";
@@ -11,6 +12,7 @@ export interface ListEntry {
   readonly startedAt: string;
   readonly underWay: boolean;
   readonly outcome: Outcome | null;
+  readonly degradedBecause: string | null;
   readonly durationMs: number | null;
   readonly pods: PodCounts | null;
   readonly problems: number;
@@ -27,6 +29,7 @@ export function listEntries(reports: readonly Report[], underWaySince: string | 
       startedAt,
       underWay,
       outcome: underWay ? null : outcome,
+      degradedBecause: (underWay ? undefined : whyDegraded(report)) ?? null,
       durationMs: underWay || endTimeMs(report) === undefined ? null : durationMs,
       pods: wasWitnessed(report) ? countPods(report) : null,
       problems: problems.length,
@@ -35,12 +38,14 @@ export function listEntries(reports: readonly Report[], underWaySince: string | 
 }
 
 export function listTable(entries: readonly ListEntry[]): Table {
+  const explains = entries.some(({ degradedBecause }) => degradedBecause !== null);
   return {
     columns: [
       ...["ID", "Kind", "Started (UTC)", "Outcome"].map((title) => ({ title })),
       ...["Took", "Stopped"].map((title) => ({ title, alignRight: true })),
+      ...(explains ? [{ title: "Why", isRemark: true }] : []),
     ],
-    rows: entries.map(({ id, trigger, startedAt, outcome, durationMs, pods }) => ({
+    rows: entries.map(({ id, trigger, startedAt, outcome, degradedBecause, durationMs, pods }) => ({
       cells: [
         { text: id },
         { text: trigger === "drill" ? "drill" : "shutdown" },
@@ -48,6 +53,7 @@ export function listTable(entries: readonly ListEntry[]): Table {
         outcome ? { text: outcome, tone: OUTCOME_TONES[outcome] } : { text: "under way" },
         duration(durationMs ?? undefined),
         pods ? { text: String(pods.stopped) } : NOTHING,
+        ...(explains ? [{ text: degradedBecause ?? "" }] : []),
       ],
     })),
   };

@@ -1,22 +1,23 @@
 import type { Report } from "../../model/report.ts";
 import { createStyle } from "../../text/style.ts";
+import type { ConcernView } from "./concerns.ts";
 import { codeBlock, codeSpan, inline, pipeTable } from "./markdown-syntax.ts";
 import { drawTimeline } from "./text-chart.ts";
-import { type Concern, NO_CONCERNS, viewOf } from "./view.ts";
+import { NO_CONCERNS, viewOf } from "./view.ts";
 
 /** What a tracker shows of a code block without scrolling. */
 const CHART_COLUMNS = 96;
 
 export function renderMarkdown(report: Report): string[] {
-  const { kind, node, outcome, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
+  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
   const chart = drawTimeline(timeline, createStyle(false, CHART_COLUMNS));
   return [
-    `## ${kind} of ${codeSpan(node)}: ${outcome.text}`,
+    `## ${kind} of ${codeSpan(node)}: ${outcome.text}${why}`,
     "",
     summary,
     "",
     ...facts.map(({ label, value }) => `- ${label}: ${inline(value)}`),
-    ...section("Problems", concerns.length > 0 ? concerns.map(concernItem) : [NO_CONCERNS]),
+    ...section("Problems", concerns.length > 0 ? concerns.flatMap(concernItem) : [NO_CONCERNS]),
     ...(timeline.lanes.length > 0 ? section("Timeline", codeBlock(chart)) : []),
     ...(pods.rows.length > 0 ? section("Pods", pipeTable(pods)) : []),
     ...(volumes.rows.length > 0 ? section("Volumes", pipeTable(volumes)) : []),
@@ -28,6 +29,11 @@ function section(title: string, lines: readonly string[]): string[] {
 }
 
 /** A word of ours comes first: at the start of an item, three backticks would open a fence. */
-function concernItem({ step, pod, message }: Concern): string {
-  return `- Step ${codeSpan(step)}${pod === undefined ? "" : `, pod ${codeSpan(pod)}`}: ${codeSpan(message)}`;
+function concernItem({ title, pod, count, message, lists, advice }: ConcernView): string[] {
+  const subject = [`Step ${codeSpan(title)}`, pod !== undefined && `pod ${codeSpan(pod)}`, count].filter(Boolean);
+  return [
+    `- ${subject.join(", ")}: ${codeSpan(message)}`,
+    ...lists.map(({ label, names }) => `  - ${label}: ${codeSpan(names.join(", "))}`),
+    ...(advice ? [`  - ${advice}`] : []),
+  ];
 }

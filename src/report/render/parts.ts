@@ -21,7 +21,8 @@ export interface Row {
 }
 
 export interface Table {
-  readonly columns: readonly { readonly title: string; readonly alignRight?: boolean }[];
+  /** A remark comes last, and may run past the edge. */
+  readonly columns: readonly { readonly title: string; readonly alignRight?: boolean; readonly isRemark?: boolean }[];
   readonly rows: readonly Row[];
 }
 

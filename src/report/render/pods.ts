@@ -1,3 +1,4 @@
+import { graceWasCut } from "../../model/concerns.ts";
 import type { ApiResult, ContainerReport, PodReport, PodResult, Report } from "../../model/report.ts";
 import { wasKilled } from "../../model/summary.ts";
 import { podName } from "../../plan/pod.ts";
@@ -36,10 +37,6 @@ export function acknowledgement({ drill }: Report, api: ApiResult | undefined): 
 
 function usedMs({ startMs, endMs }: PodReport): number | undefined {
   return startMs === undefined || endMs === undefined ? undefined : endMs - startMs;
-}
-
-export function graceWasCut({ wantedGraceMs, graceMs }: PodReport): boolean {
-  return wantedGraceMs !== undefined && graceMs !== undefined && graceMs < wantedGraceMs;
 }
 
 export function concernFor(report: Report, pod: PodReport): Verdict | undefined {

@@ -9,8 +9,9 @@ const NARROWEST_NAME = 12;
 export function layOutTable({ columns, rows }: Table, style: Style): string[] {
   const heads = columns.map((column) => ({ ...column, title: column.title.toUpperCase() }));
   const nameOf = ({ cells, nested }: Row): string => (nested ? "  " : "") + printable(cells[0]?.text ?? "");
-  const withoutNames = rows.map(({ cells }) => ["", ...cells.slice(1)]);
-  const restWidth = formatTable(["", ...heads.slice(1)], withoutNames, createStyle(false)).reduce(
+  const measured = columns.filter(({ isRemark }) => !isRemark).length;
+  const withoutNames = rows.map(({ cells }) => ["", ...cells.slice(1, measured)]);
+  const restWidth = formatTable(["", ...heads.slice(1, measured)], withoutNames, createStyle(false)).reduce(
     (most, { length }) => Math.max(most, length),
     0,
   );

@@ -2,14 +2,15 @@ import type { Report } from "../../model/report.ts";
 import { printable } from "../../text/printable.ts";
 import type { Style } from "../../text/style.ts";
 import { wrap } from "../../text/words.ts";
+import type { ConcernView } from "./concerns.ts";
 import { drawTimeline } from "./text-chart.ts";
 import { layOutTable } from "./text-table.ts";
-import { type Concern, type Fact, NO_CONCERNS, viewOf } from "./view.ts";
+import { type Fact, NO_CONCERNS, viewOf } from "./view.ts";
 
 /** The problems come last, where they are still on the screen after a long list of pods. */
 export function renderText(report: Report, style: Style): string[] {
-  const { kind, node, outcome, summary, facts, timeline, pods, volumes, concerns } = viewOf(report);
-  const title = `${style.paint("bold", `${kind} of ${printable(node)}:`)} ${style.paint(outcome.tone, outcome.text)}`;
+  const { kind, node, outcome, why, summary, facts, timeline, pods, volumes, concerns } = viewOf(report);
+  const title = `${style.paint("bold", `${kind} of ${printable(node)}:`)} ${style.paint(outcome.tone, outcome.text)}${why}`;
   const sections = [
     [title, ...wrap(summary, style.columns)],
     factLines(facts, style),
@@ -31,9 +32,10 @@ function factLines(facts: readonly Fact[], style: Style): string[] {
   );
 }
 
-function concernLines({ tone, step, pod, message }: Concern, style: Style): string[] {
-  const sentence = printable(`${pod === undefined ? step : `${step} ${pod}`}: ${message}`);
-  return wrap(sentence, style.columns - 2).map(
-    (line, index) => `${index === 0 ? style.paint(tone, "!") : " "} ${line}`,
-  );
+function concernLines({ tone, title, pod, count, message, lists, advice }: ConcernView, style: Style): string[] {
+  const subject = [title, pod, count].filter((part) => part !== undefined).join(", ");
+  return [`${subject}: ${message}`, ...lists.map(({ label, names }) => `${label}: ${names.join(", ")}`), advice ?? []]
+    .flat()
+    .flatMap((text) => wrap(printable(text), style.columns - 2))
+    .map((line, index) => `${index === 0 ? style.paint(tone, "!") : " "} ${line}`);
 }

@@ -1,11 +1,13 @@
 /** A report in words. The formats differ only in how they lay these out and escape them. */
-import type { Declaration, DrillReport, Outcome, PodReport, Report, Trigger } from "../../model/report.ts";
-import { countPods, reportId, wasKilled } from "../../model/summary.ts";
+import { whyDegraded } from "../../model/concerns.ts";
+import type { Declaration, DrillReport, Outcome, Report, Trigger } from "../../model/report.ts";
+import { countPods, reportId } from "../../model/summary.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, seconds, someOf } from "../../text/words.ts";
+import { type ConcernView, concernViews } from "./concerns.ts";
 import { endTimeMs, wasWitnessed } from "./extent.ts";
 import { foreign, NOTHING, OUTCOME_TONES, type Phrase, type Table, utcTime, type Verdict } from "./parts.ts";
-import { acknowledgement, duration, graceWasCut, podTable } from "./pods.ts";
+import { acknowledgement, duration, podTable } from "./pods.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
 import { describeWait } from "./waits.ts";
 
@@ -14,22 +16,16 @@ export interface Fact {
   readonly value: Phrase;
 }
 
-/** All three texts may hold anything. */
-export interface Concern {
-  readonly tone: Verdict;
-  readonly step: string;
-  readonly pod?: string | undefined;
-  readonly message: string;
-}
-
 export interface ReportView {
   readonly kind: "Shutdown" | "Drill";
   /** May hold anything. */
   readonly node: string;
   readonly outcome: Phrase;
+  /** Why it is degraded, in brackets after a space; or empty. */
+  readonly why: string;
   readonly summary: string;
   readonly facts: readonly Fact[];
-  readonly concerns: readonly Concern[];
+  readonly concerns: readonly ConcernView[];
   readonly timeline: Timeline;
   readonly pods: Table;
   readonly volumes: Table;
@@ -54,13 +50,15 @@ const USUAL_HEAD_START_MS = 5000;
 export const NO_CONCERNS = "No problems were recorded.";
 
 export function viewOf(report: Report): ReportView {
+  const why = whyDegraded(report);
   return {
     kind: report.trigger === "drill" ? "Drill" : "Shutdown",
     node: report.node,
     outcome: { text: report.outcome, tone: OUTCOME_TONES[report.outcome] },
+    why: why === undefined ? "" : ` (${why})`,
     summary: summaryOf(report),
     facts: factsOf(report),
-    concerns: concernsOf(report),
+    concerns: concernViews(report),
     timeline: timelineOf(report),
     pods: podTable(report),
     volumes: volumeTable(report),
@@ -159,35 +157,6 @@ function drillFacts({ through, selector, noApi, holdMs, reason, ignoredGuards, r
 
 function fact(label: string, text: string, tone?: Verdict): Fact {
   return { label, value: { text, tone } };
-}
-
-/** The recorded problems, and before them what went wrong without a step failing. */
-function concernsOf(report: Report): Concern[] {
-  const { pods, problems } = report;
-  const each = (step: string, some: readonly PodReport[], explain: (pod: PodReport) => string): Concern[] =>
-    some.map((pod) => ({ tone: "bad", step, pod: podName(pod), message: explain(pod) }));
-  const together = (step: string, some: readonly PodReport[], what: string): Concern[] =>
-    some.length === 0
-      ? []
-      : [{ tone: "warn", step, message: `${counted(some.length, "pod")} ${what}: ${someOf(some.map(podName))}` }];
-  const stopping = pods.filter(({ result }) => result === "stopping");
-  const waiting = pods.filter(({ result }) => result === "waiting" && !report.observeOnly);
-  const unconfirmed = pods.filter(({ api }) => api === "unconfirmed" && !report.drill?.noApi);
-  return [
-    ...each("SIGKILL", pods.filter(wasKilled), explainKill),
-    ...each("stop", stopping, () => "was not confirmed to have stopped"),
-    ...together("stop", waiting, "never had a turn"),
-    ...together("status", unconfirmed, "had no final status acknowledged by the API"),
-    ...problems.map((problem) => ({ ...problem, tone: "warn" as const })),
-  ];
-}
-
-function explainKill(pod: PodReport): string {
-  const killed = (pod.containers ?? []).filter(({ killed }) => killed).map(({ name }) => name);
-  const subject = `${killed.length === 1 ? "container" : "containers"} ${killed.join(", ")}`;
-  const grace = pod.graceMs === undefined ? "the grace" : `a grace of ${seconds(pod.graceMs)}`;
-  const cut = graceWasCut(pod) ? `; the pod asks for ${duration(pod.wantedGraceMs).text}` : "";
-  return `${subject} did not exit within ${grace}${cut}`;
 }
 
 function volumeTable(report: Report): Table {

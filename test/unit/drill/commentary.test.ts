@@ -21,7 +21,10 @@ test.each([
   [pod("db", "rejected"), "  default/db: rejected"],
   [volume("released"), "  volume pv: released"],
   [volume("released", { detachedMs: 900 }), "  volume pv: detached"],
-  [{ kind: "problem", problem: { step: "preStop", pod: "default/db", message: "no" } }, "  default/db: preStop: no"],
+  [
+    { kind: "problem", problem: { step: "preStop", pod: "default/db", message: "no" } },
+    "  default/db: preStop hook: no",
+  ],
   [{ kind: "hold", holdMs: 120_000 }, "hold: the node stays as it is for 120s"],
 ])("progress %# is told, and only once", (progress, line) => {
   const commentary = plainCommentary();
@@ -38,6 +41,18 @@ test.each([
   ["progress of a later release", { kind: "snapshot" }],
 ])("%s is not told", (_, progress) => {
   expect(plainCommentary().linesFor(progress, 0)).toEqual([]);
+});
+
+test("of problems with one cause only the first is told in full", () => {
+  const commentary = plainCommentary();
+  const lines = ["a", "b", "c"].flatMap((name) => {
+    const message = `unconfirmed: GET /api/v1/namespaces/shop/pods/${name}: no answer for 5s`;
+    return commentary.linesFor({ kind: "problem", problem: { step: "status", pod: `shop/${name}`, message } }, 0);
+  });
+  expect(lines).toEqual([
+    expect.stringContaining("shop/a: API: no answer"),
+    expect.stringContaining("more of the same"),
+  ]);
 });
 
 test("what the drill waits for follows it", () => {

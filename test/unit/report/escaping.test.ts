@@ -36,7 +36,10 @@ function reportWith(text) {
         podReport(text, { result: "waiting", api: "unconfirmed" }),
       ],
       volumes: [{ id: text, name: text, pods: [pod], result: "kept", reason: text, endMs: 1 }],
-      problems: [{ step: text, pod, message: text }],
+      problems: [
+        { step: text, pod, message: text },
+        ...[`a${text}`, `b${text}`].map((pod) => ({ step: "status", pod, message: `unconfirmed: GET /api: ${text}` })),
+      ],
       declared: { cluster: true, reason: text },
       waits: [{ step: "done", startMs: 9000, endMs: 9500, ending: "time", peers: [{ node: text, step: "network" }] }],
     },

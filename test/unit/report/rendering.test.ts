@@ -29,7 +29,7 @@ const volume = (name, pods, result = "released") => ({ id: name, name, pods, res
 
 test("a real report, in 80 columns", () => {
   expect(`\n${linesOf(fixture(WITH_VOLUMES), 80).join("\n")}\n`).toBe(`
-Shutdown of node-a: degraded
+Shutdown of node-a: degraded (preStop hook failed in 1 pod)
 3 pods stopped in 5.7s, 1 of 1 volume released.
 
 Trigger  logind announced a shutdown
@@ -60,14 +60,14 @@ VOLUME                   RESULT      AT  API ACK  PODS
 ksa-lab-23406-test-1-db  released  1.4s  yes      test-1/db
 
 PROBLEMS
-! preStop test-1/slow: container main: the command exited with 1
+! preStop hook, test-1/slow: container main: the command exited with 1
 `);
 });
 
 test("a report from before volumes were released shows its pods, and a row for each of several containers", () => {
   const text = textOf(fixture(WITHOUT_VOLUMES));
   expect(text).toContain("default/db-0 stopped 10s 0.3s - no\n proxy - 0\n main ok 0\n");
-  expect(text).toContain("status: 3 pods had no final status acknowledged by the API");
+  expect(text).toContain("! API, 3 pods: no answer (connect EACCES");
   expect(text).not.toContain("VOLUME");
 });
 
@@ -76,7 +76,7 @@ test("a killed pod is told apart without colour, with the grace that it asked fo
   const text = textOf(report);
   expect(text).toMatch(/shop\/db ▒+ 2s SIGKILL\n shop\/web █+ 2s\n/);
   expect(text).toContain("shop/db SIGKILL 30s 2s 2s - 137 - yes\n");
-  expect(text).toContain("! SIGKILL shop/db: container main did not exit within a grace of 2s; the pod asks for 30s");
+  expect(text).toContain("! SIGKILL, shop/db: container main did not exit within 2s; the pod asks for 30s");
 });
 
 test("a pod is unmounted only as far as its volumes are released", () => {
@@ -123,7 +123,7 @@ test("an interrupted report claims no end", () => {
   );
   expect(text).toContain("Ended unknown; last saved after 10s\n");
   expect(text).toMatch(/shop\/db ░+ no end\n/);
-  expect(text).toContain("! stop shop/db: was not confirmed to have stopped\n! stop: 1 pod never had a turn: shop/dns");
+  expect(text).toContain("! stop, shop/db: not confirmed to have stopped\n! stop, shop/dns: never told to stop");
   expect(text).not.toContain("last writes");
 });
 
@@ -147,7 +147,9 @@ test("a drill shows what was asked of it", () => {
 test("an unconfirmed status is no fault in a drill without the API", () => {
   const pods = [podReport("web", { api: "unconfirmed" })];
   expect(textOf(drillReport({ pods }, { noApi: true }))).toContain("not sent\n\nNo problems were recorded.");
-  expect(textOf(drillReport({ pods }))).toContain("! status: 1 pod had no final status");
+  expect(textOf(drillReport({ pods }))).toContain(
+    "! API, shop/web: no answer, so 1 update may be missing: final pod status",
+  );
 });
 
 test("pods that were only planned for are no fault while observing", () => {
@@ -265,7 +267,7 @@ test("the page's policy allows its own style sheet and nothing else", () => {
 
 test("markdown has the problems, the chart and the tables", () => {
   const lines = renderMarkdown(fixture(WITH_VOLUMES));
-  expect(lines).toContain("- Step `preStop`, pod `test-1/slow`: `container main: the command exited with 1`");
+  expect(lines).toContain("- Step `preStop hook`, pod `test-1/slow`: `container main: the command exited with 1`");
   expect(lines.join("\n")).toMatch(/```text\n[^`]*test-1\/db +█+ +0.3s\n[^`]*```\n/);
   expect(lines).toContain("| `test-1/slow` | stopped | 10s | 4.3s | **failed** | 0 | - | yes |");
   expect(lines).toContain("| `ksa-lab-23406-test-1-db` | released | 1.4s | yes | `test-1/db` |");
