@@ -1,4 +1,6 @@
+import { NOTICE_FORMATS } from "../../src/config/notify.ts";
 import { FILE_KEYS } from "../../src/config/schema.ts";
+import { HOOK_MOMENTS } from "../../src/plan/hooks.ts";
 import { POD_TIERS, LATER_TIERS } from "../../src/plan/policy.ts";
 
 interface Schema {
@@ -27,6 +29,21 @@ function record(fields: Readonly<Record<string, Schema>>, ...required: readonly 
   ]);
   const needs = required.length > 0 ? { required } : {};
   return { type: "object", additionalProperties: false, properties: Object.fromEntries(properties), ...needs };
+}
+
+/** Every word is a string: Helm would turn an unquoted 0644 into 420, and yes into true. */
+function hookSchema(duration: Schema): Schema {
+  const command = { ...listOf(text()), minItems: 1 };
+  const name = text("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$");
+  const timeout = { type: "string", pattern: duration["pattern"] };
+  return record({ name, when: choice(...HOOK_MOMENTS), command, timeout }, "name", "when", "command");
+}
+
+/** No patterns, since Helm quotes a value that misses one. The templates check the rest, and say what to write. */
+function targetSchema(): Schema {
+  const refused = { ...text(), description: "Refused: the address comes from a Secret." };
+  const secret = record({ name: text(), key: text() }, "name", "key");
+  return record({ secret, format: choice(...NOTICE_FORMATS), url: refused, urlFile: refused });
 }
 
 /** The shape only. The agent has the last word, and a configuration that it refuses halts the rollout. */
@@ -62,8 +79,8 @@ function configSchema(): Schema {
     messages: choice("original", "kubelet"),
     taints,
     taintsOnReturn: taints,
-    hooks: { type: "null" },
-    notify: { type: "null" },
+    hooks: listOf(optional(hookSchema(duration))),
+    notify: listOf(optional(targetSchema())),
     observeOnly: flag,
     listen: text("^(.*:[0-9]{1,5})?$"),
     manageLogindLimit: flag,

@@ -144,6 +144,10 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - name: KSA_POD_NAMESPACE
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
+            # hooks and notify: whoever may write a pod's status can change its annotations, but not this.
+            # Kubernetes expands variables here, so every $ is written twice.
+            - name: KSA_POD_CONFIG
+              value: "{}"
           securityContext:
             privileged: false
             allowPrivilegeEscalation: false

@@ -13,7 +13,7 @@ import {
   parseAllDocuments,
 } from "yaml";
 import { isFields } from "../base/untrusted.ts";
-import { type ConfigError, errorAt, type KeyPath } from "./errors.ts";
+import { type ConfigError, errorAt, KeyError, type KeyPath } from "./errors.ts";
 import { MAX_FILE_BYTES } from "./text.ts";
 
 /** One YAML document as plain data, with the way back from a key to its line. */
@@ -60,6 +60,15 @@ export function parseDocuments(text: string, file: string): SourceDocument[] {
       return { value: toData(document), lineOf: (path) => lineAt(offsetOf(document, path)) };
     })
     .filter(({ value }) => value !== null);
+}
+
+/** Adds the file and the line to a KeyError that `read` throws. */
+export function readDocument<T>(document: SourceDocument, file: string, read: (value: unknown) => T): T {
+  try {
+    return read(document.value);
+  } catch (error) {
+    throw error instanceof KeyError ? errorAt(file, document.lineOf(error.path), error.path, error.message) : error;
+  }
 }
 
 /** Counting is quick, whereas parsing a megabyte of punctuation takes many seconds. */

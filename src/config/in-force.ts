@@ -3,9 +3,11 @@ import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import { replaceFile, writeAtomically } from "../base/atomic-file.ts";
 import { ConfigError } from "./errors.ts";
-import { loadSettings, type Overrides } from "./load.ts";
+import { type Overrides, parseSettings, withOverrides } from "./load.ts";
+import { isInPod, withPodSpec } from "./pod-spec.ts";
 import type { Settings } from "./settings.ts";
 import { toFileForm } from "./show.ts";
+import { readConfigBytes } from "./text.ts";
 
 /** A process sets its connections up from these once. */
 const STARTUP_KEYS = [
@@ -41,9 +43,9 @@ export class SettingsInForce {
     this.#lastingFile = lastingFile;
   }
 
-  /** The one in memory is written at once. */
+  /** The one in memory is written at once. Both are only root's, as they hold the notices' addresses. */
   async save(settings: Settings): Promise<void> {
-    const text = JSON.stringify(toFileForm(settings));
+    const text = toAsciiJson(toFileForm(settings));
     replaceFile(this.#file, text);
     await this.#oneWrite(async () => {
       const kept = await readFile(this.#lastingFile, "utf8").catch(() => undefined);
@@ -62,11 +64,23 @@ export class SettingsInForce {
   }
 }
 
-function readIfGood(config: string, overrides: Overrides): Settings | undefined {
+/** A pod's spec outranks what an earlier pod has left, unless the spec is what is wrong. */
+function readIfGood(file: string, overrides: Overrides): Settings | undefined {
+  const kept = ifGood(() => withOverrides(parseSettings(readConfigBytes(file), file), overrides));
+  return kept && isInPod() ? (ifGood(() => withPodSpec(kept)) ?? kept) : kept;
+}
+
+function ifGood(read: () => Settings): Settings | undefined {
   try {
-    return loadSettings({ ...overrides, config }).settings;
+    return read();
   } catch (error) {
     if (error instanceof ConfigError) return undefined;
     throw error;
   }
+}
+
+/** Reading a file turns odd blanks into plain ones, which must not happen to a hook's arguments. */
+function toAsciiJson(value: unknown): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(/[^ -~]/g, escape);
 }

@@ -1,8 +1,9 @@
 import { lstatSync } from "node:fs";
 import { resolve } from "node:path";
-import { parseDocuments } from "./documents.ts";
-import { ConfigError, errorAt, KeyError } from "./errors.ts";
+import { parseDocuments, readDocument, type SourceDocument } from "./documents.ts";
+import { ConfigError, type KeyError } from "./errors.ts";
 import { readField } from "./fields.ts";
+import { isInPod, readAnnotation } from "./pod-spec.ts";
 import { fileSchema, nodeName } from "./schema.ts";
 import { selectSettings } from "./select.ts";
 import { type Settings, toSettings } from "./settings.ts";
@@ -25,19 +26,24 @@ export interface LoadedSettings {
 
 /** Throws a ConfigError that names the file, the line and the key, and says what to write. */
 export function parseSettings(bytes: Buffer, file: string): Settings {
-  const document = selectSettings(parseDocuments(decodeText(bytes), file), file);
-  try {
-    return toSettings(readField(fileSchema, document.value));
-  } catch (error) {
-    throw error instanceof KeyError ? errorAt(file, document.lineOf(error.path), error.path, error.message) : error;
-  }
+  return settingsIn(documentIn(bytes, file), file);
 }
 
 /** A file that is named must exist. The default one may be absent, but not unreadable or a dangling link. */
 export function loadSettings(overrides: Overrides): LoadedSettings {
   const file = overrides.config || (isAbsent(DEFAULT_CONFIG_FILE) ? undefined : DEFAULT_CONFIG_FILE);
-  const settings = file === undefined ? toSettings({}) : parseSettings(readConfigBytes(file), file);
-  return { settings: withOverrides(settings, overrides), file };
+  const name = file ?? DEFAULT_CONFIG_FILE;
+  const document = documentIn(file === undefined ? Buffer.alloc(0) : readConfigBytes(file), name);
+  const read = (given: SourceDocument): Settings => withOverrides(settingsIn(given, name), overrides);
+  return { settings: isInPod() ? readAnnotation(document, name, read) : read(document), file };
+}
+
+function documentIn(bytes: Buffer, file: string): SourceDocument {
+  return selectSettings(parseDocuments(decodeText(bytes), file), file);
+}
+
+function settingsIn(document: SourceDocument, file: string): Settings {
+  return readDocument(document, file, (value) => toSettings(readField(fileSchema, value)));
 }
 
 export function withOverrides(settings: Settings, overrides: Overrides): Settings {

@@ -5,6 +5,7 @@ import { LAST_GOOD_SETTINGS_FILE, POD_LAST_GOOD_SETTINGS_FILE, SETTINGS_FILE } f
 import { ConfigError } from "../config/errors.ts";
 import { type Change, changeBetween, SettingsInForce } from "../config/in-force.ts";
 import { loadSettings, type Overrides } from "../config/load.ts";
+import { RefusedInAnnotation } from "../config/pod-spec.ts";
 import type { Settings } from "../config/settings.ts";
 import { ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
 
@@ -63,11 +64,12 @@ export class Configuration {
     return this.#fault;
   }
 
-  /** Answers a ConfigError with the last good settings. Throws if there are none, or these were they. */
+  /** Answers a ConfigError with the last good settings, or a pod's without its refused keys. Throws if there are none, or these were they. */
   fallBack(error: unknown): Settings {
     if (!(error instanceof ConfigError)) throw error;
     if (this.#source === INHERITED) throw this.#fault ?? error;
-    const inherited = this.#inForce.lastGood(this.#overrides);
+    const inherited =
+      this.#inForce.lastGood(this.#overrides) ?? (error instanceof RefusedInAnnotation ? error.rest : undefined);
     if (!inherited) throw error;
     this.#log.error({ error: error.message }, "The configuration is wrong, so the last good settings stand in");
     this.#fault = error;

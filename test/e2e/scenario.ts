@@ -132,7 +132,7 @@ class Scenario {
   async configure(config, nodes = [this.node]) {
     if (this.node.agentIsPod) {
       this.#configuredAt = new Date();
-      await this.release.apply({ config, maxUnavailable: this.nodes.length });
+      await this.release.apply({ config: await this.release.chartConfig(config), maxUnavailable: this.nodes.length });
       return this.release.waitUntilRolledOut();
     }
     if (nodes.includes(this.node)) this.#earlierLog = await this.node.journal(AGENT_UNIT);

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { CHART } from "../../packaging/helm/generated.ts";
@@ -41,6 +42,23 @@ export class Release {
   async apply(values = {}) {
     await this.loadImage();
     await this.#helm(["upgrade", "--install", RELEASE, CHART, "--reset-values", "--values=-"], JSON.stringify(values));
+  }
+
+  /** The unit's configuration as the chart takes it: each `url` goes into a Secret. */
+  async chartConfig(config) {
+    if (!config?.notify) return config;
+    const inSecret = async ({ url, ...target }) => {
+      if (url === undefined) return target;
+      const name = `notices-${createHash("sha256").update(url).digest("hex").slice(0, 8)}`;
+      await this.putSecret(name, { url });
+      return { ...target, secret: { name, key: "url" } };
+    };
+    return { ...config, notify: await Promise.all(config.notify.map(inSecret)) };
+  }
+
+  putSecret(name, stringData) {
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name }, stringData };
+    return this.controlPlane.kubectl(["--namespace=kube-system", "apply", "-f", "-"], JSON.stringify(secret));
   }
 
   waitUntilRolledOut() {

@@ -1,13 +1,15 @@
-import { readFileSync } from "node:fs";
-import { beforeAll, describe, expect, test } from "vitest";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { version } from "../../package.json";
 import { CHART, generatedChartFiles, MANIFEST, plainManifest } from "../../packaging/helm/generated.ts";
-import { parseSettings } from "../../src/config/load.ts";
+import { loadSettings } from "../../src/config/load.ts";
 import { toFileForm } from "../../src/config/show.ts";
 import { helmProgram, missingHelm } from "../lab/helm.ts";
 import { attempt } from "../lab/shell.ts";
 import { settingsOf } from "../unit/support/pods.ts";
+import { scratchFolder } from "../unit/support/temporary.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 const DEFAULTS = parse(read(`${CHART}/values.yaml`));
@@ -18,6 +20,23 @@ if (missing) console.warn(`THE CHART WAS NOT CHECKED. That needs ${missing}.`);
 const pathsOf = ({ properties = {} }) =>
   Object.entries(properties).flatMap(([key, field]) => [[key], ...pathsOf(field).map((path) => [key, ...path])]);
 const nested = (path, value) => path.reduceRight((inner, key) => ({ [key]: inner }), value);
+
+/** Kubernetes reads $$ as $, and $(NAME) as an earlier variable. */
+function loadInPod(annotation, env) {
+  const config = join(scratchFolder(), "config.yaml");
+  writeFileSync(config, annotation);
+  const { value } = env.find(({ name }) => name === "KSA_POD_CONFIG");
+  vi.stubEnv("KSA_POD_UID", "uid");
+  vi.stubEnv(
+    "KSA_POD_CONFIG",
+    value.replace(/\$\$|\$\(KSA_\w+\)/g, (found) => (found === "$$" ? "$" : "expanded")),
+  );
+  try {
+    return loadSettings({ config }).settings;
+  } finally {
+    vi.unstubAllEnvs();
+  }
+}
 
 test.each(Object.entries(generatedChartFiles()).map(([path, content]) => ({ path, content })))(
   "$path is what npm run package:manifest writes",
@@ -52,8 +71,9 @@ describe.skipIf(missing)("helm", () => {
     const objects = parseAllDocuments(stdout).map((document) => document.toJS());
     const of = (wanted) => objects.find((object) => object?.kind === wanted);
     const { metadata, spec } = of("DaemonSet").spec.template;
-    const settings = parseSettings(Buffer.from(metadata.annotations["kubelet-shutdown-agent/config"]), "config.yaml");
-    return { objects, of, metadata, spec, agent: spec.containers[0], settings };
+    const [agent] = spec.containers;
+    const settings = loadInPod(metadata.annotations["kubelet-shutdown-agent/config"], agent.env);
+    return { objects, of, metadata, spec, agent, settings };
   }
 
   test("lints the chart clean", async () => {
@@ -131,6 +151,22 @@ describe.skipIf(missing)("helm", () => {
       ],
     },
     { taints: ["a=b:NoSchedule", { key: "c", effect: "NoExecute" }], taintsOnReturn: ["d-"], manageLogindLimit: false },
+    {
+      hooks: [
+        {
+          name: "a",
+          when: "after-pods",
+          command: ["sh", "-c", `echo $$ $(KSA_NODE_NAME) $$(x) \${y} "<&>" '\\'\n\tz`],
+        },
+        null,
+        {
+          name: "b",
+          when: "after-return",
+          command: ["x", "", "0644", "yes", "{{ .A }}", "\u00e9\u{1f600}"],
+          timeout: "1m",
+        },
+      ],
+    },
   ])("the agent gets the configuration %j unchanged", async (config) => {
     expect((await render({ config })).settings).toEqual(settingsOf(config));
   });
@@ -146,6 +182,9 @@ describe.skipIf(missing)("helm", () => {
       { config: { runtimeEndpoint: "unix:///var/run/cri-dockerd.sock" } },
       /mount all of \/run; give the socket a folder/,
     ],
+    [{ config: { hooks: [{ name: "a", when: "after-pods", command: "sync" }] } }, /command.*array/],
+    [{ config: { hooks: [{ name: "a", when: "after-pods", command: ["chmod", 420] }] } }, /command.*string/],
+    [{ config: { hooks: [{ name: "a", when: "later", command: ["sync"] }] } }, /when/],
     [{ apiServer: "10.0.0.1:6443" }, /apiServer/],
     [{ apiServer: "https://kubernetes.default.svc" }, /cluster DNS/],
     [{ image: { repository: null } }, /repository/],
@@ -156,8 +195,54 @@ describe.skipIf(missing)("helm", () => {
   });
 
   test("the install page's values work", async () => {
-    const values = parse(/^# values\.yaml[^`]*/m.exec(read("docs/install.md"))[0]);
+    const [values, more] = read("docs/install.md")
+      .match(/^# values\.yaml[^`]*/gm)
+      .map((block) => parse(block));
     expect((await render(values)).settings).toEqual(settingsOf({ ...values.config, listen: ":10263" }));
+    expect((await render(more)).settings).toMatchObject({
+      hooks: [{ name: "ceph-noout" }],
+      notify: [{ format: "slack" }],
+    });
+  });
+
+  test("each address is a key of an optional Secret, which only root can read where urlFile says", async () => {
+    const [chat, pager] = [
+      { name: "notices", key: "chat" },
+      { name: "007", key: "url.txt" },
+    ];
+    const notify = [{ secret: chat }, null, { secret: pager, format: "json" }, { secret: chat, format: "json" }];
+    const { spec, agent, settings } = await render({ config: { notify } });
+    const { mountPath } = agent.volumeMounts.find(({ name }) => name === "notify");
+    const { defaultMode, sources } = spec.volumes.find(({ name }) => name === "notify").projected;
+    const files = sources.map(({ secret: { name, optional, items } }) => [
+      `${mountPath}/${items[0].path}`,
+      { name, key: items[0].key, optional },
+    ]);
+    expect([defaultMode, files.length]).toEqual([0o400, 2]);
+    expect(settings.notify.map(({ urlFile, format }) => [new Map(files).get(urlFile), format])).toEqual([
+      [{ ...chat, optional: true }, "slack"],
+      [{ ...pager, optional: true }, "json"],
+      [{ ...chat, optional: true }, "json"],
+    ]);
+  });
+
+  const ADDRESS = "https://chat.example.com/s3cr3t";
+  test.each([
+    [[{ url: ADDRESS }], /only from a Secret.*--namespace ops create secret/],
+    [[{ url: ADDRESS, secret: { name: "a", key: "b" } }], /only from a Secret/],
+    [[{ urlFile: ADDRESS }], /only from a Secret/],
+    [[{}], /only from a Secret/],
+    [[{ secret: { name: ADDRESS, key: "b" } }], /name of a Secret/],
+    [[{ secret: { name: "a", key: ADDRESS } }], /name of a Secret/],
+    [[{ secret: { name: "a", key: "..data" } }], /name of a Secret/],
+    [[{ secret: ADDRESS }], /secret/],
+    [[{ format: ADDRESS }], /format/],
+    [[ADDRESS], /notify/],
+    [ADDRESS, /notify/],
+  ])("refuses notify: %j, without quoting it", async (notify, cause) => {
+    const { status, stdout, stderr } = await template({ config: { notify } });
+    expect([status, stderr]).toEqual([1, expect.stringMatching(cause)]);
+    expect(stdout + stderr).not.toContain("s3cr3t");
   });
 
   test("the mounts follow the kubelet's folder and the runtime's socket", async () => {

@@ -9,6 +9,11 @@ image:
 imagePullSecrets: []
 
 # The agent's configuration file, key for key. kubeletRootDir and runtimeEndpoint also decide what the pod mounts.
+# Only notify differs: each address comes from a Secret in the release's namespace.
+#   hooks:
+#     - { name: ceph-noout, when: before-workloads, command: [ceph, osd, set, noout], timeout: 10s }
+#   notify:
+#     - { secret: { name: notices, key: url }, format: slack }
 config: {}
 
 # The API's address, such as https://10.0.0.1:6443. If null, each agent takes the one that its node's kubelet uses.

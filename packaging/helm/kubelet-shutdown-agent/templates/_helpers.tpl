@@ -57,6 +57,37 @@ seccompProfile:
 {{- toJson $config -}}
 {{- end }}
 
+{{/*
+The keys that must not be in the pod's annotation, as JSON, and under "secrets" the Secrets' keys that they need, by path.
+A message never quotes a value from notify: it may be the address.
+*/}}
+{{- define "ksa.specConfig" -}}
+{{- $config := .Values.config | default dict -}}
+{{- $spec := dict -}}
+{{- with compact ($config.hooks | default list) }}{{ $_ := set $spec "hooks" . }}{{ end -}}
+{{- $notify := list -}}
+{{- $secrets := dict -}}
+{{- range $index, $target := $config.notify -}}
+{{- if not (kindIs "invalid" $target) -}}
+{{- if or $target.url $target.urlFile (not $target.secret) -}}
+{{- fail (printf "config.notify[%d]: the chart takes the address only from a Secret, since values and pods are widely readable. Run: kubectl --namespace %s create secret generic notices --from-file=url=FILE, and write this entry as {secret: {name: notices, key: url}}" $index $.Release.Namespace) -}}
+{{- end -}}
+{{- if not (and (regexMatch `^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$` $target.secret.name) (regexMatch `^\.?[-\w][-.\w]*$` $target.secret.key)) -}}
+{{- fail (printf "config.notify[%d].secret: write the name of a Secret, and the key in it that holds the address" $index) -}}
+{{- end -}}
+{{- $path := printf "%s/%s" $target.secret.name $target.secret.key -}}
+{{- $_ := set $secrets $path $target.secret -}}
+{{- $notify = append $notify (merge (dict "urlFile" (printf "%s/%s" (include "ksa.secretsDir" $) $path)) (pick $target "format")) -}}
+{{- end -}}
+{{- end -}}
+{{- with $notify }}{{ $_ := set $spec "notify" . }}{{ end -}}
+{{- toJson (dict "keys" $spec "secrets" $secrets) -}}
+{{- end }}
+
+{{- define "ksa.secretsDir" -}}
+/run/secrets/kubelet-shutdown-agent
+{{- end }}
+
 {{/* The folder of the runtime's socket, which outlasts a restart of the runtime as the socket does not. */}}
 {{- define "ksa.runtimeDir" -}}
 {{- $endpoint := (.Values.config).runtimeEndpoint | default "/run/containerd/containerd.sock" -}}

@@ -1,4 +1,5 @@
 {{- $config := include "ksa.config" . | fromJson }}
+{{- $spec := include "ksa.specConfig" . | fromJson }}
 {{- $kubeletDir := $config.kubeletRootDir | default "/var/lib/kubelet" | clean }}
 {{- $runtimeDir := include "ksa.runtimeDir" . }}
 {{- if regexMatch `^https://(kubernetes(\.default)?|[^/]+\.svc(\.[^/]*)?)(:[0-9]+)?/?$` (.Values.apiServer | default "") }}
@@ -29,7 +30,7 @@ spec:
         # The configuration is part of the pod, and no ConfigMap. So a wrong one halts the rollout at its first node,
         # and never reaches an agent that runs.
         kubelet-shutdown-agent/config: |
-          {{- toYaml $config | nindent 10 }}
+          {{- toYaml (omit $config "hooks" "notify") | nindent 10 }}
         {{- with omit (.Values.podAnnotations | default dict) "kubelet-shutdown-agent/config" }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -70,6 +71,10 @@ spec:
             - name: KSA_API_SERVER
               value: {{ . | quote }}
             {{- end }}
+            # hooks and notify: whoever may write a pod's status can change its annotations, but not this.
+            # Kubernetes expands variables here, so every $ is written twice.
+            - name: KSA_POD_CONFIG
+              value: {{ toJson $spec.keys | replace "$" "$$" | quote }}
           {{- if (.Values.podMonitor).enabled }}
           ports:
             - name: metrics
@@ -114,6 +119,9 @@ spec:
             - { name: pod, mountPath: /run/pod }
             - { name: config, mountPath: /etc/kubelet-shutdown-agent, readOnly: true }
             - { name: account, mountPath: /run/secrets/kubernetes.io/serviceaccount, readOnly: true }
+            {{- if $spec.secrets }}
+            - { name: notify, mountPath: {{ include "ksa.secretsDir" . }}, readOnly: true }
+            {{- end }}
       volumes:
         # Made if it is missing, so that on a host with no bus the pod starts and says so.
         - name: bus
@@ -141,3 +149,16 @@ spec:
               - configMap:
                   name: kube-root-ca.crt
                   items: [{ key: ca.crt, path: ca.crt }]
+        {{- with $spec.secrets }}
+        - name: notify
+          projected:
+            defaultMode: 256 # 0400
+            sources:
+              {{- range $path, $secret := . }}
+              # Optional, so that a missing Secret costs the notices, and not the agent.
+              - secret:
+                  name: {{ quote $secret.name }}
+                  optional: true
+                  items: [{ key: {{ quote $secret.key }}, path: {{ quote $path }} }]
+              {{- end }}
+        {{- end }}
