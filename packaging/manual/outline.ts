@@ -1,5 +1,6 @@
 /** What the man page and the completions are made from: the program's own commands, as plain data. */
 import type { Argument, Command, Option } from "commander";
+import { formatsOf } from "../../src/config/flags.ts";
 import { GUARD_IDS } from "../../src/plan/drill.ts";
 
 /** What a flag or a command takes. */
@@ -110,7 +111,7 @@ function toValue(name: string, choices: readonly string[], isVariadic: boolean):
 /** For the flags that check their values themselves. Ahead of the command, any format may turn out to be right. */
 function unlistedChoices({ long }: Option, [command = "report"]: readonly string[]): readonly string[] {
   if (long === "--ignore-guard") return GUARD_IDS;
-  if (long === "--output") return ["text", "json", "yaml", ...(command === "report" ? ["html", "markdown"] : [])];
+  if (long === "--output") return formatsOf(command);
   return [];
 }
 

@@ -5,7 +5,7 @@ import { type CommonOptions, printData } from "./options.ts";
 
 export function configShow(options: CommonOptions): void {
   const shown = toShownForm(loadSettings(options).settings);
-  if (options.output === "json") return printData("json", shown);
+  if (options.output !== "text") return printData(options.output, shown);
   const yaml = stringify(shown, { lineWidth: 0, aliasDuplicateObjects: false });
   process.stdout.write(yaml.replace(/^\w+: null$/gm, "$& # detected on the node"));
 }

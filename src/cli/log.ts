@@ -1,5 +1,6 @@
 import pino from "pino";
 import type { Log } from "../base/log.ts";
+import { yamlLine } from "../text/yaml.ts";
 import type { CommonOptions } from "./options.ts";
 
 const SYSLOG_PRIORITY: Readonly<Record<string, number>> = { error: 3, warn: 4, info: 6 };
@@ -25,12 +26,11 @@ export function formatEntry({ level, time, msg, ...fields }: Entry, toJournal: b
 
 export function createLog(output: CommonOptions["output"], stream: NodeJS.WriteStream): Log {
   const toJournal = process.env["JOURNAL_STREAM"] !== undefined && !stream.isTTY;
+  const format = (entry: Entry): string => (output === "yaml" ? `${yamlLine(entry)}\n` : formatEntry(entry, toJournal));
   // A log that cannot be written must not end a shutdown.
   stream.on("error", () => undefined);
   return pino(
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    {
-      write: (line) => stream.write(output === "json" ? line : formatEntry(JSON.parse(line) as Entry, toJournal)),
-    },
+    { write: (line) => stream.write(output === "json" ? line : format(JSON.parse(line) as Entry)) },
   );
 }

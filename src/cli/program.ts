@@ -120,7 +120,7 @@ function addReport(program: Command): void {
   program
     .command("report")
     .description("show what happened in the last shutdown or drill (needs root, except for a file)")
-    .argument("[id-or-file]", "an id from --list, or a report that was saved with -o json; - is standard input")
+    .argument("[id-or-file]", "an id from --list, or a report that was saved with -o json or yaml; - is standard input")
     .option("--list", "list the reports that are kept")
     .addHelpText(
       "after",

@@ -13,6 +13,7 @@ import { renderMarkdown } from "../report/render/markdown.ts";
 import { pipeTable } from "../report/render/markdown-syntax.ts";
 import { renderText } from "../report/render/text.ts";
 import { layOutTable } from "../report/render/text-table.ts";
+import { asJson } from "../report/saved-yaml.ts";
 import { FileStore, type KeptReports } from "../state/store.ts";
 import { parseStored } from "../state/stored-file.ts";
 import { printable } from "../text/printable.ts";
@@ -97,10 +98,10 @@ async function readSaved(file: string): Promise<Report> {
   const name = file === "-" ? "standard input" : printable(file);
   const text = decodeText(await readBytes(file, name));
   try {
-    return parseStored(text, name, reportFile);
+    return parseStored(asJson(text, name), name, reportFile);
   } catch (cause) {
     const problem = printable((cause as Error).message);
-    throw new ConfigError(`${problem}; it must be one report, as report -o json writes it`, { cause });
+    throw new ConfigError(`${problem}; it must be one report, as report -o json or -o yaml writes it`, { cause });
   }
 }
 

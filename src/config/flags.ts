@@ -4,8 +4,6 @@ import { parseDurationMs } from "../base/duration.ts";
 import { ConfigError } from "./errors.ts";
 import { DEFAULT_CONFIG_FILE } from "./load.ts";
 
-const FORMAT_ADVICE = "Write text, json or yaml; report also takes html and markdown.";
-
 export interface PoweroffFlags {
   readonly cluster?: boolean;
   /** In milliseconds. */
@@ -27,15 +25,22 @@ export function addCommonOptions(program: Command): void {
     .addOption(new Option("--kubeconfig <file>", kubeconfig).env("KSA_KUBECONFIG"))
     .addOption(new Option("--node-name <name>", "this node's name (default: the kubelet's)").env("KSA_NODE_NAME"))
     .addOption(output)
-    .hook("preAction", (_, command) => checkFormat(program, command.name()));
+    .hook("preAction", (_, command) => checkFormat(program, command));
 }
 
-function checkFormat(program: Command, command: string): void {
+export function formatsOf(command: string): string[] {
+  return ["text", "json", "yaml", ...(command === "report" ? ["html", "markdown"] : [])];
+}
+
+function checkFormat(program: Command, command: Command): void {
+  const name = command.parent === program ? command.name() : `${command.parent?.name()} ${command.name()}`;
   const format = program.opts<{ output: string }>().output;
-  if (["text", "json", "yaml", ...(command === "report" ? ["html", "markdown"] : [])].includes(format)) return;
+  if (formatsOf(name).includes(format)) return;
+  const isFromEnv = program.getOptionValueSource("output") === "env";
   // A variable that was set for another command must not keep a host up.
-  if (command === "poweroff" && program.getOptionValueSource("output") === "env") return;
-  throw new ConfigError(`${command} has no output format ${format}. ${FORMAT_ADVICE}`);
+  if (name === "poweroff" && isFromEnv) return void program.setOptionValue("output", "text");
+  const problem = `${name} has no output format ${JSON.stringify(format)}; write one of: ${formatsOf(name).join(", ")}`;
+  throw new ConfigError(`${isFromEnv ? "KSA_OUTPUT" : "--output"}: ${problem}`);
 }
 
 /** In milliseconds. */

@@ -1,9 +1,44 @@
-import { stringify } from "yaml";
-import { ascii } from "./json.ts";
+/** YAML in ASCII that readers of version 1.1, such as kubectl and Ansible, and of 1.2 all take for the same as the JSON. */
+import { Document, Scalar, type ScalarTag, visit } from "yaml";
 
-/** What `jsonLines` gives, as YAML that a reader of version 1.1, such as kubectl or Ansible, takes the same way. */
+const WORDS = /^[a-z][\w./-]*(?: [\w./-]+)*$/i;
+const NOT_A_STRING = /^(?:y|n|yes|no|on|off|true|false|null|e-?\d+)$/i;
+
+/** Without a point, 1e+21 is a string in version 1.1. */
+const EXPONENT: ScalarTag = {
+  tag: "tag:yaml.org,2002:float",
+  default: true,
+  identify: (value) => typeof value === "number" && /^-?\de/.test(String(value)),
+  test: /^-?\d\.0e[-+]\d+$/,
+  resolve: Number,
+  stringify: ({ value }) => String(value).replace("e", ".0e"),
+};
+
 export function yamlLines(value: object): string[] {
-  const options = { lineWidth: 0, defaultStringType: "QUOTE_DOUBLE", doubleQuotedAsJSON: true } as const;
-  const yaml = stringify(JSON.parse(JSON.stringify(value)), { ...options, defaultKeyType: "PLAIN" });
-  return ascii(yaml).trimEnd().split("\n");
+  return write(value, "block").split("\n");
+}
+
+/** One document of a stream, on one line. */
+export function yamlLine(value: object): string {
+  return `--- ${write(value, "flow")}`;
+}
+
+function write(value: object, collectionStyle: "block" | "flow"): string {
+  const document = new Document(JSON.parse(JSON.stringify(value)), { customTags: (tags) => [EXPONENT, ...tags] });
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value !== "string") return;
+      node.type = WORDS.test(node.value) && !NOT_A_STRING.test(node.value) ? Scalar.PLAIN : Scalar.QUOTE_DOUBLE;
+      // Go's reader refuses half of a surrogate pair, which a text that was cut short may end in.
+      node.value = node.value.replace(/\p{Surrogate}/gu, "\ufffd");
+    },
+  });
+  const yaml = document.toString({ collectionStyle, lineWidth: 0, doubleQuotedAsJSON: true });
+  return yaml.trimEnd().replace(/[^\n -~]/gu, escape);
+}
+
+/** Unlike JSON's, an escape is for a whole character. */
+function escape(character: string): string {
+  const code = (character.codePointAt(0) ?? 0).toString(16);
+  return code.length > 4 ? `\\U${code.padStart(8, "0")}` : `\\u${code.padStart(4, "0")}`;
 }

@@ -2,6 +2,7 @@ import { chmodSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
 import { bundle } from "../../packaging/bundle.ts";
 import { inspectRuntime } from "../../packaging/deb/node-runtime.ts";
 import { version } from "../../package.json";
@@ -90,12 +91,28 @@ test.each([
   [["config"], "Usage:"],
   [["confg"], "Did you mean config?"],
   [["config", "check", "extra.yaml"], "too many arguments"],
-  [["config", "show", "-o", "xml"], "Write text or json"],
+  [["config", "show", "-o", "xml"], 'config show has no output format "xml"; write one of: text, json, yaml\n'],
+  [["plan", "--example", "-o", "html"], "write one of: text, json, yaml\n"],
+  [["report", "-o", "wide"], "write one of: text, json, yaml, html, markdown\n"],
   [["config", "check", "--config", "absent.yaml"], "absent.yaml: there is no such file"],
   [["config", "check", "--config", "."], "this is a folder"],
   [["config", "check", "--node-name", "Not A Name"], "--node-name: "],
 ])("%j exits 2", async (args, message) => {
   expect(await cli(args)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test.each([
+  "plan --example --limit 30s",
+  "config show --node-name no",
+  "config check",
+  "config check --config absent.yaml",
+])("%s says the same in YAML as in JSON", async (line) => {
+  const [json, yaml] = await Promise.all(["json", "yaml"].map((format) => cli([...line.split(" "), "-o", format])));
+  expect(yaml.stdout).toMatch(/^\w+: /);
+  expect({ ...yaml, stdout: parse(yaml.stdout, { version: "1.1" }) }).toEqual({
+    ...json,
+    stdout: JSON.parse(json.stdout),
+  });
 });
 
 test("--help and --version exit 0", async () => {

@@ -35,6 +35,13 @@ test.each([WITH_VOLUMES, WITHOUT_VOLUMES])("%s passes through standard input and
   expect(JSON.parse((await report(["-", "-o", "json"], undefined, text)).stdout)).toEqual(JSON.parse(text));
 });
 
+test("a report that was saved as YAML opens whole, also with a BOM and CRLF", async () => {
+  const { stdout } = await report(["saved.json", "-o", "yaml"], SAVED);
+  expect(stdout).toMatch(/^formatVersion: 1\n/);
+  const again = await report(["-", "-o", "json"], undefined, `\ufeff${stdout.replaceAll("\n", "\r\n")}`);
+  expect(JSON.parse(again.stdout)).toEqual(JSON.parse(SAVED));
+});
+
 test.each(["utf8", "utf16le"])("a report that PowerShell saved as %s, with a BOM and CRLF, opens", async (encoding) => {
   const bytes = Buffer.from(`\ufeff${SAVED.replaceAll("\n", "\r\n")}`, encoding);
   expect(JSON.parse((await report(["saved.json", "-o", "json"], bytes)).stdout)).toEqual(JSON.parse(SAVED));
@@ -51,6 +58,7 @@ test.each([
   [["/dev/zero"], undefined, "larger than 64 MiB"],
   [["saved.json"], "", "saved.json is damaged"],
   [["saved.json"], SAVED.slice(0, 200), "saved.json is damaged"],
+  [["saved.json"], 'formatVersion: 1\nnode: "cut', "saved.json is damaged"],
   [["saved.json"], '{"reports": []}', "it must be one report"],
   [["saved.json"], SAVED.replace('"degraded"', '"fine"'), "saved.json is damaged at outcome"],
   [["saved.json"], '{"formatVersion": "\\u001b[2J"}', 'has format "\\u001b[2J"'],
