@@ -39,7 +39,7 @@ async function realNodeTests() {
         stdio: "inherit",
         env: { ...process.env, KSA_LAB_PARTS: JSON.stringify(parts) },
       });
-    const status = await withLabParts(launch, console.log, { withChart: true });
+    const status = await withLabParts(launch, console.log, { withChart: true, withOperatorTools: values.cluster });
     if (status !== 0) return status;
     const { numTotalTests, numPassedTests } = JSON.parse(readFileSync(results, "utf8"));
     if (numPassedTests === numTotalTests) return 0;

@@ -9,6 +9,7 @@ import { cacheDir } from "./cache.ts";
 import { helmProgram } from "./helm.ts";
 import { imageArchive } from "./images.ts";
 import { removeCgroupsOnceEmpty, spawnInNamespaces } from "./namespaces.ts";
+import { fetchOperatorTools } from "./operator-tools.ts";
 import { describeMissing, installHostTools, missingPrerequisites } from "./prerequisites.ts";
 import { baseRootfs } from "./rootfs.ts";
 
@@ -27,11 +28,12 @@ async function removeAbandonedRuns() {
 }
 
 /** Fetches and builds what labs need, and hands it to `launch`. Returns the exit status of the launched process. */
-export async function withLabParts(launch, progress, { withChart = false } = {}) {
+export async function withLabParts(launch, progress, { withChart = false, withOperatorTools = false } = {}) {
   await installHostTools(progress);
   const binaries = await kubernetesBinaries(progress);
   const rootfs = await baseRootfs(progress);
   const images = await imageArchive(rootfs);
+  const operatorTools = withOperatorTools ? await fetchOperatorTools(rootfs, progress) : undefined;
 
   const id = String(process.pid);
   const dir = join(runsDir, id);
@@ -42,7 +44,7 @@ export async function withLabParts(launch, progress, { withChart = false } = {})
     progress("Building the package");
     const deb = await buildDeb({ outDir: dir });
     const chart = withChart && { helm: await helmProgram(progress), image: await buildImage({ outDir: dir }) };
-    const child = launch({ id, dir, binaries, rootfs, images, deb, ...chart });
+    const child = launch({ id, dir, binaries, rootfs, images, deb, operatorTools, ...chart });
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill("SIGKILL"));
     const [status] = await once(child, "exit");
     return status ?? 1;
