@@ -131,7 +131,7 @@ export class Agent {
   /** Throws, with the cause, unless a drill may begin now. */
   refuseDrill(): void {
     if (this.#ports.settings.observeOnly)
-      throw new Error("the agent only observes, and a drill stops pods; remove observeOnly, and restart the agent");
+      throw new Error("the agent only observes, and a drill stops pods; remove observeOnly, and reload the agent");
     if (this.#host.announced) throw new Error("the host is shutting down");
     if (this.#state.kind === "drilling")
       throw new Error("a drill is under way; wait for it, or end it with the restore command");

@@ -23,7 +23,7 @@ export class Skipped extends Error {
 /** Skips the calling check if `work` fails, since that is for check `id` to report. */
 export function needs<T>(id: string, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
-    throw error instanceof Skipped ? error : new Skipped(`Cannot be checked until "${id}" passes.`);
+    throw error instanceof Skipped ? error : new Skipped(`Not checked: fix "${id}" first.`);
   });
 }
 

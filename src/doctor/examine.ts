@@ -14,7 +14,9 @@ import { checkBypass } from "./checks/bypass.ts";
 import { checkConfig } from "./checks/config.ts";
 import { checkCredentials } from "./checks/credentials.ts";
 import { checkGrace } from "./checks/grace.ts";
+import { checkHooks } from "./checks/hooks.ts";
 import { checkHost } from "./checks/host.ts";
+import { checkKured } from "./checks/kured.ts";
 import { checkLock } from "./checks/lock.ts";
 import { checkLogindLimit } from "./checks/logind-limit.ts";
 import { checkNut } from "./checks/nut.ts";
@@ -23,6 +25,7 @@ import { checkReaderRole } from "./checks/reader-role.ts";
 import { checkReturn } from "./checks/return.ts";
 import { checkRuntime } from "./checks/runtime.ts";
 import { checkStaleMarks } from "./checks/stale-marks.ts";
+import { checkUnattendedUpgrades } from "./checks/unattended-upgrades.ts";
 import { checkUpsOrder } from "./checks/ups-order.ts";
 import { checkWebhooks } from "./checks/webhooks.ts";
 import { ANSWER_DEADLINE_MS, type Check, gatherEvidence } from "./evidence.ts";
@@ -34,10 +37,13 @@ export const CHECK_DEADLINE_MS = 4 * ANSWER_DEADLINE_MS;
 export const CHECKS: Readonly<Record<string, Check>> = {
   host: checkHost,
   config: checkConfig,
+  hooks: checkHooks,
   lock: checkLock,
   "logind-limit": checkLogindLimit,
   "built-in": checkBuiltIn,
   bypass: checkBypass,
+  kured: checkKured,
+  "unattended-upgrades": checkUnattendedUpgrades,
   nut: checkNut,
   apcupsd: checkApcupsd,
   battery: checkBattery,
@@ -73,6 +79,6 @@ function unfinished(error: unknown): Verdict {
   if (error instanceof Skipped) return skip(error.message);
   return warn(
     `The check did not finish: ${describeError(error)}.`,
-    "Mend what the other checks report, then run doctor again.",
+    "Fix that, and whatever the other checks report. Then run doctor again.",
   );
 }

@@ -9,7 +9,7 @@ import { AGENT } from "./remedies.ts";
 const DROP_IN = `system/cri-containerd-.scope.d/${AGENT}.conf`;
 const ORDERING = `Before=${AGENT_UNIT}`;
 const SYSTEMD_DRIVER =
-  "Only containerd with the systemd cgroup driver is covered: SystemdCgroup = true in /etc/containerd/config.toml, and " +
+  "Use containerd with the systemd cgroup driver: set SystemdCgroup = true in /etc/containerd/config.toml, and " +
   "cgroupDriver: systemd for the kubelet. Drain the node before you change them. Until then, shut down only with:";
 
 export type Fallback =
@@ -18,11 +18,11 @@ export type Fallback =
 
 export async function judgeFallback({ probes: { systemd, files, pod }, runtime }: Evidence): Promise<Fallback> {
   if (pod) {
-    const fix = `Install the Debian package in the DaemonSet's place, or shut down only with:\n${toPaste("systemctl poweroff")}`;
+    const fix = `Install the Debian package instead of the DaemonSet, or shut down only with:\n${toPaste("systemctl poweroff")}`;
     return { covers: false, gap: "the agent runs in a pod, which systemd stops with all the others", fix };
   }
   if ((await systemd.property(AGENT_UNIT, "ActiveState")) !== "active") {
-    const fix = toPaste(`systemctl enable --now ${AGENT}`);
+    const fix = `Start the agent:\n${toPaste(`systemctl enable --now ${AGENT}`)}`;
     return { covers: false, gap: `the agent does not run as ${AGENT_UNIT}`, fix };
   }
   const runningScopes = async (): Promise<string[]> =>
@@ -40,25 +40,41 @@ export async function judgeFallback({ probes: { systemd, files, pod }, runtime }
 
   if (exposed[0] !== undefined && (await systemd.isDown(exposed[0]))) {
     const fix = `${SYSTEMD_DRIVER}\n${toPaste("systemctl poweroff")}`;
-    return { covers: false, gap: `there is no cri-containerd-*.scope for ${share}`, fix };
+    return { covers: false, gap: `systemd has no unit (cri-containerd-*.scope) for ${share}`, fix };
   }
   if (scopes.length > 0 && exposed.length === 0) {
     return {
       covers: true,
-      proof: `systemd keeps ${counted(scopes.length, "running container")} until the agent is done`,
+      proof: `systemd keeps ${counted(scopes.length, "running container")} up until the agent is done`,
     };
   }
   const isInstalled = await hasDropIn(files);
   if (exposed.length === 0 && isInstalled) {
-    return { covers: true, proof: "its drop-in is installed, though no container runs to confirm it on" };
+    return {
+      covers: true,
+      proof: "systemd is set to keep containers up for the agent, though no container runs to confirm that",
+    };
   }
   const file = `/etc/systemd/${DROP_IN}`;
   const install = [`rm -f ${file}`, `printf '[Unit]\\n${ORDERING}\\n' | install -D -m 644 /dev/stdin ${file}`];
   return {
     covers: false,
-    gap: exposed.length > 0 ? `systemd would signal ${share} at once` : "the drop-in for container scopes is missing",
-    fix: toPaste(...(isInstalled ? [] : install), "systemctl daemon-reload"),
+    gap:
+      exposed.length > 0
+        ? `systemd would stop ${share} at once`
+        : "the file that has systemd keep containers up for the agent is missing",
+    fix: `Have systemd keep containers up until the agent is done:\n${toPaste(...(isInstalled ? [] : install), "systemctl daemon-reload")}`,
   };
+}
+
+/** For a check that has found such a shutdown: a sentence on what becomes of the pods. Never rejects. */
+export async function judgeBypass(evidence: Evidence): Promise<{ covers: boolean; outcome: string }> {
+  const fallback = await judgeFallback(evidence).catch(() => undefined);
+  if (!fallback) return { covers: false, outcome: "doctor cannot tell whether the agent would still stop the pods." };
+  const outcome = fallback.covers
+    ? "The agent still stops the pods in order, but host services that they need may stop before them."
+    : `The pods would not stop in order, because ${fallback.gap}.`;
+  return { covers: fallback.covers, outcome };
 }
 
 async function hasDropIn(files: HostFiles): Promise<boolean> {

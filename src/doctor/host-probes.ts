@@ -11,6 +11,7 @@ import { Systemd } from "../host/systemd.ts";
 import { readCredentials } from "../kube/credentials.ts";
 import { FileStore } from "../state/store.ts";
 import { volumesInUseOn } from "../volumes/find-volumes.ts";
+import { hostShell } from "./host-shell.ts";
 import type { Probes } from "./probes.ts";
 import { routeTo } from "./readers/network.ts";
 import { hostUpsc } from "./ups/upsc.ts";
@@ -26,6 +27,7 @@ export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Om
   const systemd = new Systemd(bus);
   const access = accessHost(systemd, clock);
   const { files, pod } = access;
+  const scripts = pod && new HostScripts(systemd, clock, RUN_DIR);
   return {
     settings,
     clock,
@@ -36,7 +38,8 @@ export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Om
     credentials: readCredentials,
     routeTo,
     reports: async () => (await new FileStore(STATE_DIR).readReports()).reports,
-    upsc: hostUpsc(pod && new HostScripts(systemd, clock, RUN_DIR)),
+    upsc: hostUpsc(scripts),
+    shell: hostShell(scripts),
     volumes: (rootDir) => volumesInUseOn(access, rootDir),
 
     async systemdVersion() {

@@ -96,7 +96,9 @@ export async function repeatChecks(
   };
 
   while (!schedule.stop.aborted) {
-    const pauseMs = await checkOnce().catch(warnOf(log, "The node was not checked"));
+    const pauseMs = await checkOnce().catch(
+      warnOf(log, "The agent could not run doctor's checks, and tries again later"),
+    );
     // With jitter, so that a cluster's agents do not ask in step.
     await clock.sleep((pauseMs ?? INTERVAL_MS) * (1 + Math.random() / 10), schedule.stop);
   }

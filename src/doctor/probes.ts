@@ -15,6 +15,7 @@ import type { Troubles } from "../model/status.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import type { FoundVolume } from "../volumes/find-volumes.ts";
+import type { HostShell } from "./host-shell.ts";
 import type { Route } from "./readers/network.ts";
 import type { Upsc } from "./ups/upsc.ts";
 
@@ -61,5 +62,6 @@ export interface Probes {
   volumes(kubeletRootDir: string): Promise<FoundVolume[]>;
   reports(): Promise<readonly Report[]>;
   readonly upsc: Upsc;
+  readonly shell: HostShell;
   routeTo(hostname: string, port: number): Promise<Route>;
 }

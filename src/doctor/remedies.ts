@@ -6,21 +6,31 @@ import { toPaste } from "./check.ts";
 
 export const AGENT = "kubelet-shutdown-agent";
 
+export const RELOAD = `systemctl reload ${AGENT}`;
+
+/** Only for an agent that is stuck. A change of settings takes `configure` or `applyChange`. */
 export function restartAgent(): string {
   const pod = ownPod();
-  return toPaste(pod ? `kubectl --namespace=${pod.namespace} delete pod ${pod.name}` : `systemctl restart ${AGENT}`);
+  if (!pod) return `Restart the agent, which stops no pod:\n${toPaste(`systemctl restart ${AGENT}`)}`;
+  return `Have the DaemonSet replace the agent's pod, which stops no other:\n${toPaste(`kubectl --namespace=${pod.namespace} delete pod ${pod.name}`)}`;
+}
+
+/** For after an edit of the configuration. A reload takes every key: for those that need it, the agent restarts itself. */
+export function applyChange(): string {
+  if (ownPod()) return "After a change in the chart's values, run helm upgrade. It replaces only the agent's pods.";
+  return `After a change in the configuration, reload the agent, which stops no pod:\n${toPaste(RELOAD)}`;
 }
 
 export function configure(...lines: readonly string[]): string {
   if (ownPod()) {
     const values = toPaste("config:", ...lines.map((line) => `  ${line}`));
-    return `Set this in the chart's values, and run helm upgrade, which stops no workload:\n${values}`;
+    return `Set this in the chart's values, and run helm upgrade, which replaces only the agent's pods:\n${values}`;
   }
   return [
     `Set this in the agent's configuration (${DEFAULT_CONFIG_FILE}):`,
     toPaste(...lines),
-    "Then restart the agent, which stops no pod:",
-    restartAgent(),
+    "Then reload the agent, which stops no pod:",
+    toPaste(RELOAD),
   ].join("\n");
 }
 

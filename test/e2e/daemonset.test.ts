@@ -38,8 +38,9 @@ test("doctor and plan work in the pod, and its rights are enough", async () => {
   const { checks } = JSON.parse((await inPod(s, "doctor -o json")).stdout);
   const notPassing = checks.filter(({ result }) => result !== "pass").map(({ id, result }) => `${id}: ${result}`);
   expect(notPassing).toEqual([
+    "hooks: skip",
     "bypass: warn",
-    ...["nut", "apcupsd", "battery", "ups-order"].map((id) => `${id}: skip`),
+    ...["kured", "unattended-upgrades", "nut", "apcupsd", "battery", "ups-order"].map((id) => `${id}: skip`),
     "bare-pods: warn",
   ]);
   const messageOf = (wanted) => checks.find(({ id }) => id === wanted).message;

@@ -21,6 +21,7 @@ const SCOPE_DROP_IN = "/etc/systemd/system/cri-containerd-.scope.d/kubelet-shutd
 const PINNED_LIMIT = "/etc/systemd/logind.conf.d/zzz-pinned.conf";
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/doctor.conf";
 const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
+const NOT_SET_UP = ["hooks", "kured", "unattended-upgrades", "apcupsd"];
 const NEED_THE_API = {
   permissions: "skip",
   "reader-role": "skip",
@@ -41,7 +42,7 @@ async function doctor(flags = "") {
   const { status, stdout } = await s.node.trySh(`kubelet-shutdown-agent doctor -o json ${flags}`);
   const { checks } = JSON.parse(stdout);
   const others = checks
-    .filter(({ id, result }) => result !== (id === "apcupsd" ? "skip" : "pass"))
+    .filter(({ id, result }) => result !== (NOT_SET_UP.includes(id) ? "skip" : "pass"))
     .map(({ id, result }) => [id, result]);
   return {
     status,
@@ -57,7 +58,7 @@ const pasted = ({ fix }) =>
     .filter((line) => line.startsWith("  "))
     .map((line) => line.slice(2));
 const runFix = (finding) => s.node.sh(pasted(finding).join("\n"));
-/** The lines for a configuration file, which the restart follows. */
+/** The lines for a configuration file, which the reload follows. */
 const settingsIn = (finding) => parse(pasted(finding).slice(0, -1).join("\n"));
 
 async function runKubectlFix(finding) {
@@ -121,7 +122,7 @@ test("the running agent makes the same checks by itself", async () => {
     const metrics = await s.node.sh("busybox wget -qO- http://127.0.0.1:10263/metrics");
     return [...metrics.matchAll(/doctor_check\{check="([\w-]+)",result="pass"\} 1/g)].map(([, id]) => id);
   };
-  const expected = Object.keys(CHECKS).filter((id) => id !== "apcupsd");
+  const expected = Object.keys(CHECKS).filter((id) => !NOT_SET_UP.includes(id));
   await expect.poll(passing, { timeout: 20_000 }).toEqual(expect.arrayContaining(expected));
 });
 

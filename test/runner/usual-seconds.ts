@@ -44,6 +44,7 @@ export const USUAL_SECONDS = {
   "test/e2e/getting-started.test.ts": 50,
   "test/e2e/restart-rules.test.ts": 50,
   "test/e2e/logind-limit.test.ts": 45,
+  "test/e2e/doctor-host.test.ts": 45,
   "test/e2e/plan.test.ts": 35,
   "test/package/deb-lintian.test.ts": 40,
   "test/package/install.test.ts": 35,

@@ -13,7 +13,7 @@ export const checkApcupsd: Check = async (evidence) => {
 
   const { script, scriptFile } = setup;
   const fixWith = (command: string): string[] => [
-    `Make this ${scriptFile}. The 99 keeps apccontrol from running a shutdown of its own:`,
+    `Save this as ${scriptFile}. Exit status 99 keeps apcupsd from running a shutdown of its own:`,
     apcupsdScript(command),
     "It runs only if it is executable:",
     toPaste(`chmod +x ${scriptFile}`),
@@ -21,7 +21,7 @@ export const checkApcupsd: Check = async (evidence) => {
   return (
     (await judgeCommand({ subject: "On a low battery, apcupsd", script, fixWith }, evidence)) ??
     warn(
-      `${scriptFile} ends apccontrol's work, and has no shutdown command that doctor knows.`,
+      `${scriptFile} exits with 99, so apcupsd runs no shutdown of its own, but has no shutdown command that doctor knows. The host may run until the battery is empty.`,
       ...fixWith(commandFor({ cluster: true }, !pod)),
     )
   );

@@ -17,6 +17,7 @@ const VPN_POD = /wireguard|kilo|netbird|netclient|tailscale/;
 const VIRTUAL_ADDRESS_POD = /kube-vip|keepalived/;
 const STABLE_LABELS = ["app.kubernetes.io/name", "k8s-app", "app", "name", "component"];
 const SERVICE_PORT = 443;
+const LOSS = "from then on no pod's status is recorded and no volume is freed";
 
 interface Placed {
   readonly pod: Pod;
@@ -31,19 +32,22 @@ export const checkApiRoute: Check = async (evidence) => {
   const { server, proxyAgent } = await needs("credentials", evidence.credentials());
   if (proxyAgent) return skip("The kubeconfig names a proxy, and the way beyond it cannot be seen from here.");
   const url = URL.parse(server);
-  if (!url) return skip('Cannot be checked until "api" passes.');
+  if (!url) return skip('Not checked: fix "api" first.');
   const hostname = url.hostname.replace(/^\[|\]$/g, "");
   const port = Number(url.port || (url.protocol === "http:" ? 80 : 443));
   const setServer = ownPod ? "Set the chart's value apiServer" : `In ${(await evidence.host()).kubeconfig}, set server`;
   const goDirect = `${setServer} to an address that needs no pod of this node, such as that of the control plane's load balancer.`;
 
   if (!isIP(hostname) && CLUSTER_NAME.test(hostname) && !(await isInHostsFile(files, hostname))) {
-    return fail(`${hostname} is a name of the cluster's DNS, which stops in the network tier.`, goDirect);
+    return fail(
+      `The agent reaches the API as ${hostname}, a name that needs the cluster's DNS. That stops in the network tier, and ${LOSS}.`,
+      goDirect,
+    );
   }
   const route = await needs("api", evidence.probes.routeTo(hostname, port));
   if (port === SERVICE_PORT && (await isServiceAddress(evidence, route.address))) {
     return warn(
-      `${url.host} is a Service address. It rests on kube-proxy or the CNI, which stop in the network tier.`,
+      `The agent reaches the API at ${url.host}, a Service address. That needs kube-proxy or the CNI, which stop in the network tier, so the API may be lost in mid-shutdown.`,
       goDirect,
     );
   }
@@ -51,11 +55,11 @@ export const checkApiRoute: Check = async (evidence) => {
   const { stages } = await evidence.planWithin(Infinity);
   const placed = stages.flatMap(({ tier, pods }) => pods.map(({ pod }) => ({ pod, tier })));
   if (route.isLocal && ownPod)
-    return skip(`${url.host} is on this node, and a pod cannot see which process serves it.`);
+    return skip(`The API at ${url.host} is on this node, and a pod cannot see which process serves it.`);
   if (route.isLocal) return judgeLocal(url.host, route, await listenerOn(files, route.address, port), placed, goDirect);
 
   const { device = "an unknown device" } = route;
-  const way = `The way to ${url.host} is over ${device}`;
+  const way = `The agent reaches the API at ${url.host} over ${device}`;
   const holder = route.device === undefined || ownPod ? undefined : await tunnelHolder(files, route.device);
   if (holder) return judgeHolder(`${way}, served by`, holder, placed);
   const keeper = placed
@@ -67,7 +71,7 @@ export const checkApiRoute: Check = async (evidence) => {
     );
   if (!keeper) return pass(`${way}, which needs no pod of this node.`);
   return warn(
-    `${way}, which probably belongs to ${describe(keeper)}. It may go with that pod.`,
+    `${way}, which probably belongs to ${describe(keeper)}. The API may be lost when that pod stops.`,
     moveToStatic(keeper.pod),
   );
 };
@@ -81,16 +85,16 @@ function judgeLocal(
 ): Verdict {
   if (!holder) {
     return warn(
-      `${server} is on this node, but no process listens there. If it is a pod's hostPort, it goes with that pod.`,
+      `The agent reaches the API at ${server}, which is on this node, but no process listens there. If it is a pod's hostPort, the API is lost when that pod stops.`,
       goDirect,
     );
   }
-  const verdict = judgeHolder(`${server} is served on this node by`, holder, placed);
+  const verdict = judgeHolder(`The API at ${server} is served on this node by`, holder, placed);
   const announcer = placed.filter(stopsEarly).find(({ pod }) => pod.hostNetwork && VIRTUAL_ADDRESS_POD.test(pod.name));
   const isLoopback = route.address.startsWith("127.") || route.address === "::1";
   if (verdict.result !== "pass" || !announcer || isLoopback || announcer.pod.ip === route.address) return verdict;
   return warn(
-    `${route.address} is probably a virtual address of ${describe(announcer)}. It goes with that pod, unless another node takes it over.`,
+    `The API's address ${route.address} is probably a virtual address of ${describe(announcer)}. The API is lost when that pod stops, unless another node takes the address over.`,
     moveToStatic(announcer.pod),
   );
 }
@@ -100,10 +104,7 @@ function judgeHolder(lead: string, { podUid, unit }: Holder, placed: readonly Pl
   const holder = placed.find(({ pod }) => pod.runtimeUid === podUid);
   if (!holder) throw new Error(`the way to the API rests on a pod that is not in the plan, ${podUid}`);
   if (!stopsEarly(holder)) return pass(`${lead} ${describe(holder)}.`);
-  return fail(
-    `${lead} ${describe(holder)}. From then on no status is recorded and no volume is freed.`,
-    moveToStatic(holder.pod),
-  );
+  return fail(`${lead} ${describe(holder)}. The API is lost with it, and ${LOSS}.`, moveToStatic(holder.pod));
 }
 
 function stopsEarly({ tier }: Placed): boolean {
@@ -118,12 +119,10 @@ function describe({ pod, tier }: Placed): string {
 function moveToStatic(pod: Pod): string {
   const label = STABLE_LABELS.find((key) => key in pod.labels);
   if (label === undefined || pod.tierAnnotation !== undefined) {
-    return `Give the pod this annotation, in its template or manifest:\n${toPaste(`${TIER_ANNOTATION}: static`)}`;
+    return `Have the pod stop later. Give it this annotation, in its template or manifest:\n${toPaste(`${TIER_ANNOTATION}: static`)}`;
   }
-  return configure(
-    "rules:",
-    `  - { namespace: "${pod.namespace}", selector: "${label}=${pod.labels[label]}", tier: static }`,
-  );
+  const rule = `  - { namespace: "${pod.namespace}", selector: "${label}=${pod.labels[label]}", tier: static }`;
+  return `Have the pod stop later. ${configure("rules:", rule)}`;
 }
 
 async function isInHostsFile(files: HostFiles, hostname: string): Promise<boolean> {

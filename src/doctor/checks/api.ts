@@ -17,7 +17,7 @@ export const checkApi: Check = async ({ host, credentials, nodeObject }) => {
     case 404:
       return fail(
         `${server} has no node ${nodeName}.`,
-        "If the name is wrong, set nodeName. Otherwise have the kubelet register again:",
+        "If the name is wrong, set nodeName in the agent's configuration. Otherwise have the kubelet register again:",
         toPaste(`systemctl restart ${kubeletUnit}`),
       );
     case 401:
@@ -28,7 +28,7 @@ export const checkApi: Check = async ({ host, credentials, nodeObject }) => {
     default:
       return fail(
         `${server} cannot be used: ${describeError(answer)}. A shutdown would stop the pods, but record nothing and free no volume.`,
-        `Bring the server or the way to it back, or correct the address in ${kubeconfig}. This tries it:`,
+        `Check the API server and the network, or correct the address in ${kubeconfig}. To test the connection:`,
         toPaste(`kubectl --kubeconfig=${quote(kubeconfig)} --request-timeout=5s get node ${nodeName}`),
       );
   }

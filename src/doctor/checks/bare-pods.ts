@@ -18,7 +18,9 @@ const IGNORE_DISRUPTION = [
 export const checkBarePods: Check = async ({ probes, signal, pods, host, api, webhooks }) => {
   const { all, areCurrent } = await pods();
   if (!areCurrent && all.length === 0) return skip("The API does not list the pods, and the agent has saved none.");
-  const source = areCurrent ? "" : " That is as the agent last saw them, and Jobs are not checked.";
+  const source = areCurrent
+    ? ""
+    : " The API does not list the pods, so these are as the agent last saw them, and Jobs are not checked.";
   const ownerless = all.filter((pod) => isBare(pod) && !pod.deleting);
   const cluster = { webhooks: ownerless.length > 0 ? await webhooks().catch(() => []) : [] };
   const inPlaceOf = decideInPlace(all, probes.settings, await host(), cluster);
@@ -28,11 +30,12 @@ export const checkBarePods: Check = async ({ probes, signal, pods, host, api, we
   const names = (some: readonly Pod[]): string => someOf(some.map(podName));
   const harms = [
     bare.length > 0 &&
-      `A shutdown ends ${counted(bare.length, "pod")} for good, with no controller to make another: ${names(bare)}.`,
-    failing.length > 0 && `A shutdown can fail the Job of ${names(failing)} for good.`,
-    unread.length > 0 && `The agent may not read whether the Job of ${names(unread)} would fail for good.`,
+      `A shutdown would end ${counted(bare.length, "pod")} that no controller creates again: ${names(bare)}.`,
+    failing.length > 0 && `A shutdown can fail the Job of ${names(failing)} for good, so that it is not retried.`,
+    unread.length > 0 &&
+      `The agent is not allowed to read the Job of ${names(unread)}, so it cannot tell whether that would fail for good.`,
   ].filter(Boolean);
-  if (harms.length === 0) return pass(`No pod here lacks a controller to replace it.${source}`);
+  if (harms.length === 0) return pass(`Every pod here is replaced or restarted after a shutdown.${source}`);
   return warn(
     harms.join(" ") + source,
     ...(bare.length > 0 ? forBarePods(bare) : []),
@@ -42,7 +45,7 @@ export const checkBarePods: Check = async ({ probes, signal, pods, host, api, we
           toPaste(...IGNORE_DISRUPTION),
         ]
       : []),
-    ...(unread.length > 0 ? ['Grant the reads that "reader-role" names.'] : []),
+    ...(unread.length > 0 ? ['To let it read Jobs, fix "reader-role".'] : []),
   );
 };
 
@@ -50,8 +53,9 @@ function forBarePods(bare: readonly Pod[]): string[] {
   const save = ({ namespace, name }: Pod): string =>
     `kubectl --namespace=${namespace} get pod ${name} --output=yaml > ${name}.yaml`;
   return [
-    `Run each under a Deployment, StatefulSet or Job. With restartPolicy: Always, the annotation ${IN_PLACE_ANNOTATION} ` +
-      "keeps it too. Or save it, to create it again after the shutdown:",
+    `Run each under a Deployment, StatefulSet or Job. Or, if it has restartPolicy: Always, annotate it with ` +
+      `${IN_PLACE_ANNOTATION}: "true". ` +
+      "Or save it, to create it again after the shutdown:",
     toPaste(...bare.slice(0, MOST_COMMANDS).map(save)),
   ];
 }

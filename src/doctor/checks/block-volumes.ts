@@ -19,10 +19,10 @@ export const checkBlockVolumes: Check = async ({ probes, host, pods }) => {
   const namesOf = (wanted: Stuck["kind"]): string[] =>
     stuck.filter(({ kind }) => kind === wanted).map(({ description }) => description);
   const [disks, claims] = [namesOf("volume"), namesOf("device")];
-  const ofDisks = `${counted(disks.length, "volume")} would stay attached, until the node is back or six minutes have passed`;
+  const ofDisks = `The agent cannot release ${counted(disks.length, "volume")}, which would stay attached until the node is back or six minutes have passed`;
   const ofClaims = `The devices of ${counted(claims.length, "claim")} would stay prepared until the node is off`;
   const forceDetach = [
-    "After any other, and only once the node is really off, this detaches the volumes at once. Remove it when the node is back:",
+    "After an unplanned one, this taint detaches the volumes at once. Add it only when the node is really off, and remove it when the node is back:",
     toPaste(`kubectl taint node ${nodeName} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`),
   ];
   return warn(

@@ -4,6 +4,7 @@ import { printable } from "../../text/printable.ts";
 import { counted, seconds, someOf } from "../../text/words.ts";
 import { pass, skip, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
+import { AGENT } from "../remedies.ts";
 
 export const checkBudgets: Check = async ({ probes: { settings }, peerLeases, chain }) => {
   if (settings.observeOnly) return skip("observeOnly is set, so this node takes no part in the order across nodes.");
@@ -16,16 +17,16 @@ export const checkBudgets: Check = async ({ probes: { settings }, peerLeases, ch
   const odd = peers
     .filter(({ note }) => note.budgetMs !== ownMs)
     .map(({ node, note }) => `${printable(node)} (${note.budgetMs === undefined ? "none" : seconds(note.budgetMs)})`);
-  if (odd.length === 0) return pass(`The budget is ${seconds(ownMs)} here and on ${others}.`);
+  if (odd.length === 0) return pass(`A shutdown may take ${seconds(ownMs)} here and on ${others}.`);
 
-  const facts = `The budget is ${seconds(ownMs)} here, but differs on ${odd.length} of ${others}: ${someOf(odd)}.`;
+  const facts = `A shutdown may take ${seconds(ownMs)} here, but that budget differs on ${odd.length} of ${others}: ${someOf(odd)}.`;
   if (!ups) return pass(`${facts} That matters only if they go down together, and this node has no UPS.`);
   return warn(
-    `${facts} In a power cut, the node with less time stops its storage and network under the others' pods.`,
-    "Give every node the same periods; config show prints this node's.",
+    `${facts} In a power cut, the node with less time stops its storage and network while the others' pods still need them.`,
+    `Give every node the same grace periods. To see this node's, run ${AGENT} config show.`,
     ...(peers.some(({ note }) => note.budgetMs === undefined)
       ? [
-          "A node with none has no armed agent, or one that is too old to wait for others. The nodes command lists them.",
+          `A node with "none" has no armed agent, or one that is too old to wait for others. To see which, run ${AGENT} nodes.`,
         ]
       : []),
   );

@@ -28,7 +28,7 @@ export const checkBuiltIn: Check = async ({ probes, limitMs }) => {
   const setting = builtIn.keys.map(({ key, file }) => `${key} in ${file}`).join(", ");
   const fix = [
     ...files.map((file) => turnOff(file, builtIn.keys)),
-    "Change it too where that comes from, such as kubeadm's ConfigMap kube-system/kubelet-config. Then:",
+    "If a tool writes that file, change it there too, as in kubeadm's ConfigMap kube-system/kubelet-config. Then restart the kubelet, which stops no pod:",
     restart,
   ];
   if (builtIn.kind === "gated") {
@@ -40,13 +40,16 @@ export const checkBuiltIn: Check = async ({ probes, limitMs }) => {
 
   const feature = `The kubelet's own graceful shutdown (${formatDuration(builtIn.periodMs)}; ${setting})`;
   if (isArmed && observeOnly) return pass(`${feature} is armed, and does the work while the agent only observes.`);
-  if (isArmed) return fail(`${feature} is armed. ${HARM}`, ...fix);
+  if (isArmed) return fail(`${feature} is armed as well as the agent. ${HARM}`, ...fix);
   const allowedMs = await limitMs();
   const outlook =
     allowedMs >= builtIn.periodMs
-      ? "logind's limit is high enough now, so it wakes at the kubelet's next start"
-      : `It wakes at a start of the kubelet once logind's limit, now ${formatDuration(allowedMs)}, is high enough`;
-  return warn(`${feature} is dormant: the kubelet holds no lock. ${outlook}.`, ...fix);
+      ? "logind's limit is high enough now, so it becomes active at the kubelet's next start"
+      : `It becomes active when the kubelet restarts after logind's limit, now ${formatDuration(allowedMs)}, has been raised`;
+  return warn(
+    `${feature} is dormant: it is configured, but the kubelet holds no lock. ${outlook}, and then competes with the agent.`,
+    ...fix,
+  );
 };
 
 /** Any user can take a lock under that name. */

@@ -8,14 +8,15 @@ export const checkBypass: Check = async (evidence) => {
   const everyday = everydayBypasses(version);
   const commands =
     everyday.length > 0
-      ? `root's ${everyday.join(", ")} and systemctl start reboot.target bypass logind`
-      : "reboot, poweroff and shutdown ask logind; systemctl start reboot.target bypasses it";
+      ? `root's ${everyday.join(", ")} and systemctl start reboot.target bypass logind, which is what waits for the agent`
+      : "reboot, poweroff and shutdown ask logind, which waits for the agent. Rare commands such as systemctl start reboot.target bypass it";
   const facts = `On systemd ${version}, ${commands}.`;
 
   const fallback = await judgeFallback(evidence);
-  if (fallback.covers) return pass(`${facts} The fallback covers that: ${fallback.proof}. Nothing covers --force.`);
+  if (fallback.covers)
+    return pass(`${facts} The pods stop in order even then: ${fallback.proof}. Only --force gives them no time.`);
   return (everyday.length > 0 ? fail : warn)(
-    `${facts} The fallback does not cover that: ${fallback.gap}.`,
+    `${facts} The pods would then not stop in order, because ${fallback.gap}.`,
     fallback.fix,
   );
 };

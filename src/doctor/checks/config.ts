@@ -1,6 +1,6 @@
 import { fail, pass, toPaste } from "../check.ts";
 import type { Check } from "../evidence.ts";
-import { AGENT } from "../remedies.ts";
+import { AGENT, RELOAD } from "../remedies.ts";
 
 export const checkConfig: Check = async ({ probes: { configFault, agent, pod } }) => {
   const agentsFault = (await agent.troubles())?.configFault;
@@ -17,7 +17,7 @@ export const checkConfig: Check = async ({ probes: { configFault, agent, pod } }
     );
   return fail(
     message,
-    "Correct the file, then have the agent read it, which stops no pod:",
-    toPaste(`${AGENT} config check`, `systemctl reload ${AGENT}`),
+    "Correct the file, then check it and reload the agent, which stops no pod:",
+    toPaste(`${AGENT} config check`, RELOAD),
   );
 };

@@ -37,6 +37,7 @@ export const checkCredentials: Check = async ({ probes, host, credentials }) => 
   if (early) {
     return fail(
       `${name(early)} is valid only from ${apiTime(new Date(early.fromMs ?? 0))}, so this host's clock is probably behind.`,
+      "Have the clock set from the network:",
       toPaste("timedatectl set-ntp true"),
     );
   }
@@ -44,7 +45,7 @@ export const checkCredentials: Check = async ({ probes, host, credentials }) => 
   if (due && isKubelet(due.subject)) {
     return warn(
       `${expiry(due)}. The kubelet should have renewed it by now.`,
-      "The kubelet needs rotateCertificates: true, and its request may be waiting for approval:",
+      "Make sure that the kubelet has rotateCertificates: true. Then look for a request of its own that waits for approval:",
       toPaste("kubectl get csr", "kubectl certificate approve NAME"),
     );
   }

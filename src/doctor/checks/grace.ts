@@ -25,7 +25,9 @@ export const checkGrace: Check = async (evidence) => {
 
   return warn(
     cuts.length > 0 ? facts : "Pods or volumes may get less time than this node's reports show that they need.",
-    ...(plan.windowMs < plan.budgetMs ? ['Raise logind\'s limit, as "logind-limit" says.'] : []),
+    ...(plan.windowMs < plan.budgetMs
+      ? ['First fix "logind-limit": logind allows less time than the agent needs.']
+      : []),
     ...adviceFor(plan).flatMap(({ message, command }) => [printable(message), toPaste(...command.split("\n"))]),
     ...explain(suggestion),
     ...(Object.keys(suggestion.settings).length > 0 ? [configure(...yamlOf(suggestion.settings))] : []),

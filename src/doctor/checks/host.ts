@@ -21,13 +21,14 @@ export const checkHost: Check = async ({ probes, detection }) => {
   const { nodeName, kubeletUnit, kubeletRootDir } = host;
   if (version < OLDEST_SYSTEMD) {
     return fail(
-      `This is systemd ${version}.`,
+      `This host has systemd ${version}, which is too old for the agent.`,
       `Upgrade the host to a release with systemd ${OLDEST_SYSTEMD} or later.`,
     );
   }
   if ((await probes.systemd.isDown(kubeletUnit)) && !(await probes.agent.isAtWork())) {
     return warn(
       `${kubeletUnit}, the kubelet of ${nodeName}, is not running.`,
+      "Start it:",
       toPaste(`systemctl start ${kubeletUnit}`),
     );
   }
@@ -45,7 +46,7 @@ function undetected(error: Error): Verdict {
   }
   return fail(
     `The agent cannot arm yet: ${problem}.`,
-    "Install the kubelet and join the node to a cluster; the agent then arms by itself. If that is done, its unit or its kubeconfig is elsewhere.",
+    "Install the kubelet and join the node to a cluster; the agent then arms by itself. If the node has joined already, tell the agent where the kubelet's unit and kubeconfig are.",
     configure("kubeletUnit: NAME.service", "kubeconfig: /PATH/TO/kubelet.conf"),
   );
 }

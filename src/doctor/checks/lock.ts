@@ -19,13 +19,17 @@ export const checkLock: Check = async ({ probes: { logind, systemd, agent, setti
     systemd.property(AGENT_UNIT, "StatusText", "Service").then(String),
   ]);
   if (isLocked instanceof Error) {
-    return fail(`logind does not answer: ${describeError(isLocked)}.`, toPaste("systemctl restart systemd-logind"));
+    return fail(
+      `logind does not answer, so a shutdown would not wait for the agent: ${describeError(isLocked)}.`,
+      "Restart it:",
+      toPaste("systemctl restart systemd-logind"),
+    );
   }
   if (!isLocked && (await logind.isPreparing())) return skip("A shutdown is under way, and logind grants no lock now.");
 
   if (pod && loadState === "loaded") {
     return fail(
-      `${AGENT_UNIT} is installed on this host, so this pod's agent stands aside.`,
+      `${AGENT_UNIT} is installed on this host, so this pod's agent does nothing.`,
       "Keep the DaemonSet off this node, or remove the package there:",
       toPaste(`apt remove ${AGENT}`),
     );
@@ -42,10 +46,15 @@ export const checkLock: Check = async ({ probes: { logind, systemd, agent, setti
       ? "Its lock lingers for a minute or two, but nothing would stop the pods."
       : "Nothing holds a shutdown back.";
     if (loadState === "not-found") {
-      return fail(`${AGENT_UNIT} is not installed. ${effect}`, toPaste(`apt install ./${AGENT}_*.deb`));
+      return fail(
+        `${AGENT_UNIT} is not installed. ${effect}`,
+        "Install the package:",
+        toPaste(`apt install ./${AGENT}_*.deb`),
+      );
     }
     return fail(
       `The agent is not running (${AGENT_UNIT} is ${loadState === "masked" ? loadState : state}). ${effect}`,
+      "Start it, now and at every boot:",
       toPaste(...(loadState === "masked" ? [`systemctl unmask ${AGENT}`] : []), `systemctl enable --now ${AGENT}`),
       ...(state === "inactive" ? [] : ["If it fails again, its log says why:", toPaste(SHOW_LOG)]),
     );
@@ -55,22 +64,27 @@ export const checkLock: Check = async ({ probes: { logind, systemd, agent, setti
     return fail(
       `The agent runs, but ${LOCK_UNIT} holds no lock, so a shutdown would not wait.${cause}`,
       restartAgent(),
-      "If it still takes none, its log says why:",
+      "If it still takes no lock, its log says why:",
       toPaste(SHOW_LOG),
     );
   }
-  if (!answers) return warn("The lock is held, but the agent does not answer on its socket.", restartAgent());
+  if (!answers)
+    return warn(
+      "A shutdown would wait, but the agent does not answer on its socket. It may hang, and stop no pod.",
+      restartAgent(),
+    );
   if (settings.observeOnly || (state === "active" && status?.startsWith("Observing"))) {
     return warn(
-      "The lock is held, but with observeOnly a shutdown is only reported, and no pod is stopped.",
+      "observeOnly is set, so the agent only reports a shutdown, and stops no pod.",
       configure("observeOnly: false"),
     );
   }
   if (fileState === "disabled") {
     return warn(
-      `The lock is held, but ${AGENT_UNIT} is disabled, so the next boot leaves the node without it.`,
+      `The agent is armed now, but ${AGENT_UNIT} is disabled, so it will not start at the next boot.`,
+      "Enable it:",
       toPaste(`systemctl enable ${AGENT}`),
     );
   }
-  return pass(`The agent runs, and ${LOCK_UNIT} holds its delay lock.`);
+  return pass(`The agent is armed: a shutdown waits for it, as ${LOCK_UNIT} holds its delay lock.`);
 };

@@ -6,7 +6,7 @@ import { budgetMs } from "../../plan/budget.ts";
 import { fail, pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 import { DEFAULT_LIMIT_MS, type LogindConfig, readLogindConfig } from "../readers/logind-config.ts";
-import { restartAgent } from "../remedies.ts";
+import { applyChange, restartAgent } from "../remedies.ts";
 
 const ADMIN_FOLDER = "/etc/systemd/logind.conf.d";
 const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
@@ -15,34 +15,40 @@ const ENDLESS_MS = 1e16;
 
 const describeLimit = (ms: number): string => (ms >= ENDLESS_MS ? "any time" : formatDuration(ms));
 
-export const checkLogindLimit: Check = async ({ probes: { settings, files }, systemdVersion, limitMs }) => {
+export const checkLogindLimit: Check = async ({ probes: { settings, files, pod }, systemdVersion, limitMs }) => {
   const config = await readLogindConfig(files, await systemdVersion());
   const [loadedMs, onDiskMs, wantedMs] = [await limitMs(), config.limit?.ms ?? DEFAULT_LIMIT_MS, budgetMs(settings)];
   const [loaded, onDisk, budget] = [loadedMs, onDiskMs, wantedMs].map(describeLimit);
   const source = config.limit ? `${config.limit.file}:${config.limit.line}` : "its default";
   const origin = loaded === onDisk ? `from ${source}` : `but has not loaded the ${onDisk} of ${source}`;
-  const facts = `logind allows ${loaded}, ${origin}. The budget is ${budget}`;
+  const facts = `For a shutdown, logind allows ${loaded}, ${origin}. The agent needs up to ${budget}`;
   const agentRaises = settings.manageLogindLimit && ownFileWins(config);
 
   if (loadedMs >= wantedMs) {
     if (onDiskMs >= wantedMs || (agentRaises && !settings.observeOnly)) return pass(`${facts}.`);
-    return warn(`${facts}, so it will not fit after logind's next reload.`, outrank(config, wantedMs));
+    return warn(`${facts}, so pods will get less time after logind's next reload.`, outrank(config, wantedMs));
   }
   if (settings.observeOnly && agentRaises) {
     return warn(
       `${facts}. With observeOnly the agent does not raise the limit.`,
-      "Nothing, until you turn observeOnly off: the agent then raises it.",
+      "There is nothing to do: the agent raises the limit once you turn observeOnly off.",
     );
   }
   return fail(
-    `${facts}, so the pods' time is scaled down to fit.`,
+    `${facts}, so pods get less time than is configured.`,
     onDiskMs >= wantedMs
-      ? toPaste(RELOAD_LOGIND)
+      ? `Have logind read its files again:\n${toPaste(RELOAD_LOGIND)}`
       : agentRaises
-        ? `The agent raises the limit when it starts:\n${restartAgent()}`
+        ? letAgentRaise(pod !== undefined)
         : outrank(config, wantedMs),
   );
 };
+
+/** A pod has always started with its present settings. A reload that finds no change leaves the limit alone. */
+function letAgentRaise(isPod: boolean): string {
+  if (isPod) return `The agent raises the limit when it starts. ${restartAgent()}`;
+  return `The agent raises the limit itself. ${applyChange()}\nIf there was no change, it does so at its start. ${restartAgent()}`;
+}
 
 function ownFileWins({ dropIns, limit }: LogindConfig): boolean {
   const ownName = basename(LIMIT_DROP_IN);
@@ -53,11 +59,12 @@ function ownFileWins({ dropIns, limit }: LogindConfig): boolean {
 /** Edits the admin's own drop-in. A vendor's, or one in /run, would come back, so it gets a successor. */
 function outrank({ dropIns, limit }: LogindConfig, wantedMs: number): string {
   const assignment = `InhibitDelayMaxSec=${Math.ceil(wantedMs / 1000)}`;
+  const raise = (...steps: string[]): string => `Raise logind's limit:\n${toPaste(...steps, RELOAD_LOGIND)}`;
   if (limit?.file.startsWith(`${ADMIN_FOLDER}/`)) {
-    return toPaste(`sed -i '${limit.line}s/.*/${assignment}/' ${quote(limit.file)}`, RELOAD_LOGIND);
+    return raise(`sed -i '${limit.line}s/.*/${assignment}/' ${quote(limit.file)}`);
   }
   const last = basename(dropIns.at(-1) ?? "");
   const name = last < "zz-shutdown.conf" ? "zz-shutdown.conf" : last.replace(/\.conf$/, "_shutdown.conf");
   const write = `printf '[Login]\\n${assignment}\\n' > ${quote(`${ADMIN_FOLDER}/${name}`)}`;
-  return toPaste(`mkdir -p ${ADMIN_FOLDER}`, write, RELOAD_LOGIND);
+  return raise(`mkdir -p ${ADMIN_FOLDER}`, write);
 }

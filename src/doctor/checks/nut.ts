@@ -41,24 +41,24 @@ async function judgeSetup({ file, isUnused, supplies, command }: NutSetup, evide
   const quoting = "upsmon runs only the first word or quoted string. Inside double quotes, use single ones.";
   const fixWith = (replacement: string): string[] => [
     ...(dropped.length > 0 ? [quoting] : []),
-    `In ${file}, put this in that command's place, and keep any others on the line:`,
+    `In ${file}, replace that command as follows. Keep any other commands that the line has:`,
     upsmonLine(replacement),
     RESTART_UPSMON,
   ];
   const verdict = await judgeCommand({ subject, script, fixWith }, evidence);
   if (!verdict) {
     return warn(
-      `${subject} runs a script or program that doctor cannot judge.`,
+      `${subject} runs a script or program that doctor cannot judge, so it may bypass logind and the agent.`,
       ...(dropped.length > 0 ? [quoting] : []),
-      "Make sure that it ends in the agent's poweroff or systemctl poweroff, without --force. Or have it only prepare, and put that last:",
+      "Make sure that it ends in the agent's poweroff or systemctl poweroff, without --force. Or take the shutdown out of the script, and run it afterwards:",
       upsmonLine("/PATH/TO/SCRIPT; /bin/systemctl poweroff"),
       RESTART_UPSMON,
     );
   }
   if (verdict.result !== "pass" || supplies.length === 0 || !(await systemd.isDown(UPSMON_UNIT))) return verdict;
   return warn(
-    `${subject} is right, but ${UPSMON_UNIT} does not run, so nothing may call it.`,
-    "Set MODE in nut.conf, then:",
+    `${subject} is right, but ${UPSMON_UNIT} does not run, so a low battery may start no shutdown.`,
+    "Set MODE in nut.conf, then start upsmon:",
     toPaste("systemctl enable --now nut-monitor"),
   );
 }

@@ -49,12 +49,12 @@ function unlessAbsent(error: unknown): unknown {
 function forKubelet(refused: readonly Trial[]): string[] {
   if (refused.some(({ action }) => action !== TAINT)) {
     return [
-      "A kubelet may do this unless the API server lacks the Node authorizer, or an admission policy forbids it. Look for one:",
+      "A kubelet is normally allowed to. Either the API server lacks the Node authorizer, or an admission policy forbids it. To list the policies:",
       toPaste("kubectl get validatingadmissionpolicies,validatingwebhookconfigurations"),
     ];
   }
   return [
-    "No kubelet may change taints. Remove taints and taintsOnReturn from the configuration, or give the agent an identity " +
+    "No kubelet may change taints, and the agent uses the kubelet's credentials. Remove taints and taintsOnReturn from the configuration, or give the agent an identity " +
       `of its own: on a control-plane node run the following, and copy the file to ${OWN_KUBECONFIG} here.`,
     toPaste(`(umask 077; kubeadm kubeconfig user --client-name=${AGENT} > kubeconfig)`),
     configure(`kubeconfig: ${OWN_KUBECONFIG}`),
@@ -64,7 +64,7 @@ function forKubelet(refused: readonly Trial[]): string[] {
 
 function grant(refused: readonly Trial[], user: string | undefined): string[] {
   return [
-    "Unless the refusal names an admission policy, grant it as a cluster admin:",
+    "If the refusal names an admission policy, change that policy. Otherwise grant the rights, as a cluster admin:",
     toPaste(...grantCommands(refused, user)),
   ];
 }

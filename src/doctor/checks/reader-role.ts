@@ -6,7 +6,7 @@ import type { Check } from "../evidence.ts";
 import { grantCommands } from "../remedies.ts";
 
 const WEBHOOKS =
-  "the admission webhooks. If a pod here serves one that the uncordon or its own replacement needs, the node does not come back by itself";
+  "the admission webhooks. If a pod here serves one that must approve the uncordon or that pod's own replacement, the node does not come back by itself";
 
 const READS = [
   {
@@ -23,7 +23,7 @@ const READS = [
     group: "coordination.k8s.io",
     namespace: "kube-node-lease",
     unseen:
-      "the other nodes, so the order across nodes is lost: only a declared cluster shutdown keeps it, by the clock. And a webhook's pod stays here even if it could move",
+      "the other nodes, so the order across nodes is lost: its storage may stop while their pods still need it. Only poweroff --cluster then keeps the order, by the clock. And a webhook's pod stays here even if it could move",
   },
   {
     verb: "list",
@@ -59,5 +59,9 @@ export const checkReaderRole: Check = async ({ probes, signal, nodeObject, ...ev
     resource: group ? `${resource}.${group}` : resource,
   }));
   const commands = isKubelet(user) ? [`kubectl apply -f ${READER_ROLE_FILE}`] : grantCommands(rules, user);
-  return warn(message, "As a cluster admin, once for the whole cluster. It grants no write:", toPaste(...commands));
+  return warn(
+    message,
+    "Run this as a cluster admin, once for the whole cluster. It grants only reads:",
+    toPaste(...commands),
+  );
 };

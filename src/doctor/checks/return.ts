@@ -3,13 +3,17 @@ import type { Check } from "../evidence.ts";
 
 export const checkReturn: Check = async ({ probes: { agent } }) => {
   const troubles = await agent.troubles();
-  if (!troubles) return skip("No running agent says how its last return went.");
+  if (!troubles)
+    return skip("The agent does not answer, so doctor cannot ask whether it has put the node back in service.");
   const { stuckReturn, isReturning } = troubles;
   if (stuckReturn) {
     const { step, answer, fix } = stuckReturn;
-    return fail(`The return to service is stuck: the agent cannot ${step}. The last answer: ${answer}.`, fix);
+    return fail(
+      `The node is not back in service: the agent cannot ${step}. Its last try got this answer: ${answer}.`,
+      fix,
+    );
   }
   return isReturning
-    ? skip("A shutdown, a drill or the return from one is under way.")
-    : pass("No return to service is stuck.");
+    ? skip("A shutdown or a drill is under way, or the agent is putting the node back in service.")
+    : pass("The agent has nothing left to undo from a shutdown or a drill.");
 };

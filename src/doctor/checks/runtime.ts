@@ -33,9 +33,9 @@ export const checkRuntime: Check = async (evidence) => {
     return pass(`${runtime} answers, and knows the node's ${counted(running.length, "running pod")}.`);
   return (known.size === 0 ? fail : warn)(
     `${runtime} does not know ${unknown.length} of ${counted(running.length, "running pod")}: ` +
-      `${someOf(unknown.map(podName))}. Such a pod gets no final status and keeps its volumes.`,
+      `${someOf(unknown.map(podName))}. The agent could not stop such a pod, mark it as ended or release its volumes.`,
     (await useKubeletsEndpoint(evidence, runtimeEndpoint)) ??
-      `If the kubelet uses another socket, set runtimeEndpoint to it. Otherwise its statuses are out of date:\n${toPaste(`systemctl restart ${kubeletUnit}`)}`,
+      `If the kubelet uses another socket, set runtimeEndpoint to it in the agent's configuration. Otherwise the pods' statuses are out of date, so restart the kubelet, which stops no pod:\n${toPaste(`systemctl restart ${kubeletUnit}`)}`,
   );
 };
 

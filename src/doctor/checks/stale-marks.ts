@@ -22,9 +22,9 @@ export const checkStaleMarks: Check = async ({ probes, host, nodeObject, pods })
     probes.systemd.isDown(RECOVERY_TIMER),
   ]);
   if (wasUnderWay || (await isUnderWay(probes)))
-    return skip("A shutdown or a drill is under way, so its marks belong here.");
+    return skip("A shutdown or a drill is under way, so the agent's cordon and taints are expected.");
   if ((await probes.agent.troubles())?.isReturning)
-    return skip('The agent is still removing its marks; "return" says if it is stuck.');
+    return skip('The agent is still putting the node back in service; "return" says if it is stuck.');
 
   const uncordon = uncordonPatch(node);
   const marked = all.filter(({ mark, source, terminal }) => areCurrent && mark && (source === "mirror" || !terminal));
@@ -42,10 +42,11 @@ export const checkStaleMarks: Check = async ({ probes, host, nodeObject, pods })
   if (barriers.length + traces.length > 0) {
     return (barriers.length > 0 ? fail : warn)(
       `No shutdown or drill is under way, but the agent has left: ${[...barriers, ...traces].join("; ")}.`,
+      "Have the agent remove what it has left:",
       toPaste(`${AGENT} restore`),
     );
   }
-  if (!areCurrent) return skip("No recovery timer is left. The other marks are in the API, which does not show them.");
+  if (!areCurrent) return skip("Without the API, doctor cannot look for a cordon or taints that the agent has left.");
   return pass("The agent has left no cordon, taint, condition, pod mark or timer behind.");
 };
 

@@ -69,13 +69,13 @@ function judgeSecondary(facts: Case): Verdict {
   const wholeSeconds = Math.ceil(neededMs / 1000);
   if (setup.staysLoggedInMs >= windowMs) {
     return pass(
-      `${state}, and SHUTDOWNEXIT keeps it logged in. That takes NUT 2.8.5 here, and HOSTSYNC ${wholeSeconds} on a primary outside the cluster.`,
+      `${state}, and SHUTDOWNEXIT keeps it logged in. That works only with NUT 2.8.5 or later here, and HOSTSYNC ${wholeSeconds} on a primary outside the cluster.`,
     );
   }
   return warn(
     `${state}, but ${cut}. A primary outside the cluster does not wait for it.`,
     ...longerOffDelay(neededMs),
-    `If the primary is a node of this cluster, its own doctor judges this: write its node name after the @ at ${setup.file}:${supply.line}.`,
+    `If the primary is a node of this cluster, write its node name after the @ at ${setup.file}:${supply.line}, and run doctor there instead.`,
     `A primary outside the cluster can also wait by itself, with FINALDELAY ${wholeSeconds} in its upsmon.conf. doctor cannot see that.`,
   );
 }
@@ -87,7 +87,7 @@ function judgeSkew({ setup, windowMs, isCluster }: Case): Verdict | undefined {
   const lateMs = Math.min(hostSyncMs, pollMs + finalDelayMs + staysLoggedInMs);
   if (!isCluster || lateMs <= joinMs(windowMs)) return undefined;
   return warn(
-    `The primary can begin ${seconds(lateMs)} after the other nodes, which wait only ${seconds(joinMs(windowMs))} for it. They then mark their pods as if it stayed in service.`,
+    `The primary can begin ${seconds(lateMs)} after the other nodes, which wait only ${seconds(joinMs(windowMs))} for it. They would then take it for a node that stays up, and end their pods for good instead of keeping them for the next boot.`,
     `In ${file} on every node, ${staysLoggedInMs > 0 ? "remove SHUTDOWNEXIT and " : ""}set these, and restart nut-monitor:`,
     toPaste("POLLFREQALERT 1", "FINALDELAY 0"),
   );
@@ -103,7 +103,7 @@ function firstLabel(host: string): string | undefined {
 function longerOffDelay(neededMs: number): string[] {
   const offDelay = Math.ceil(neededMs / 60_000) * 60;
   return [
-    "Add to the UPS's section of ups.conf on its server, and restart its driver. Its manual page gives the unit, if that is not seconds:",
+    "Have the UPS wait longer. Add this to its section of ups.conf on its server, and restart its driver. These are seconds; check that in the driver's manual page:",
     toPaste(`offdelay = ${offDelay}`, `ondelay = ${offDelay + 60}`),
   ];
 }
@@ -111,12 +111,12 @@ function longerOffDelay(neededMs: number): string[] {
 function judgeKillDelay(killDelayMs: number, neededMs: number): Verdict {
   if (killDelayMs > 0 && killDelayMs < neededMs) {
     return warn(
-      `KILLDELAY has apcupsd cut the power ${seconds(killDelayMs)} into a shutdown that takes up to ${seconds(neededMs)}.`,
+      `With its KILLDELAY, apcupsd cuts the power ${seconds(killDelayMs)} into a shutdown that takes up to ${seconds(neededMs)}.`,
       `Set this in ${APCUPSD_FILE}, and restart apcupsd:`,
       toPaste("KILLDELAY 0"),
     );
   }
   return pass(
-    `apcupsd cuts no power before this node is down. Where the UPS's cable is on a host outside the cluster, the UPS's own delay must be ${seconds(neededMs)}.`,
+    `apcupsd cuts no power before this node is down. Where the UPS's cable is on a host outside the cluster, the UPS's own delay must be at least ${seconds(neededMs)}.`,
   );
 }

@@ -9,7 +9,8 @@ import type { Check } from "../evidence.ts";
 export const checkWebhooks: Check = async ({ probes: { settings, clock }, signal, ...evidence }) => {
   const [webhooks, { all }] = await Promise.all([evidence.webhooks(), evidence.pods()]);
   const backends = backendsAmong(all, webhooks).filter(({ deleting }) => !deleting);
-  if (backends.length === 0) return pass("No pod here is known to serve a webhook that the way back needs.");
+  if (backends.length === 0)
+    return pass("No pod here is known to serve an admission webhook that could keep the node from coming back.");
 
   const ending = backends.filter((pod) => !canRestartInPlace(pod) || wishFor(pod, settings.rules)?.wanted === false);
   const cluster = new KubeClusterApi(await evidence.api(), (await evidence.host()).nodeName, clock);

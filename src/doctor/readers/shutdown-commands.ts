@@ -28,6 +28,16 @@ export function everydayBypasses(systemdVersion: number): string[] {
   );
 }
 
+/** The one to tell the operator about. */
+export function worstOf(commands: readonly ShutdownCommand[]): ShutdownCommand | undefined {
+  return (
+    commands.find(({ fault }) => fault) ??
+    commands.find(({ passage }) => passage === "forced") ??
+    commands.find(({ passage }) => passage === "bypass") ??
+    commands[0]
+  );
+}
+
 /** The shutdown commands of a line for the shell. One after `||` is left out if it only stands in for an earlier one. */
 export function shutdownCommandsIn(script: string, systemdVersion: number): ShutdownCommand[] {
   const found: ShutdownCommand[] = [];

@@ -4,8 +4,8 @@ import type { HostFiles } from "../../host/files.ts";
 import { seconds } from "../../text/words.ts";
 import { fail, pass, type Verdict, warn } from "../check.ts";
 import type { Evidence } from "../evidence.ts";
-import { judgeFallback } from "../fallback.ts";
-import { type ShutdownCommand, shutdownCommandsIn } from "../readers/shutdown-commands.ts";
+import { judgeBypass } from "../fallback.ts";
+import { type ShutdownCommand, shutdownCommandsIn, worstOf } from "../readers/shutdown-commands.ts";
 import { commandFor } from "./lines.ts";
 
 /** systemd's PATH for a service. */
@@ -24,11 +24,7 @@ export async function judgeCommand(trigger: Trigger, evidence: Evidence): Promis
   const { files, pod } = evidence.probes;
   const version = await evidence.systemdVersion();
   const commands = shutdownCommandsIn(trigger.script, version);
-  const command =
-    commands.find(({ fault }) => fault) ??
-    commands.find(({ passage }) => passage === "forced") ??
-    commands.find(({ passage }) => passage === "bypass") ??
-    commands[0];
+  const command = worstOf(commands);
   if (!command) return undefined;
 
   const facts = `${trigger.subject} runs ${command.name}`;
@@ -45,11 +41,8 @@ export async function judgeCommand(trigger: Trigger, evidence: Evidence): Promis
   const fix = meant ? declaring() : trigger.fixWith("/bin/systemctl poweroff");
   if (command.passage === "forced")
     return fail(`${facts}, which takes the host down with no warning to the agent.`, ...fix);
-  const bypasses = `${facts}, which bypasses logind on systemd ${version}`;
-  const fallback = await judgeFallback(evidence).catch(() => undefined);
-  if (fallback?.covers)
-    return warn(`${bypasses}. The fallback covers it, but other host services stop meanwhile.`, ...fix);
-  return fail(`${bypasses}, and the fallback ${fallback ? "does not" : "is not known to"} cover it.`, ...fix);
+  const { covers, outcome } = await judgeBypass(evidence);
+  return (covers ? warn : fail)(`${facts}, which bypasses logind on systemd ${version}. ${outcome}`, ...fix);
 }
 
 function describeDeclared({ declared }: ShutdownCommand): string {

@@ -5,7 +5,7 @@ import type { Declaration } from "../../model/report.ts";
 import { toPaste } from "../check.ts";
 import { AGENT } from "../remedies.ts";
 
-export const RESTART_UPSMON = `A reload does not pick that up, so restart upsmon:\n${toPaste("systemctl restart nut-monitor")}`;
+export const RESTART_UPSMON = `Then restart upsmon, as its reload keeps the old command:\n${toPaste("systemctl restart nut-monitor")}`;
 
 /** A host that has only the DaemonSet lacks the program. */
 export function commandFor({ cluster, withinMs }: Declaration, hasProgram: boolean): string {

@@ -17,6 +17,8 @@ function cases(id, table) {
     test.each(table)("%s", async (_, changes, result, ...parts) => {
       const finding = await findingOf(id, changes);
       for (const part of parts) expect(`${finding.message}\n${finding.fix}`).toContain(part);
+      // A fix says in words what its commands do, and a setting never takes a restart.
+      expect(finding.fix ?? "").not.toMatch(/^ {2}|Set this in the agent's[^]*restart/);
       expect([finding.result, Boolean(finding.fix)]).toEqual([result, result === "warn" || result === "fail"]);
     });
   });
@@ -60,7 +62,7 @@ cases("lock", [
   ["released in a shutdown", { logind: { isLocked: no, isPreparing: yes } }, "skip"],
   ["a silent agent", { agent: { answers: no } }, "warn", "does not answer"],
   ["an agent outside its unit", { unit: { ActiveState: "inactive", LoadState: "not-found" } }, "pass"],
-  ["observeOnly", { config: { observeOnly: true } }, "warn", "  observeOnly: false"],
+  ["observeOnly", { config: { observeOnly: true } }, "warn", "  observeOnly: false", "  systemctl reload"],
   ["observeOnly until the next restart", { unit: { StatusText: "Observing only" } }, "warn"],
   ["disabled", { unit: { UnitFileState: "disabled" } }, "warn", "  systemctl enable"],
   ["a dead logind", { logind: { isLocked: failing() } }, "fail", "restart systemd-logind"],
@@ -74,7 +76,7 @@ const limited = (seconds, files, config?) => ({
 });
 const pinned = { "/etc/systemd/logind.conf.d/zzz.conf": limitOf(12) };
 cases("logind-limit", [
-  ["raised", {}, "pass", `allows 100s, from ${OWN_LIMIT}:2. The budget is 100s`],
+  ["raised", {}, "pass", `allows 100s, from ${OWN_LIMIT}:2. The agent needs up to 100s`],
   ["infinite", limited(2 ** 64 / 1e6, { [UBUNTU]: limitOf("infinity") }), "pass", "any time, from"],
   [
     "pinned",
@@ -88,7 +90,13 @@ cases("logind-limit", [
     "fail",
     "> /etc/systemd/logind.conf.d/zzz_shutdown.conf",
   ],
-  ["not raised yet", limited(30, { [UBUNTU]: limitOf(30) }), "fail", "  systemctl restart kubelet-shutdown-agent"],
+  [
+    "not raised yet",
+    limited(30, { [UBUNTU]: limitOf(30) }),
+    "fail",
+    "  systemctl reload kubelet-shutdown-agent",
+    "  systemctl restart kubelet-shutdown-agent",
+  ],
   [
     "the agent's file masked",
     limited(5, { [OWN_LIMIT.replace("run", "etc")]: "" }),
@@ -120,7 +128,7 @@ cases("built-in", [
   ["a user's lock under the kubelet's name", { locks: [{ ...kubeletsLock, uid: 1000 }] }, "pass"],
   ["armed", { builtIn, locks: [kubeletsLock] }, "fail", "In /a.conf, set:\n  shutdownGracePeriod: 0s\nIn /b.conf"],
   ["armed while observing", { builtIn, locks: [kubeletsLock], config: { observeOnly: true } }, "pass"],
-  ["dormant", { builtIn }, "warn", "wakes at the kubelet's next start"],
+  ["dormant", { builtIn }, "warn", "becomes active at the kubelet's next start"],
   ["dormant under a low limit", { builtIn, limitMs: 30_000 }, "warn", "now 30s"],
   [
     "turned off but not restarted",
@@ -141,12 +149,12 @@ cases("bypass", [
   ["covered", {}, "pass", "ask logind", "1 running container"],
   ["covered on Ubuntu 22.04", { version: 249 }, "pass", "root's poweroff, reboot, halt, shutdown now and"],
   ["Ubuntu 20.04", { version: 245 }, "pass", "systemctl kexec"],
-  ["no drop-in on Ubuntu 22.04", { version: 249, ...unordered }, "fail", "signal 1 of 1", "install -D"],
+  ["no drop-in on Ubuntu 22.04", { version: 249, ...unordered }, "fail", "stop 1 of 1", "install -D"],
   [
     "a drop-in that is not loaded",
     { ...unordered, files: SCOPE_DROP_IN },
     "warn",
-    "at once.\n  systemctl daemon-reload",
+    "is done:\n  systemctl daemon-reload",
   ],
   ["cgroupfs or CRI-O", { ...unordered, down: ["cri-containerd-web.scope"] }, "warn", "SystemdCgroup"],
   ["not run as its unit", { unit: { ActiveState: "inactive" } }, "warn", "does not run as"],
@@ -162,7 +170,7 @@ cases("nut", [
   ["no command", upsmon("MONITOR ups 1 u p primary\n"), "warn", "no SHUTDOWNCMD"],
   ["now on 255", upsmon(NOW), "pass", "/etc/ups/upsmon.conf:2 runs shutdown now"],
   ["now on 249", upsmon(NOW, { version: 249 }), "warn", '  SHUTDOWNCMD "/bin/systemctl poweroff"'],
-  ["now on 249 with no fallback", upsmon(NOW, { version: 249, ...unordered }), "fail", "does not cover"],
+  ["now on 249 with no fallback", upsmon(NOW, { version: 249, ...unordered }), "fail", "would not stop in order"],
   ["NUT's default on 249", upsmon('SHUTDOWNCMD "/sbin/shutdown -h +0"', { version: 249 }), "pass"],
   ["no quotes, so no arguments", upsmon("SHUTDOWNCMD /sbin/shutdown -h now", { version: 249 }), "pass", "scheduled"],
   ["the last line counts", upsmon(`${NOW}SHUTDOWNCMD "halt -f"`), "fail", ":3 runs halt --force"],
@@ -411,7 +419,7 @@ cases("block-volumes", [
     "one that is mounted and also in its pod's spec",
     { volumes: [rawVolume], pods: [replica("web", { kubeletHeld: [{ kind: "fc", name: "pv-1" }] })] },
     "warn",
-    "1 volume would stay",
+    "1 volume, which would stay",
   ],
   [
     "a resource claim",

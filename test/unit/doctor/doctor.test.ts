@@ -10,7 +10,7 @@ import { dryRunOnly } from "../../../src/kube/dry-run.ts";
 import { createStyle } from "../../../src/text/style.ts";
 import { FakeClock, never } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
-import { failing, fakeHost, NO_UPS, notPassing, refused } from "./fakes.ts";
+import { failing, fakeHost, NOT_SET_UP, notPassing, refused } from "./fakes.ts";
 
 const MINUTE_MS = 60_000;
 const MANY_JOBS = Array.from({ length: 30 }, (_, n) =>
@@ -34,7 +34,7 @@ test("the manual lists every check in order, and its JSON has the real shape", (
 
 test("every write is a dry run, and a DELETE is never sent", async () => {
   const { probes, node, requests } = fakeHost({ config: TAINTS });
-  expect(notPassing(await examine(probes))).toEqual(NO_UPS);
+  expect(notPassing(await examine(probes))).toEqual(NOT_SET_UP);
   await expect(dryRunOnly(node.api).request({ method: "DELETE", path: "/pod" })).rejects.toThrow("never");
   expect(requests).toHaveLength(MOST_PERMISSION_REQUESTS + READER_ROLE_REQUESTS + 1);
   expect(requests.filter(({ method, query }) => method !== "GET" && query?.dryRun !== "All")).toEqual([]);
@@ -60,7 +60,7 @@ test.each([
   const { probes } = fakeHost(changes);
   const findings = examine(probes);
   await probes.clock.advance(CHECK_DEADLINE_MS);
-  expect(notPassing(await findings)).toEqual({ ...NO_UPS, ...expected });
+  expect(notPassing(await findings)).toEqual({ ...NOT_SET_UP, ...expected });
 });
 
 test("a node that has not joined still has its host checked", async () => {
@@ -180,7 +180,7 @@ test("a failure is rechecked within two minutes, and logged when it comes and wh
   isLocked = true;
   await agent.clock.advance(2 * MINUTE_MS);
   expect(agent.runs.length).toBeGreaterThan(6);
-  expect([notPassing(agent.runs.at(-1)), agent.logged]).toEqual([NO_UPS, ["warn lock", "info lock"]]);
+  expect([notPassing(agent.runs.at(-1)), agent.logged]).toEqual([NOT_SET_UP, ["warn lock", "info lock"]]);
 });
 
 test.each([

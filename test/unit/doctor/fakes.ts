@@ -89,7 +89,7 @@ export function fakeHost(changes = {}) {
     files: filesInMemory({ [OWN_LIMIT]: limitOf(100), ...files }),
     systemd: {
       property: async (_, name) => agentUnit[name],
-      isDown: async (name) => down.includes(name) || (name.endsWith(".timer") && !changes.hasTimer),
+      isDown: async (name) => down.includes(name) || (name.endsWith("recover.timer") && !changes.hasTimer),
       isSystemStopping: async () => false,
     },
     logind: {
@@ -107,6 +107,7 @@ export function fakeHost(changes = {}) {
     volumes: async () => changes.volumes ?? [],
     reports: async () => changes.reports ?? [],
     upsc: changes.upsc ?? failing(),
+    shell: async () => "",
     routeTo: async (address) => ({ address, isLocal: false, device: "eth0", ...changes.route }),
     ...changes.probes,
   };
@@ -122,7 +123,10 @@ export async function findingOf(id, changes) {
 export const notPassing = (findings) =>
   Object.fromEntries(findings.filter(({ result }) => result !== "pass").map(({ id, result }) => [id, result]));
 
-export const NO_UPS = { nut: "skip", apcupsd: "skip", battery: "skip", "ups-order": "skip" };
+/** The checks of what a plain node does not have. */
+export const NOT_SET_UP = Object.fromEntries(
+  ["hooks", "kured", "unattended-upgrades", "nut", "apcupsd", "battery", "ups-order"].map((id) => [id, "skip"]),
+);
 
 export const bearer = (claims) => ({
   headers: { Authorization: `Bearer e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.c2ln` },

@@ -116,14 +116,19 @@ const low = (seconds, more = {}) => ({ readings: { "battery.runtime.low": second
 cases("battery", [
   ["no UPS", {}, "skip"],
   ["a UPS that feeds another host", { files: { [UPSMON]: "MONITOR ups@nas 0 u p secondary" } }, "skip"],
-  ["just enough", nut(low(105)), "pass", "105s: 25s for upsmon's delays, 60s for the pods and 20s for the halt"],
+  [
+    "just enough",
+    nut(low(105)),
+    "pass",
+    "105s: 25s for upsmon's delays, 60s for the pods and 20s for the rest of the host",
+  ],
   ["a second short", nut(low(104)), "warn", "override.battery.runtime.low = 120", '--cluster --within 59s"'],
   ["the whole budget", nut({ command: "systemctl poweroff", ...low(120) }), "warn", "145s", 'poweroff --within 75s"'],
   ["long delays", nut({ more: "FINALDELAY 100\nHOSTSYNC 200" }), "warn", "305s for upsmon"],
   ["in a pod", nut({ ...low(100), ...inPod }), "warn", "echo '{cluster: true, within: 55s}'"],
   ["by the charge", nut(low(undefined, { "battery.charge.low": 5 })), "warn", "holds 90s"],
   ["a worn battery", nut(low(300, { "battery.runtime": 80 })), "warn", "holds 80s"],
-  ["no mark", nut(low(undefined)), "warn", "Nothing tells"],
+  ["no mark", nut(low(undefined)), "warn", "cannot find out"],
   [
     "an override alone",
     nut(low(300, { "driver.parameter.override.battery.runtime.low": 300 })),

@@ -22,8 +22,8 @@ test.each([
     telling({ stuckReturn: { step: "uncordon", answer: "no", fix: "Do this." } }),
     /cannot uncordon.*no.*Do this/,
   ],
-  ["return", "skip", telling(undefined), /No running agent/],
-  ["stale-marks", "skip", telling({ isReturning: true }), /still removing/],
+  ["return", "skip", telling(undefined), /does not answer/],
+  ["stale-marks", "skip", telling({ isReturning: true }), /still putting the node back/],
   [
     "reader-role",
     "warn",
@@ -39,15 +39,15 @@ test.each([
   ["webhooks", "skip", { webhooks: undefined }, /reader-role/],
   ["webhooks", "pass", serving({}), /default\/guard/],
   ["webhooks", "warn", serving({ restartInPlace: false }), /default\/guard serves the webhook guard/],
-  ["bare-pods", "pass", serving({ owner: undefined }), /No pod/],
-  ["bare-pods", "pass", withJob(() => ({ spec: {} })), /No pod/],
+  ["bare-pods", "pass", serving({ owner: undefined }), /Every pod/],
+  ["bare-pods", "pass", withJob(() => ({ spec: {} })), /Every pod/],
   [
     "bare-pods",
     "warn",
     withJob(() => ({ spec: { backoffLimit: 0 } })),
     /fail the Job of default\/j for good[^]*DisruptionTarget/,
   ],
-  ["bare-pods", "warn", withJob(() => Promise.reject(refused(403))), /may not read[^]*reader-role/],
+  ["bare-pods", "warn", withJob(() => Promise.reject(refused(403))), /not allowed to read[^]*reader-role/],
 ])("%s gives %s: case %#", async (id, result, changes, text) => {
   const finding = await findingOf(id, changes);
   expect([finding.result, `${finding.message} ${finding.fix}`]).toEqual([result, expect.stringMatching(text)]);

@@ -1,0 +1,27 @@
+/** Whether unattended-upgrades reboots this host. apt itself is asked, as only it knows which of its files count. */
+import type { HostShell } from "../host-shell.ts";
+
+/** With the defaults of unattended-upgrades and of apt's daily script. `/b` has apt read a boolean. */
+const ASK_APT = `
+command -v unattended-upgrade >/dev/null || exit 0
+reboots=false enabled=1 interval=0 time=
+answers=$(apt-config shell reboots Unattended-Upgrade::Automatic-Reboot/b time Unattended-Upgrade::Automatic-Reboot-Time \\
+  enabled APT::Periodic::Enable interval APT::Periodic::Unattended-Upgrade)
+eval "$answers"
+printf '%s\\n' "$reboots" "$enabled" "$interval" "$time"`;
+
+export interface UnattendedUpgrades {
+  readonly reboots: boolean;
+  /** apt's timer is to run it. */
+  readonly isPeriodic: boolean;
+  /** What it gives to `shutdown -r`. */
+  readonly time: string;
+}
+
+/** Undefined if it is not installed. */
+export async function readUnattendedUpgrades(shell: HostShell): Promise<UnattendedUpgrades | undefined> {
+  const answer = await shell("read apt's configuration", ASK_APT);
+  if (answer === "") return undefined;
+  const [reboots, enabled, interval, time] = answer.split("\n");
+  return { reboots: reboots === "true", isPeriodic: enabled !== "0" && interval !== "0", time: time || "now" };
+}
