@@ -137,7 +137,7 @@ export class Agent {
       throw new Error("a drill is under way; wait for it, or end it with the restore command");
     if (!this.isArmed) throw new Error("the agent is not armed; the doctor command says why");
     if (!this.isReturned)
-      throw new Error("the node has not returned from the last shutdown or drill; the restore command says why");
+      throw new Error("the node is not back in service after the last shutdown or drill; the restore command says why");
   }
 
   /** Resolves when the drill has let go of the node. Throws only as `refuseDrill`. */

@@ -57,9 +57,9 @@ export class Arming {
     } else {
       log.warn(
         {},
-        `The shutdown needs ${budget} but logind allows ${limit}, so the plan is scaled to fit. ` +
+        `The shutdown needs ${budget} but logind allows ${limit}, so the pods get less time. ` +
           `Set InhibitDelayMaxSec=${Math.ceil(wantedMs / 1000)} in the last file that sets it ` +
-          "(systemd-analyze cat-config systemd/logind.conf), or shorten the periods",
+          "(systemd-analyze cat-config systemd/logind.conf), or shorten the grace periods",
       );
     }
     return limitMs;

@@ -21,15 +21,17 @@ export interface Fixtures {
  */
 export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void> {
   if (await fixtures.isHostGoingDown())
-    throw new Error("the host is shutting down, so the agent's marks belong here; run cleanup after the boot");
+    throw new Error(
+      "the host is shutting down, so the cordon and taints must stay for now; run cleanup after the boot",
+    );
   const scope = childAbort();
   const returned = beginReturnAlone(ports, scope.signal).then((keeper) =>
     completeReturn(ports, keeper, scope.signal, { forceStart: false, hurried: true }),
   );
   const steps = {
-    "the lock": ports.logind.unlock(),
-    "logind's raised limit": fixtures.restoreLimit(),
-    "any cordon or mark of the last shutdown": returned,
+    "the shutdown lock": ports.logind.unlock(),
+    "logind's raised InhibitDelayMaxSec": fixtures.restoreLimit(),
+    "any cordon, taint or condition of the last shutdown": returned,
     "the node's status annotation": fixtures.withdrawStatus(scope.signal),
     "the agent's label on the node's Lease": ports.leases.withdraw(scope.signal),
   };

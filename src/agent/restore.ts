@@ -27,7 +27,7 @@ export async function awaitReturn({ clock, kubelet }: Ports, returned: Promise<b
   if ((await kubelet.state()).stopped)
     throw new Error("the kubelet does not start; see the journal of its unit, which doctor names");
   throw new Error(
-    "the kubelet runs, but the API has not confirmed that the cordon and the other marks are gone; run restore again once it answers",
+    "the kubelet runs, but the API has not confirmed that the agent's cordon, taints and condition are gone; run restore again once it answers",
   );
 }
 

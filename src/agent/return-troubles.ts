@@ -39,6 +39,6 @@ function fixFor(step: string, answer: string): string {
   if (/failed calling webhook|no answer for/.test(answer) && /PATCH /.test(answer))
     return "If a webhook is in the way, get its backend running, or set its failurePolicy to Ignore for a moment.";
   if (/admission webhook|AdmissionPolicy/.test(answer)) return "Have that webhook or policy allow the agent's write.";
-  if (/: 40[13] /.test(answer)) return "Mend the agent's credentials or rights; the doctor command checks them.";
+  if (/: 40[13] /.test(answer)) return "Fix the agent's credentials or rights; the doctor command checks them.";
   return "Bring the API server, or the way to it, back.";
 }

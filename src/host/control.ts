@@ -92,7 +92,7 @@ export async function sendCommand(
       if (line.progress === undefined) return line;
       conversation?.onProgress(line.progress);
     }
-    throw new Error("the agent hung up");
+    throw new Error("the agent closed the connection");
   } finally {
     sent.destroy();
   }

@@ -47,7 +47,7 @@ export class HostScripts {
       });
       await poll(this.#clock, signal ? Infinity : PATIENCE_MS, () => Promise.resolve(signal?.aborted || hasEnded()));
       if (!hasEnded()) throw new Error("it did not end in time");
-      if (read("status") !== "done\n") throw new Error(read("error").trim() || "it failed without a word");
+      if (read("status") !== "done\n") throw new Error(read("error").trim() || "it failed with no error message");
       return read("out");
     } catch (cause) {
       throw new Error(`the host could not ${purpose}`, { cause });

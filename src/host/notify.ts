@@ -29,7 +29,9 @@ export function statusNotifier(clock: Clock, log: Log): (status: string, isFit: 
   };
   return (status, isFit) => {
     // A line break would begin a new field of the protocol.
-    inOrder(() => tell(status.replace(/\s+/g, " "), isFit)).catch(warnOf(log, "The status was not passed on"));
+    inOrder(() => tell(status.replace(/\s+/g, " "), isFit)).catch(
+      warnOf(log, "The status line was not sent to systemd"),
+    );
   };
 }
 
@@ -51,7 +53,7 @@ export async function keepHeartbeat(clock: Clock, log: Log, stopping: AbortSigna
       await promisify(execFile)("systemd-notify", fields, { timeout: NOTIFY_TIMEOUT_MS });
   };
   for (;;) {
-    beat().catch(warnOf(log, "The watchdog was not fed"));
+    beat().catch(warnOf(log, "systemd's watchdog got no heartbeat, and may restart the agent"));
     await clock.sleep(patienceMs / BEATS_PER_PATIENCE);
   }
 }

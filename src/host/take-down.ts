@@ -84,12 +84,14 @@ function isUnderWay(power: Power): Promise<boolean> {
 
 /** Left behind, a declaration would be taken for that of the next shutdown. */
 function retract(means: Means): Promise<boolean> {
-  return works(means, "An old declaration may be left", () => means.retract());
+  return works(means, "poweroff.yaml was not removed, so a shutdown in the next 2 minutes may use its options", () =>
+    means.retract(),
+  );
 }
 
 /** A request that failed may have arrived all the same, or met another. Starting the target would cut that one short. */
 function askLogind({ action }: Order, means: Means): Promise<boolean> {
-  return works(means, "logind did not take the request, so it is bypassed", () =>
+  return works(means, "logind did not take the request, so systemd is asked directly", () =>
     means.power.askLogind(action).catch(async (error: unknown) => {
       // logind says the same of a suspend, so its words count only if the state is not known.
       const state = await means.power.state().catch(() => undefined);
@@ -112,7 +114,7 @@ async function enforce({ action, withinMs, givenAtMs }: Order, means: Means): Pr
     return await power.setDeadline(action, deadlineMs - clock.nowMs());
   } catch (error) {
     if (!(await isDelayed())) return;
-    means.warn(`systemd cannot keep the time of --within, so this command stays to do that: ${describeError(error)}`);
+    means.warn(`systemd cannot enforce --within, so this command keeps running to do that: ${describeError(error)}`);
   }
   while (clock.nowMs() < deadlineMs) {
     await clock.sleep(Math.min(WATCH_INTERVAL_MS, deadlineMs - clock.nowMs()));

@@ -49,7 +49,7 @@ export function findContext(choice: KubeconfigChoice, env: NodeJS.ProcessEnv): K
   const address = textOf(cluster["server"]) ?? "";
   const server = address.includes("://") ? address : `https://${address}`;
   if (!URL.canParse(server) || !/^https?:/.test(server)) {
-    throw fail(`context ${name} names no cluster with a valid server; mend it with kubectl config set-cluster`);
+    throw fail(`context ${name} names no cluster with a valid server; fix it with kubectl config set-cluster`);
   }
   const user = textOf(context["user"]) === undefined ? {} : entryOf(files, "user", context["user"]);
   if (!user) throw fail(`context ${name} names a user that is not there; add it with kubectl config set-credentials`);
@@ -76,7 +76,7 @@ function readFile(path: string): KubeconfigFile | undefined {
     throw new ConfigError(
       syscall
         ? `${path}: it cannot be read (${code}); name a kubeconfig that this user may read`
-        : `${path}${linePos ? `:${linePos[0].line}` : ""}: this is not valid YAML; mend it, or name another kubeconfig`,
+        : `${path}${linePos ? `:${linePos[0].line}` : ""}: this is not valid YAML; fix it, or name another kubeconfig`,
     );
   }
   if (!isFields(content)) throw new ConfigError(`${path}: this is not a kubeconfig; check that the path is right`);

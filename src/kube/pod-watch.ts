@@ -70,7 +70,7 @@ export class KubePodWatch implements PodWatch {
         if (failures === 0) {
           log.warn(
             { error: describeError(error) },
-            "The pod watch failed; going by the pods last seen while it is retried",
+            "The pod watch failed; using the last known pods while it is retried",
           );
         }
         listed = this.#version = undefined;

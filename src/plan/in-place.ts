@@ -89,7 +89,10 @@ export function webhookNeed(pod: Pod, backends: readonly Pod[], cluster: Cluster
   // Any other pod gets a new address at boot, and would be locked out without the agent too.
   const ofReadiness = own.find((webhook) => pod.hostNetwork && mayJudge(webhook, "readiness", pod));
   if (ofReadiness)
-    return { reason: `serves the webhook ${ofReadiness.name}, which may judge its readiness`, staysReady: true };
+    return {
+      reason: `serves the webhook ${ofReadiness.name}, which could block its own pod from becoming Ready`,
+      staysReady: true,
+    };
 
   const ofReplacement = webhookInOwnWay(pod, backends, cluster.webhooks);
   if (ofReplacement) return { reason: `serves the webhook ${ofReplacement.name}, which its replacement may need` };

@@ -53,7 +53,7 @@ export async function removeFalseSuccesses(
   }
   log.info(
     { pod: podName(pod) },
-    "Removed the containers of an interrupted pod, so that it does not pass for complete",
+    "Removed the containers of an interrupted pod, so that it does not count as completed",
   );
 }
 
@@ -98,7 +98,12 @@ export class CutOffs {
       removeFalseSuccesses(ports, entry, ended).then(
         () => this.drop(pod),
         (error: unknown) => {
-          if (!ended.aborted) recorder.problem("rerun", `it may pass for complete: ${describeError(error)}`, pod);
+          if (!ended.aborted)
+            recorder.problem(
+              "rerun",
+              `it may count as completed although it was stopped early, so check its work: ${describeError(error)}`,
+              pod,
+            );
         },
       );
     this.#removals.set(pod.uid, removal);

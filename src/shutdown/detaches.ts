@@ -39,9 +39,9 @@ export class Detaches {
     const scope = childAbort(cancelled, ended);
     const ids = released.map(({ id }) => id);
     const left = await this.#watch(ids, untilMs, scope.signal).finally(() => scope.abort());
-    const advice = "if its driver is well and only slow, raise tierGracePeriods.volumes";
+    const advice = "if its CSI driver is healthy and only slow, raise tierGracePeriods.volumes";
     for (const { name } of released.filter(({ id }) => left.includes(id)))
-      recorder.problem("detach", `${name} was still attached when the storage pods' turn came; ${advice}`);
+      recorder.problem("detach", `${name} was still attached when the storage pods had to stop; ${advice}`);
   }
 
   /** Returns those that were attached when the time ran out. Each detach that it sees renews its patience. */

@@ -94,7 +94,7 @@ export class OwnLease {
   #noteFailure(error: unknown): void {
     const { ports, ended } = this.#basis;
     if (!this.#isFailing && !ended.aborted && !this.hasTold("static"))
-      ports.log.warn({ error: describeError(error) }, "The other nodes were not told of this node's step");
+      ports.log.warn({ error: describeError(error) }, "The other nodes were not told how far this shutdown is");
     this.#isFailing = true;
   }
 }

@@ -22,7 +22,7 @@ export async function newRecord(
   const limitMs = await resultWithin(
     clock,
     LIMIT_READ_CAP_MS,
-    reading.catch(warnOf(log, "logind's limit cannot be read")),
+    reading.catch(warnOf(log, "logind's InhibitDelayMaxSec cannot be read")),
   );
   const found = await resultWithin(clock, LIMIT_READ_CAP_MS, taking);
   const { declared, ageMs = 0, faults = [] } = found ?? {};

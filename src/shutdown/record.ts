@@ -30,7 +30,7 @@ export class RecordKeeper {
   /** Never rejects. */
   async load(): Promise<void> {
     const { clock, journal, log, store } = this.#ports;
-    const reading = store.readShutdown().catch(warnOf(log, "The record of the last shutdown cannot be read"));
+    const reading = store.readShutdown().catch(warnOf(log, "The saved state of the last shutdown cannot be read"));
     const onDisk = await resultWithin(clock, READ_CAP_MS, reading);
     this.#current = journal.read().findLast((entry) => entry.kind === "record")?.record ?? onDisk;
   }
@@ -62,7 +62,7 @@ export class RecordKeeper {
 
   /** As `update`, for a caller that neither waits for the disk nor has a report to tell of its failure. */
   amend(changes: Partial<ShutdownRecord>): void {
-    this.update(changes).catch(warnOf(this.#ports.log, "The record of the last shutdown was not updated"));
+    this.update(changes).catch(warnOf(this.#ports.log, "The state of the last shutdown was not saved to disk"));
   }
 
   /** If the disk's copy cannot be removed the journal stays, as it alone says that the shutdown is over. */

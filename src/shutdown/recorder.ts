@@ -72,9 +72,9 @@ export class Recorder {
     if (plan.scale < 1) {
       const fields = { window: formatDuration(plan.windowMs), budget: formatDuration(plan.budgetMs) };
       const { declared } = this.#record;
-      const scaled = `the plan is scaled to ${Math.round(plan.scale * 100)}%`;
-      if (declared?.cluster || declared?.withinMs) log.info(fields, `For the declared shutdown ${scaled}`);
-      else log.warn(fields, `logind's limit is short, so ${scaled}`);
+      const scaled = `the pods get only ${Math.round(plan.scale * 100)}% of the configured time`;
+      if (declared?.cluster || declared?.withinMs) log.info(fields, `To fit what poweroff asked for, ${scaled}`);
+      else log.warn(fields, `logind's InhibitDelayMaxSec is too short, so ${scaled}`);
     }
     for (const stage of plan.stages) {
       this.#updateStage(stage, {});
@@ -110,7 +110,8 @@ export class Recorder {
       took: startMs === undefined ? undefined : formatDuration(endMs - startMs),
       exit: containers.map(({ name, exitCode }) => `${name}:${exitCode}`).join() || undefined,
     };
-    if (killed.length > 0) this.#ports.log.warn({ ...fields, killed: killed.join() }, "Pod was killed");
+    if (killed.length > 0)
+      this.#ports.log.warn({ ...fields, killed: killed.join() }, "Pod was killed");
     else this.#ports.log.info(fields, END_MESSAGES[result]);
   }
 

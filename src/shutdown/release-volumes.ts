@@ -9,8 +9,7 @@ import type { ShutdownContext } from "./context.ts";
 import { confirmPodStopped } from "./final-status.ts";
 import { NeverMounted } from "./never-mounted.ts";
 
-const UNTRACEABLE =
-  "the agent died without noting its disk, so it cannot rule out that the host has it mounted elsewhere";
+const UNTRACEABLE = "the agent crashed before it noted the volume's disk, so the host may have it mounted elsewhere";
 
 interface Release {
   readonly volume: Volume;

@@ -61,6 +61,6 @@ export class ReplicaDeletes {
     const { ports, recorder, ended } = this.#basis;
     const why = (await endsWithin(ports.clock, Infinity, failure, ended)) ? await failure : "it got no answer";
     if (why !== undefined)
-      recorder.problem("withdraw", `the delete failed, so Ready=False took it out of traffic: ${why}`, pod);
+      recorder.problem("withdraw", `the pod could not be deleted, so it was set to Ready=False instead: ${why}`, pod);
   }
 }

@@ -50,7 +50,7 @@ export async function runShutdown(ports: Ports, carryOver: CarryOver, order: Shu
     recorder.problem("shutdown", describeError(error)),
   );
   if (!(await endsBy(ports.clock, deadline(context), work, displaced)) && !displaced?.aborted) {
-    recorder.problem("deadline", "time ran out before the work was done");
+    recorder.problem("deadline", "time ran out before the work was done; run plan to see what needs more");
   }
   scope.abort();
   return conclude(context, lastMs, displaced);
@@ -68,13 +68,17 @@ function takeUp(
   const begun = keepsRecord && !resumes ? keeper.begin(first) : undefined;
   const earlier = keepsRecord ? ports.journal.read() : [];
   const recorder = new Recorder(ports, first, mode, earlier);
-  if (resumes) recorder.problem("agent", "the agent died in mid-shutdown, and a new process goes on from its journal");
+  if (resumes)
+    recorder.problem("agent", "the agent died in mid-shutdown, and a new process went on where it had stopped");
   else for (const fault of first.declarationFaults ?? []) recorder.problem("declaration", fault);
 
   let saveFailed = false;
   const noteUnsaved = (error: unknown): void => {
     if (!saveFailed)
-      recorder.problem("state", `the disk takes no record; the shutdown goes on: ${describeError(error)}`);
+      recorder.problem(
+        "state",
+        `the disk cannot be written, and the shutdown goes on without it: ${describeError(error)}`,
+      );
     saveFailed = true;
   };
   // A drill can be cancelled, or have a straggler, after a real shutdown has begun a record of its own.

@@ -49,7 +49,7 @@ export async function signalAndAwait(
     if (ended.aborted) throw error;
   }
   if (await exitsBy(stopper, container, Math.min(graceEndMs, limitAtMs))) return;
-  if (ended.aborted) throw new Error("the shutdown ended within its grace");
+  if (ended.aborted) throw new Error("the shutdown ended while the container was still stopping");
   await retryUntil(clock, clock.nowMs() + RUNTIME_LAG_MS, ended, () => runtime.killContainer(container));
 }
 

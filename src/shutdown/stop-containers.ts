@@ -10,7 +10,7 @@ import { signalAndAwait } from "./signal-container.ts";
 export const MIN_PRE_STOP_MS = 1000;
 export const MIN_STOP_MS = 2000;
 
-const OUTLASTED: PreStopOutcome = { result: "timeout", problem: "it outlasted the grace" };
+const OUTLASTED: PreStopOutcome = { result: "timeout", problem: "it ran for longer than the pod's grace period" };
 
 export interface StopOrder {
   readonly pod: Pod;
@@ -59,7 +59,7 @@ async function stopOne(
   await endsBy(clock, order.graceEndMs, Promise.all([order.outOfTraffic, ...after]));
   await order.beforeSignal();
   if (context.ended.aborted)
-    return { container, preStopProblem, stopProblem: "the shutdown had ended before its turn" };
+    return { container, preStopProblem, stopProblem: "the shutdown ended before it could run" };
 
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);

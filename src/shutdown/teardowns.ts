@@ -30,7 +30,7 @@ export class Teardowns {
         runtime.sandboxes(pod.runtimeUid),
       ]);
       if (containers.some(({ state }) => state === "running"))
-        throw new Error("a container runs, so its sandbox stays");
+        throw new Error("a container still runs, so the pod's network stays up");
       for (const { id } of sandboxes.filter(({ ready }) => ready && !ended.aborted)) await runtime.stopSandbox(id);
       recorder.updatePod(pod, { sandboxStopped: true });
     };

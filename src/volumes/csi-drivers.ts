@@ -73,7 +73,7 @@ export class CsiDrivers {
     });
     return Promise.any(endpoints).catch(({ errors }: AggregateError) => {
       const slow = (errors as ServiceError[]).some(({ code }) => code === status.DEADLINE_EXCEEDED);
-      throw new (slow ? Error : Refusal)(`no socket in ${this.#registry} answers for it`);
+      throw new (slow ? Error : Refusal)(`no socket in ${this.#registry} answers for it; is the driver's pod running?`);
     });
   }
 }

@@ -68,7 +68,8 @@ export class HostVolumes implements Volumes {
       const csi = csiNameOf(id);
       const kept = { kind: "unreleasable" as const, id, name: csi?.handle ?? id, uses: [] };
       if (!csi) return { ...kept, why: "it has no CSI driver, so only the kubelet can release it" };
-      if (unexplained !== undefined) return { ...kept, why: `it has no folder, but may be what is at ${unexplained}` };
+      if (unexplained !== undefined)
+        return { ...kept, why: `the kubelet has no folder for it, but it may be the volume at ${unexplained}` };
       const found = listing.csi.find((volume) => volume.id === id) ?? emptyCsiVolume(csi, csi.handle);
       // Not every driver makes an unstage wait for a stage that the kubelet has begun, with its fsck or mkfs.
       return found.isLeftover && found.stagings.length > 0

@@ -54,7 +54,7 @@ test("with logind hung the host goes down, and the unit still stops the pods", a
   await s.start(1, pod("web"));
   await s.node.sh("systemctl kill --signal=STOP systemd-logind");
   await s.takeDown([s.node], async () => {
-    expect((await ksa(s.node, "poweroff --reason deaf")).stderr).toContain("so it is bypassed");
+    expect((await ksa(s.node, "poweroff --reason deaf")).stderr).toContain("so systemd is asked directly");
   });
   expect([s.endOf("web"), lastReport(s.node).declared.reason]).toEqual(["Terminated", "deaf"]);
 });

@@ -190,7 +190,7 @@ test("on a read-only disk, the successor of a crash still finishes the shutdown"
     await s.waitForEntry({ what: "SIGTERM" });
     await s.signalAgent("KILL");
   });
-  expect(s.shutdownJournal).toMatch(/EROFS[^]*goes on from its journal/);
+  expect(s.shutdownJournal).toMatch(/EROFS[^]*went on where it had stopped/);
   expect(s.final("web").status.reason).toBe("Terminated");
 });
 

@@ -31,5 +31,5 @@ test("a watch that has fallen silent is replaced", async () => {
 
 test("an agent that lives has kept its lock, and its watchdog quiet, all the while", async () => {
   expect(await lockHolder(s.node)).toBe(holderBefore);
-  expect(await s.journal()).not.toMatch(/Watchdog|not fed/);
+  expect(await s.journal()).not.toMatch(/Watchdog|got no heartbeat/);
 });

@@ -53,14 +53,14 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
     ]);
 
     await s.boot();
-    await s.waitForLog(/Dead replicas could not be deleted.*not deleted here/);
+    await s.waitForLog(/Terminated pods could not be deleted.*not deleted here/);
     expect(await s.events("node-a")).toContainEqual(expect.objectContaining({ reason: "DeadReplicasLeft" }));
     await s.startOf("web", s.host("BOOT"));
     if (!form.asPod) return;
 
     await s.kubectl("taint", "node", "node-a", "returned-");
     await s.signalAgent("KILL");
-    await s.waitForLog(/starting it again[^]*Dead replicas could not be deleted/);
+    await s.waitForLog(/starting it again[^]*Terminated pods could not be deleted/);
     await waitUntilArmed(s.node);
     expect((await s.node.object()).spec.taints).toBeUndefined();
   });

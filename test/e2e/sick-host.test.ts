@@ -66,7 +66,7 @@ test.each([
       await s.signalAgent("KILL");
     });
     expect(s.shutdownJournal).toMatch(
-      new RegExp(`the disk takes no record.*${code}[^]*goes on from its journal[^]*The report was not written`),
+      new RegExp(`the disk cannot be written.*${code}[^]*went on where it had stopped[^]*The report was not written`),
     );
     expect(s.all({ what: "PRESTOP" })).toHaveLength(3);
     expectLadderClimbed(s, 6000);

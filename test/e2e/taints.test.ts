@@ -166,6 +166,6 @@ test("a NoExecute taint is left out while a shared volume is still mounted", asy
   expect(exampleTaints(await s.node.object())).toEqual([]);
   expect(lastReport(s.node).problems).toEqual([
     { step: "volume", message: expect.stringContaining("no CSI driver is on record for this mount") },
-    { step: "taints", message: `the NoExecute taints were left out, because ${staging} is still mounted` },
+    { step: "taints", message: `the NoExecute taints were not set, because ${staging} is still mounted` },
   ]);
 });

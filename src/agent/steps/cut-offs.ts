@@ -71,12 +71,17 @@ async function settleEach(
     await kubelet.keepStopped(untilMs - clock.nowMs());
     if (!(await kubelet.state()).stopped) return open.clear();
     const settling = [...open].map(async (entry) => {
-      const warn = warnOf(log, `The interrupted pod ${podName(entry.pod)} may pass for complete`);
+      const warn = warnOf(log, `The interrupted pod ${podName(entry.pod)} may count as completed; check its work`);
       if (pods.get(entry.pod.uid)?.terminal || (await settle(entry, scope.signal).catch(warn))) open.delete(entry);
     });
     await Promise.all(settling);
   };
-  await endsBy(clock, untilMs, settleAll().catch(warnOf(log, "Interrupted Jobs may pass for complete")), cutShort);
+  await endsBy(
+    clock,
+    untilMs,
+    settleAll().catch(warnOf(log, "Interrupted Jobs may count as completed; check their work")),
+    cutShort,
+  );
   scope.abort();
   if (!cutShort.aborted) keeper.amend({ cutOff: [...open] });
 }

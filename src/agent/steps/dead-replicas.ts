@@ -33,7 +33,7 @@ export async function warnOfDeadReplicas(context: CompletionContext, untilMs: nu
   const [first] = deadReplicas;
   if (!first) return;
   const which = deadReplicas.length === 1 ? podName(first) : `${podName(first)} and ${deadReplicas.length - 1} more`;
-  const message = `Dead replicas could not be deleted (${which}): ${deleteProblem}. They do no harm; delete them by hand`;
+  const message = `Terminated pods could not be deleted (${which}): ${deleteProblem}. They do no harm; delete them by hand`;
   ports.log.warn({}, message);
   if (!keeper.current) return;
   const event = { type: "Warning", reason: "DeadReplicasLeft", message } as const;

@@ -56,7 +56,7 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
         if (found.missing === undefined)
           return await clock.sleep(found.isFirstUp ? FIRST_UP_DELAY_MS : 0, waiting.signal);
         if (found.missing !== missing)
-          log.info({ node: found.missing }, "Stays cordoned until the other nodes are back");
+          log.info({ node: found.missing }, "The node stays cordoned until the other nodes are back");
         missing = found.missing;
       } catch (error) {
         if (error instanceof Refusal) refusals++;
@@ -65,7 +65,7 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
     }
   };
   if (!(await endsBy(clock, untilMs, untilAllAreBack(), cutShort)) && !cutShort.aborted)
-    log.warn({ node: missing }, "Not all nodes are back in time, and this one is uncordoned all the same");
+    log.warn({ node: missing }, "Not all nodes are back in time, so this one is uncordoned without them");
   waiting.abort();
 }
 

@@ -15,23 +15,28 @@ export async function deliverMissedStatuses(context: BeforeKubeletContext, until
   const { kubelet, log, site } = ports;
   if (record.missed.length === 0) return;
   const delivered = new Set<string>();
-  await whileKubeletIsKeptStopped(context, untilMs, "Handling missed statuses failed", async (writes) => {
-    const { lastStartMs } = await kubelet.state();
-    if (lastStartMs !== undefined && (record.bootId !== site.bootId || lastStartMs > record.startMs)) return;
-    await Promise.all(
-      record.missed.map(async ({ pod, end }) => {
-        let stored: Pod | undefined;
-        const delivery = await writes.send(async (signal) => (stored = await recordEnd(ports, pod, end, signal)));
-        if (!("problem" in delivery)) delivered.add(pod.uid);
-        // The kubelet, which starts next, finishes the delete of a pod whose volumes may still be mounted.
-        if (stored && isDeletedByOthers(stored) && !awaitsUnmount(stored))
-          await writes.send((signal) => ports.podApi.deleteNow(pod, signal));
-      }),
-    );
-  });
+  await whileKubeletIsKeptStopped(
+    context,
+    untilMs,
+    "The pod statuses that the API missed during the shutdown could not be sent",
+    async (writes) => {
+      const { lastStartMs } = await kubelet.state();
+      if (lastStartMs !== undefined && (record.bootId !== site.bootId || lastStartMs > record.startMs)) return;
+      await Promise.all(
+        record.missed.map(async ({ pod, end }) => {
+          let stored: Pod | undefined;
+          const delivery = await writes.send(async (signal) => (stored = await recordEnd(ports, pod, end, signal)));
+          if (!("problem" in delivery)) delivered.add(pod.uid);
+          // The kubelet, which starts next, finishes the delete of a pod whose volumes may still be mounted.
+          if (stored && isDeletedByOthers(stored) && !awaitsUnmount(stored))
+            await writes.send((signal) => ports.podApi.deleteNow(pod, signal));
+        }),
+      );
+    },
+  );
   if (cutShort.aborted) return;
   const counts = { delivered: delivered.size, dropped: record.missed.length - delivered.size };
-  log.info(counts, "Handled the statuses that the API had missed");
+  log.info(counts, "Caught up on the pod statuses that the API had missed");
   keeper.amend({ missed: [], cutOff: record.cutOff?.filter(({ pod }) => !delivered.has(pod.uid)) });
 }
 
@@ -45,14 +50,19 @@ export async function deliverMissedDelistings(context: BeforeKubeletContext, unt
   const reports = [...new Map(entries.map(({ report }) => [report.id, report])).values()];
   if (freeButListed(reports, []).length === 0) return;
 
-  await whileKubeletIsKeptStopped(context, untilMs, "Released volumes were not delisted", async (writes) => {
-    const ids = freeButListed(reports, await volumes.list());
-    if (ids.length === 0) return;
-    await writes.send(async (signal) => {
-      await kubelet.confirmStopped(context.record.startMs);
-      await nodeApi.delistVolumes(ids, signal);
-    });
-  });
+  await whileKubeletIsKeptStopped(
+    context,
+    untilMs,
+    "Released volumes stay in the node's volumesInUse until the kubelet removes them",
+    async (writes) => {
+      const ids = freeButListed(reports, await volumes.list());
+      if (ids.length === 0) return;
+      await writes.send(async (signal) => {
+        await kubelet.confirmStopped(context.record.startMs);
+        await nodeApi.delistVolumes(ids, signal);
+      });
+    },
+  );
 }
 
 /** Cuts the writes off at the end, since the kubelet starts next. Never rejects: it warns with `failure`. */

@@ -24,7 +24,7 @@ export async function awaitReadiness({ ports, cutShort }: ReturnContext, untilMs
   };
   const isReady = await endsBy(clock, untilMs, untilReady(), cutShort);
   if (!isReady && !cutShort.aborted)
-    log.warn({ unready: awaited }, "The node is not ready in time, and is uncordoned all the same");
+    log.warn({ unready: awaited }, "The node is not ready in time, and is uncordoned anyway");
   waiting.abort();
 }
 

@@ -13,7 +13,7 @@ export function noteKubeletStarted({ keeper }: ReturnContext): void {
 
 export async function clearRecord({ ports, keeper, cutShort }: ReturnContext, untilMs: number): Promise<void> {
   if (!keeper.current) return;
-  const cleared = keeper.clear().catch(warnOf(ports.log, "The record of the last shutdown was not removed"));
+  const cleared = keeper.clear().catch(warnOf(ports.log, "The saved state of the last shutdown was not removed"));
   await endsBy(ports.clock, untilMs, cleared, cutShort);
   ports.log.info({}, "The node is back in service");
 }

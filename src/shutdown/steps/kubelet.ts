@@ -7,7 +7,7 @@ import type { ShutdownContext } from "../context.ts";
 /** A process that takes a shutdown over may come too late to stop the kubelet for any good. */
 export function refuseIfLate(context: ShutdownContext): void {
   if (context.ports.clock.nowMs() >= deadline(context))
-    throw new Error("the deadline had passed, so nothing more was done");
+    throw new Error("the shutdown's time was already up, so nothing more was done");
 }
 
 /** Throws if the kubelet will not stop: beside a running one, no pod may be touched. */
@@ -37,7 +37,10 @@ async function fenceIfRunning(context: ShutdownContext): Promise<void> {
     () => true,
   );
   if (stopped || isCalledOff(context)) return;
-  recorder.problem("fence", "something started the kubelet in mid-shutdown; it may have restarted containers");
+  recorder.problem(
+    "fence",
+    "something started the kubelet in mid-shutdown; it may have restarted containers. Check what starts it, such as configuration management",
+  );
   await fence(context).catch((error: unknown) => {
     if (!ended.aborted) recorder.problem("fence", `the kubelet did not stop again: ${describeError(error)}`);
   });

@@ -20,11 +20,11 @@ export async function addNoExecuteAtLast(context: PlannedContext, untilMs: numbe
     const pod = wouldEvict(context, taint);
     if (!pod) continue;
     const why = `it would evict ${podName(pod)}, which restarts in place; give that pod a toleration for it`;
-    context.recorder.problem("taints", `${formatTaint(taint)} was left out, because ${why}`);
+    context.recorder.problem("taints", `${formatTaint(taint)} was not set, because ${why}`);
   }
   const obstacle = await addIfSafe(context, untilMs);
   if (obstacle !== undefined)
-    context.recorder.problem("taints", `the NoExecute taints were left out, because ${obstacle}`);
+    context.recorder.problem("taints", `the NoExecute taints were not set, because ${obstacle}`);
 }
 
 function configured({ ports }: PlannedContext): Taint[] {

@@ -36,8 +36,8 @@ export async function awaitPeersToBegin(context: ShutdownContext, latestMs: numb
   const staying = ending === "time" ? left.filter(({ step }) => isStanding(step)) : [];
   const keepsPods = staying.length === 0;
   if (!keepsPods) {
-    const what = `${namesOf(staying)} did not begin to shut down, so the workloads end here and may move`;
-    recorder.problem("peers", `${what}; if all nodes were to go down, run doctor there to check the UPS chain`);
+    const what = `${namesOf(staying)} did not begin to shut down, so this node's workloads were ended, and may move to other nodes`;
+    recorder.problem("peers", `${what}; if all nodes were to go down, run doctor there to check the UPS set-up`);
   }
   context.joined = { keepsPods, lagMs: peers.lagMs, mustDetach: keepsPods ? await podsToDetach(context) : [] };
   void save({ joined: context.joined });
@@ -69,7 +69,10 @@ export async function awaitPeers(context: TierContext, latestMs: number): Promis
   const late = left.filter(({ step }) => !isStanding(step));
   if (ending !== "time" || !late[0]) return;
   const what = `the ${stage.tier} pods could wait no longer for ${namesOf(late)}, still ${describeStep(late[0].step)}`;
-  recorder.problem("peers", `${what}; give all nodes the same periods, and use poweroff --cluster if they begin apart`);
+  recorder.problem(
+    "peers",
+    `${what}; give all nodes the same grace periods, and use poweroff --cluster if they begin at different times`,
+  );
 }
 
 /** The peers learn from the API that nobody is left to wait for, so it has to outlast their next look. */

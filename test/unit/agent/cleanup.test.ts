@@ -42,7 +42,9 @@ test("leaving does nothing while the host is going down", async () => {
 test("steps that hang or fail are named, and keep no other from its try", async () => {
   const node = Object.assign(new FakeNode([]), { kubeletRuns: false, locked: true, timer: true, api: "hanging" });
   const { result } = await leave(node, { restoreLimit: failing(), withdrawStatus: never });
-  expect(result).toMatch(/^not removed: logind's raised limit \(broken\); any cordon.*in time\); the node's status/);
+  expect(result).toMatch(
+    /^not removed: logind's raised InhibitDelayMaxSec \(broken\); any cordon.*in time\); the node's status/,
+  );
   expect([node.kubeletRuns, node.locked]).toEqual([true, false]);
 });
 

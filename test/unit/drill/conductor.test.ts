@@ -214,7 +214,7 @@ describe("the return", () => {
     const venue = await venueOf();
     venue.ports.nodeApi.uncordon = never;
     await venue.answerTo();
-    expect((await venue.answerTo()).message).toMatch(/has not returned/);
+    expect((await venue.answerTo()).message).toMatch(/is not back in service/);
   });
 
   test.each([

@@ -32,7 +32,9 @@ test("each status says ready, is one line, and comes in its turn", async () => {
 test("a failure is logged in the program's words", async () => {
   const { tell, warn } = notifier("echo refused >&2; exit 1");
   tell("Armed", true);
-  await expect.poll(() => warn.mock.calls, SOON).toEqual([[{ error: "refused" }, "The status was not passed on"]]);
+  await expect
+    .poll(() => warn.mock.calls, SOON)
+    .toEqual([[{ error: "refused" }, "The status line was not sent to systemd"]]);
 });
 
 test("a program that hangs does not hold the next status back for good", async () => {

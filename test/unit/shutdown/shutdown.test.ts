@@ -123,7 +123,7 @@ describe("no terminal phase without confirmation", () => {
     expect(node.did(/addTaints|teardown uid-stuck/)).toEqual([]);
     expect(node.reports[0].problems.map(({ message }) => message)).toEqual([
       "container main still runs: the runtime gave up",
-      "the NoExecute taints were left out, because pod default/stuck may still run",
+      "the NoExecute taints were not set, because pod default/stuck may still run",
     ]);
   });
 

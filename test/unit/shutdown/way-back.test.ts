@@ -55,7 +55,7 @@ describe("a pod that restarts in place", () => {
     const node = await shutDown([pod], prepare, { taints: ["known:NoExecute", "other:NoExecute"] });
     expect([added, problemsOf(node)]).toEqual([
       ["known"],
-      [expect.stringMatching(/^other:NoExecute was left out.*default\/a/)],
+      [expect.stringMatching(/^other:NoExecute was not set.*default\/a/)],
     ]);
   });
 });
@@ -133,7 +133,7 @@ describe("a replica whose delete", () => {
       "SIGTERM a/main",
       "terminated a",
     ]);
-    expect(problemsOf(node)).toEqual([`the delete failed, so Ready=False took it out of traffic: ${why}`]);
+    expect(problemsOf(node)).toEqual([`the pod could not be deleted, so it was set to Ready=False instead: ${why}`]);
   });
 
   test("is merely slow is no problem", async () => {

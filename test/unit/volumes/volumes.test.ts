@@ -184,8 +184,8 @@ describe("a volume that is listed as in use, but has no pod's folder,", () => {
   });
 
   test.each([
-    ["a mount has lost its data file", targetOf("a"), ID, /may be what is at .*pods\/a/],
-    ["kubeletRootDir is wrong", `/srv/kubelet/${STAGING}`, ID, /may be what is at \/srv\/kubelet/],
+    ["a mount has lost its data file", targetOf("a"), ID, /may be the volume at .*pods\/a/],
+    ["kubeletRootDir is wrong", `/srv/kubelet/${STAGING}`, ID, /may be the volume at \/srv\/kubelet/],
     ["it is not a CSI volume", "/mnt", "kubernetes.io/iscsi/portal:iqn:0", /only the kubelet/],
   ])("stays if %s", async (_, place, id, why) => {
     const { volumes, mount } = kubeletFolder();
