@@ -14,7 +14,8 @@ export async function cleanup(options: CommonOptions): Promise<never> {
   requireRoot("cleanup", "run it with sudo, on the node itself");
   await cleanNode(options).catch(failAsData(options, { cleaned: false }));
   if (options.output !== "text") printData(options.output, { cleaned: true });
-  else printLines(["The agent's lock, timer, drop-in and marks are gone. Its reports are kept."]);
+  else
+    printLines(["The agent's shutdown lock, timer, logind setting, cordon and taints are gone. Its reports are kept."]);
   return exitWith(0);
 }
 

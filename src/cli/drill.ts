@@ -87,7 +87,9 @@ async function follow(input: object, { output, detach }: DrillOptions): Promise<
   const interrupt = (): void => {
     if (cancel.signal.aborted) return hangUp.abort();
     cancel.abort();
-    show(["Cancelling: pods that are stopping finish, then the node returns. Ctrl-C again only stops watching."]);
+    show([
+      "Cancelling: pods that are stopping finish, then the node returns to service. Ctrl-C again only stops watching.",
+    ]);
   };
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, interrupt);
 
@@ -106,10 +108,9 @@ async function follow(input: object, { output, detach }: DrillOptions): Promise<
 }
 
 function lostAgent(hadBegun: boolean, cause: unknown): Error {
-  if (!hadBegun)
-    return new Error("no agent answers, and a drill runs inside it; the doctor command says why", { cause });
+  if (!hadBegun) return new Error("no agent answers, and a drill needs one; run doctor to see why", { cause });
   return new Error(
-    "the agent went away in mid-drill. Its successor returns the node to service, or else a timer does. " +
+    "the agent went away in mid-drill. The node returns to service when the agent restarts, or else by a timer. " +
       "Unless the host is shutting down, the restore command does so now",
   );
 }

@@ -24,6 +24,6 @@ export function headLines(title: string, notes: readonly string[], style: Style)
 }
 
 export function endPlan({ strict }: PlanOptions, cutPods: number): Promise<never> {
-  if (strict && cutPods > 0) throw new Error(`--strict: the grace of ${counted(cutPods, "pod")} is cut`);
+  if (strict && cutPods > 0) throw new Error(`--strict: ${counted(cutPods, "pod")} may get less time than asked for`);
   return exitWith(0);
 }

@@ -28,7 +28,8 @@ interface Subject extends PodList, NodeSubject {
 const ELSEWHERE = "give it the pods with --pods FILE, or try --example";
 
 export async function plan(options: PlanOptions): Promise<never> {
-  if (options.within === 0) throw new ConfigError("--within: 0s leaves no time at all; write the battery's, as in 60s");
+  if (options.within === 0)
+    throw new ConfigError("--within: 0s leaves no time at all; write how long the battery lasts, as in 60s");
   if (options.context !== undefined && (!options.cluster || options.pods !== undefined))
     throw new ConfigError("--context is only for --cluster without --pods; leave it out");
   const { settings } = loadSettings(options);
@@ -69,7 +70,7 @@ async function onThisNode(settings: Settings, givenLimitMs: number | undefined):
   const found = await readThisNode(settings, `kubelet-shutdown-agent/${VERSION}`, systemClock).catch(
     (cause: unknown) => {
       if (cause instanceof ConfigError) throw cause;
-      throw new Error(`this host cannot be read as a node (elsewhere, ${ELSEWHERE})`, { cause });
+      throw new Error(`this host cannot be inspected as a Kubernetes node (on a workstation, ${ELSEWHERE})`, { cause });
     },
   );
   const { observeOnly, manageLogindLimit } = settings;
@@ -79,7 +80,9 @@ async function onThisNode(settings: Settings, givenLimitMs: number | undefined):
   if (observeOnly) notes.push("observeOnly is set, so the agent would only report this plan.");
   else if (givenLimitMs === undefined && manageLogindLimit && found.limitMs < budgetMs(settings)) {
     const budget = formatDuration(budgetMs(settings));
-    notes.push(`An agent that starts with these settings tries to raise logind's limit; --limit ${budget} shows that.`);
+    notes.push(
+      `An agent that starts with these settings tries to raise logind's limit; add --limit ${budget} to see the plan then.`,
+    );
   }
   return { ...found, source: "node", limitMs, notes, batteryMs: await battery };
 }

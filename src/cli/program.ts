@@ -39,7 +39,7 @@ export function createProgram(): Command {
 function addRun(program: Command): void {
   program
     .command("run")
-    .description("hold the shutdown lock; at shutdown, stop the kubelet and then the pods (needs root)")
+    .description("run the agent: delay each shutdown until the kubelet and then the pods are stopped (needs root)")
     .addHelpText("after", examples([`systemctl status ${NAME}`, "the package runs it as a unit"]))
     .action(async (_, command: Command) => (await import("./run.ts")).run(command.optsWithGlobals()));
 }
@@ -52,9 +52,17 @@ function addPlan(program: Command): void {
     .addOption(new Option("--example", "plan for a built-in sample").conflicts("pods"))
     .addOption(new Option("--cluster", "from a workstation: all nodes going down at once").conflicts("example"))
     .option("--context <name>", "with --cluster, the kubeconfig's context (default: its current one)")
-    .option("--limit <duration>", "take this as logind's limit", durationOption)
-    .option("--within <duration>", "plan for poweroff --within this time", durationOption)
-    .option("--strict", "exit 1 if any pod's grace is cut")
+    .option(
+      "--limit <duration>",
+      "assume that logind delays a shutdown at most this long (InhibitDelayMaxSec)",
+      durationOption,
+    )
+    .option(
+      "--within <duration>",
+      "assume that the pods have this long in all, as with poweroff --within",
+      durationOption,
+    )
+    .option("--strict", "exit 1 if a pod may get less time than it asks for")
     .addHelpText(
       "after",
       examples(
@@ -82,15 +90,21 @@ function addDoctor(program: Command): void {
 function addDrill(program: Command): void {
   program
     .command("drill")
-    .description("really stop this node's pods as a shutdown would, without powering off, then return (needs root)")
-    .option("--confirm <node>", "this node's name; without it, only the plan and its guards are shown")
-    .addOption(new Option("--through <tier>", "the last tier to run").choices(TIERS).default("volumes"))
+    .description(
+      "really stop this node's pods as a shutdown would, without powering off, then put it back in service (needs root)",
+    )
+    .option("--confirm <node>", "this node's name; without it, only the plan and the safety checks (guards) are shown")
+    .addOption(
+      new Option("--through <tier>", "the last group of pods to stop, in the order that plan shows")
+        .choices(TIERS)
+        .default("volumes"),
+    )
     .option("-l, --selector <labels>", "stop only the pods that match, as for kubectl get -l")
     .option("--no-api", "rehearse a dead control plane")
-    .option("--hold <duration>", "wait this long, at most 1h, before the return", durationOption)
+    .option("--hold <duration>", "wait this long, at most 1h, before the node is put back in service", durationOption)
     .option("--reason <text>", "why; it goes into the report and the node's Event")
-    .option("--ignore-guard <id...>", `go ahead despite a guard: ${GUARD_IDS.join(", ")}`)
-    .option("--detach", "return once the drill has begun; report shows the result")
+    .option("--ignore-guard <id...>", `go ahead although this safety check refuses: ${GUARD_IDS.join(", ")}`)
+    .option("--detach", "exit once the drill has begun; report shows the result")
     .addHelpText(
       "after",
       examples(
@@ -108,7 +122,7 @@ function addPoweroff(program: Command): void {
     .addHelpText(
       "after",
       examples(
-        [`sudo ${NAME} poweroff --cluster --within 60s --dry-run`, "see what 60 seconds would cut"],
+        [`sudo ${NAME} poweroff --cluster --within 60s --dry-run`, "see which pods would be short of time"],
         [`sudo ${NAME} poweroff --cluster --reason "work on the mains"`, "on every node at once"],
         [`sudo ${NAME} poweroff --reboot --within 30s`, "this node alone, in a hurry"],
       ),
@@ -139,7 +153,7 @@ function addReport(program: Command): void {
 function addRestore(program: Command): void {
   program
     .command("restore")
-    .description("return the node to service: start the kubelet, and remove the agent's cordon and marks (needs root)")
+    .description("return the node to service: start the kubelet, and remove the agent's cordon and taints (needs root)")
     .addHelpText(
       "after",
       examples([`sudo ${NAME} restore`, "with or without a running agent"], [`sudo ${NAME} restore -o json`]),
@@ -158,7 +172,9 @@ function addReload(program: Command): void {
 function addCleanup(program: Command): void {
   program
     .command("cleanup")
-    .description("take a stopped agent's lock, timer, logind drop-in and marks off the node (needs root)")
+    .description(
+      "remove what a stopped agent left on the node: shutdown lock, timer, logind setting, cordon and taints (needs root)",
+    )
     .addHelpText("after", examples([`sudo ${NAME} cleanup`, "removing the package runs it"]))
     .action(async (_, command: Command) => (await import("./cleanup.ts")).cleanup(command.optsWithGlobals()));
 }

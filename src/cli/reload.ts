@@ -22,7 +22,7 @@ async function askAgent(): Promise<Change> {
     return (await sendCommand(CONTROL_SOCKET, "reload", AbortSignal.timeout(PATIENCE_MS))) as Change;
   } catch (cause) {
     if (cause instanceof Refusal || cause instanceof ConfigError) throw cause;
-    throw new Error("no agent answers; start it, and it reads the configuration anyway", { cause });
+    throw new Error("no agent answers; start it, which also reads the configuration", { cause });
   }
 }
 

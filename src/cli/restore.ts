@@ -27,9 +27,11 @@ export async function restore(options: CommonOptions): Promise<never> {
   if (options.output !== "text") {
     printData(options.output, { restored: true, shutdownPending });
   } else {
-    process.stdout.write("The node is back in service: the kubelet is started, and the agent's marks are gone.\n");
+    process.stdout.write(
+      "The node is back in service: the kubelet is started, and the agent's cordon and taints are gone.\n",
+    );
     if (shutdownPending)
-      process.stdout.write("But logind still has a shutdown under way, and only logind can drop it.\n");
+      process.stdout.write("But logind still has a shutdown under way, so the host may still go down.\n");
   }
   return exitWith(0);
 }

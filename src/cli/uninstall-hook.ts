@@ -43,7 +43,9 @@ async function unmarkNode(api: ApiClient, nodeName: string): Promise<void> {
     // The pods of a deleted node linger for a while.
     if (statusCodeOf(error.cause) !== 404) throw error;
   });
-  printLines([`The agent of ${nodeName} did not leave, so its marks were taken off the node from here.`]);
+  printLines([
+    `The agent of ${nodeName} did not stop in time, so its cordon, taints and status were removed from here.`,
+  ]);
 }
 
 const [namespace = "", name = "", seconds] = process.argv.slice(2);

@@ -57,7 +57,11 @@ export function declarePoweroff(program: Command): Command {
   return program
     .command("poweroff")
     .option("--cluster", "every node is going down: wait for the others, and restart the pods in place")
-    .option("--within <duration>", "the time that the pods have in all, such as what the battery holds", durationOption)
+    .option(
+      "--within <duration>",
+      "the time that the pods have in all, such as how long the battery lasts",
+      durationOption,
+    )
     .option("--reboot", "boot again instead of staying off")
     .option("--reason <text>", "why; it goes into the report")
     .option("--dry-run", "say what would happen, and change nothing")

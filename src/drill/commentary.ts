@@ -48,7 +48,7 @@ export class Commentary {
   #remarkOn(progress: DrillProgress): Remark | undefined {
     switch (progress.kind) {
       case "begun":
-        return { subject: "fence", text: "stopping the kubelet; Ctrl-C cancels the drill" };
+        return { subject: "start", text: "stopping the kubelet; Ctrl-C cancels the drill" };
       case "stage":
         return this.#onStage(progress.report);
       case "pod":
@@ -61,8 +61,8 @@ export class Commentary {
         this.#enter(`holding for ${seconds(progress.holdMs)}`);
         return { subject: "hold", text: `the node stays as it is for ${seconds(progress.holdMs)}` };
       case "return":
-        this.#enter("waiting for the node to be Ready and armed");
-        return { subject: "return", text: "starting the kubelet, and removing the marks" };
+        this.#enter("waiting for the node to be back in service");
+        return { subject: "return", text: "starting the kubelet, and removing the cordon and taints" };
     }
   }
 
@@ -99,7 +99,7 @@ export class Commentary {
       case "waiting":
         return undefined;
       case "stopping":
-        return say(`stopping, with ${seconds(pod.graceMs ?? 0)} of grace`, "dim");
+        return say(`stopping; it has ${seconds(pod.graceMs ?? 0)} to exit`, "dim");
       case "terminated":
         return wasKilled(pod) ? say(`killed after ${took}`, "bad") : say(`stopped in ${took}, exit ${codes}`, "good");
       case "finished":

@@ -178,7 +178,7 @@ export class DrillConductor {
     // A kubelet that was never stopped has no reason to report anew.
     const readySince = report.stages.length > 0 ? since : new Date(0);
     await endsBy(clock, untilMs, returned, stop);
-    let lacking = "the kubelet's start, or the removal of the agent's marks, is not confirmed";
+    let lacking = "the kubelet's start, or the removal of the cordon and taints, is not confirmed";
     while (!stop.aborted && agent.underWay === undefined) {
       if (agent.isArmed && agent.isReturned) {
         lacking = "the kubelet has not reported the node Ready";

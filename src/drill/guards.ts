@@ -74,7 +74,7 @@ async function judgeBarePods(plan: Plan, disruptions: Disruptions, signal: Abort
     failing.length > 0 &&
       `the Job of ${names(failing)} could fail for good: it has no retry to spare, or a podFailurePolicy that fails it`,
     unread.length > 0 &&
-      `the Job of ${names(unread)} may fail for good, and the agent may not read it. ${wayOut("bare-pods")}`,
+      `the Job of ${names(unread)} may fail for good, and the agent is not allowed to read it. ${wayOut("bare-pods")}`,
   ].filter(Boolean);
   if (harms.length === 0) return { result: "passed", message: "every pod that would end comes back, or is replaced" };
   return { result: "refused", message: harms.join("; "), pods: [...bare, ...failing, ...unread] };
@@ -89,7 +89,8 @@ async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signa
   const limit = pLimit(PARALLEL_PROBES);
   const evictable = await limit.map(pods, (pod) => disruptions.mayEvict(pod, signal));
   const held = pods.filter((_, index) => !evictable[index]);
-  if (held.length > 0) return { result: "refused", message: `a budget does not let ${names(held)} go`, pods: held };
+  if (held.length > 0)
+    return { result: "refused", message: `a PodDisruptionBudget does not allow evicting ${names(held)}`, pods: held };
 
   // A dry run uses nothing up, so each of two pods passes a budget that has room for one.
   const ready = pods.filter((pod) => pod.ready);
@@ -101,15 +102,15 @@ async function judgeBudgets(all: readonly Pod[], disruptions: Disruptions, signa
     for (const { name, selector, disruptionsAllowed } of budgets ?? []) {
       const covered = together.filter(({ labels }) => matches(selector, labels));
       if (covered.length <= disruptionsAllowed) continue;
-      const allows = `budget ${namespace}/${name} allows ${counted(disruptionsAllowed, "disruption")}`;
+      const allows = `PodDisruptionBudget ${namespace}/${name} allows ${counted(disruptionsAllowed, "disruption")}`;
       return { result: "refused", message: `${allows}, and ${names(covered)} would end together`, pods: covered };
     }
   }
   if (uncounted.length === 0)
     return { result: "passed", message: "every pod may go, as far as the disruption budgets show" };
   const message =
-    `each pod may go by itself, but ${names(uncounted)} would end together and may be under one budget. The ` +
-    `agent may not read how many a budget allows. ${wayOut("disruption-budget")}`;
+    `each pod may go by itself, but ${names(uncounted)} would end together and may share a PodDisruptionBudget. The ` +
+    `agent is not allowed to read those. ${wayOut("disruption-budget")}`;
   return { result: "refused", message, pods: uncounted };
 }
 
@@ -141,9 +142,9 @@ function judgeHold(plan: Plan, { selector, noApi, holdMs }: DrillOrder): Judgeme
       turnsNotReady && source === "api" && !terminal && notReadyToleranceMs < outageMs + RETURN_ALLOWANCE_MS,
   );
   if (impatient.length === 0)
-    return { result: "passed", message: "the node is not Ready for too short a time for the cluster to evict pods" };
+    return { result: "passed", message: "the node is Ready again before the cluster would evict pods" };
   const message =
     `with the return, the node may not be Ready for ${seconds(outageMs + RETURN_ALLOWANCE_MS)}; that is longer ` +
-    `than ${names(impatient)} would tolerate, and the cluster would evict what is to stay`;
+    `than ${names(impatient)} would tolerate, so the cluster would evict pods that should stay`;
   return { result: "refused", message, pods: impatient };
 }

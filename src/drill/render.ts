@@ -27,7 +27,7 @@ export function renderPreview({ node, order, plan, guards }: Preview, style: Sty
     `through ${order.through}`,
     ...(order.selector === undefined ? [] : [`only pods with ${order.selector}`]),
     ...(order.noApi ? ["without the API"] : []),
-    ...(order.holdMs > 0 ? [`then a hold of ${seconds(order.holdMs)}`] : []),
+    ...(order.holdMs > 0 ? [`then a pause of ${seconds(order.holdMs)}`] : []),
   ];
   const title = `${style.paint("bold", `Drill of ${printable(node)}`)}, ${printable(scope.join(", "))}`;
   return [title, "", ...renderPlan(plan, style), ...emptyDirLines(plan, style), "", ...guardLines(guards, style)];
@@ -59,7 +59,7 @@ export function renderAdvice(preview: Preview, style: Style): string[] {
   const flags = refusingGuards(preview).map(({ id }) => `--ignore-guard ${id}`);
   const advice =
     flags.length > 0
-      ? `A guard refuses, and nothing was touched. Leave the pods out with --selector, or accept the harm with ${flags.join(" ")}.`
+      ? `A safety check (guard) refused the drill, and nothing was touched. Leave the pods out with --selector, or accept the risk with ${flags.join(" ")}.`
       : `Nothing was touched. To stop the kubelet and really end these pods, add --confirm ${printable(preview.node)}.`;
   return wrap(advice, style.columns);
 }
@@ -70,8 +70,8 @@ export function renderVerdict(report: Report, { passed, suggestion, notProven }:
   const verdict = `${style.paint("bold", "Verdict:")} ${word}.`;
   const node =
     returnMs === undefined
-      ? "The node was not seen to return; see PROBLEMS above."
-      : `The node is Ready and armed again, after ${seconds(returnMs)}.`;
+      ? "The node is not confirmed back in service; see PROBLEMS above, then run restore."
+      : `The node is back in service, after ${seconds(returnMs)}.`;
   return [
     ...(passed ? [`${verdict} ${node}`] : [verdict, node]),
     ...(suggestion ? ["", ...suggestionLines(suggestion, style)] : []),

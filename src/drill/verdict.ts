@@ -34,11 +34,11 @@ export function judgeDrill(report: Report, order: DrillOrder, node: DrilledNode)
 function notProvenBy({ through, selector, noApi }: DrillOrder): string[] {
   const skipped = TIERS.slice(TIERS.indexOf(through) + 1);
   return [
-    "that your way of shutting down reaches logind and waits for the lock; doctor checks what it can",
-    "what happens once the lock is gone: systemd's stop order, NoExecute taints, the boot and taintsOnReturn",
+    "that your way of shutting down waits for the agent; run doctor to check it",
+    "what happens after the pods have stopped: systemd's stop order, NoExecute taints, the boot and taintsOnReturn",
     "how long the pods take under another load, or while other nodes shut down too",
     ...(skipped.length > 0 ? [`the tiers that did not run: ${skipped.join(", ")}`] : []),
-    ...(selector === undefined ? [] : ["the pods that the selector left out, and the node's turning not Ready"]),
-    noApi ? "that the API takes the agent's writes in time" : "a shutdown without the API; --no-api rehearses that",
+    ...(selector === undefined ? [] : ["the pods that the selector left out, and the node going NotReady"]),
+    noApi ? "that the API accepts the agent's updates in time" : "a shutdown without the API; --no-api rehearses that",
   ];
 }

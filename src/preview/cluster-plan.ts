@@ -73,16 +73,16 @@ function budgetNotes(plans: readonly NodePlan[], policy: Policy): string[] {
   const unlike = plans.filter(({ plan }) => plan.budgetMs !== budgetMs(policy));
   const names = (some: readonly NodePlan[]): string => someOf(some.map(({ name }) => name));
   return [
-    silent.length > 0 && `Planned with ${here}, as their own budget is not known: ${names(silent)}.`,
+    silent.length > 0 && `These nodes are planned with ${here}, as their own budget is not known: ${names(silent)}.`,
     unlike.length > 0 &&
-      `Planned with periods in the proportions of ${here}, as their own budget is another: ${names(unlike)}. ` +
-        "Name their configuration in --config.",
+      `These nodes have a different budget, so their times are estimated from ${here}: ${names(unlike)}. ` +
+        "For exact times, give their configuration with --config.",
   ].filter((note) => note !== false);
 }
 
 function volumeNotes({ pods, detaching, nodes }: ClusterPods): string[] {
   const claimants = pods.filter(({ claims }) => claims.length > 0).length;
   if (detaching || claimants === 0) return [];
-  const note = `No volume is known to be Longhorn's, so ${counted(claimants, "pod")} with a claim may be shown to stay in place wrongly.`;
+  const note = `No volume is known to be Longhorn's, so ${counted(claimants, "pod")} with a claim may wrongly be shown as staying on the same node.`;
   return [nodes ? note : `${note} This output has the volumes: ${CLUSTER_ADVICE}`];
 }

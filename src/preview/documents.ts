@@ -29,7 +29,7 @@ function yamlDocuments(text: string, source: string): unknown[] {
     const fail = (offset: number, problem: string): Error =>
       errorAt(source, text.slice(0, start + offset).split("\n").length, [], problem);
     const [error] = document.errors;
-    if (error) throw fail(error.pos[0], "this is not valid JSON or YAML; mend it, or save kubectl's output again");
+    if (error) throw fail(error.pos[0], "this is not valid JSON or YAML; fix it, or save kubectl's output again");
     try {
       return document.toJS();
     } catch {

@@ -84,7 +84,7 @@ export function describeForecast({ budgetMs, windowMs, joinMs, isBoundByLogind, 
   const bound = isBoundByLogind ? "logind's limit" : "--within";
   const window =
     windowMs < budgetMs
-      ? `The pods have ${seconds(windowMs)}: ${bound} cuts the budget of ${seconds(budgetMs)}.`
+      ? `The pods have ${seconds(windowMs)}: ${bound} is below the configured budget of ${seconds(budgetMs)}.`
       : `The pods have the whole budget of ${seconds(budgetMs)}.`;
   const time = joinMs > 0 ? `${window} Up to ${seconds(joinMs)} of that is for the other nodes to begin.` : window;
   return [time, describeCuts(cut, podCount, 10)];

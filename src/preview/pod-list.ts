@@ -99,9 +99,9 @@ function admit(
   const unique = [...new Map(pods.map((entry) => [entry.pod.uid, entry])).values()];
 
   const tally: [number, string, string][] = [
-    [objects.length - all.length, "object", "Passed over, as they are not pods"],
-    [all.length - chosen.length, "pod", `Passed over, as they are ${elsewhere}`],
-    [pods.length - unique.length, "pod", "Passed over, as they are listed again later"],
+    [objects.length - all.length, "object", "Skipped, as they are not pods"],
+    [all.length - chosen.length, "pod", `Skipped, as they are ${elsewhere}`],
+    [pods.length - unique.length, "pod", "Skipped, as they are listed again later"],
     [chosen.filter(isManifest).length, "pod", "Planned as running, as they have no status"],
     [
       chosen.filter((pod) => priorityOf(pod, priorities) === undefined).length,

@@ -18,7 +18,7 @@ export function renderCluster(view: ClusterPlanView, style: Style): string[] {
     view.overtaking.map(overtakingSentence).flatMap(warning),
     [...fateSentences(view).flatMap(prose), ...cutSentences(view).flatMap(warning)],
     timeSentences(view).flatMap(prose),
-    prose("Add --node-name for one node's pods. For a suggested budget, run plan on a node, which has its reports."),
+    prose("Add --node-name for one node's pods. For a suggested budget, run plan on a node."),
   ]
     .filter((lines) => lines.length > 0)
     .flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
@@ -48,8 +48,8 @@ function holdSentence({ steps }: ClusterPlanView): string {
 
 function overtakingSentence({ tier, nodes, aheadOf }: Overtaking): string {
   return (
-    `The order is not certain: ${tier} on ${someOf(nodes, NAMED)} may run out of time to wait for ` +
-    `${someOf(aheadOf, NAMED)}. Give all nodes the same periods.`
+    `The order may break: ${tier} on ${someOf(nodes, NAMED)} may have to stop without waiting for ` +
+    `${someOf(aheadOf, NAMED)}. Give all nodes the same grace periods.`
   );
 }
 
@@ -57,13 +57,13 @@ function fateSentences({ nodes }: ClusterPlanView): string[] {
   const listed = (lead: string, names: readonly string[]): string[] =>
     names.length > 0 ? [`${lead}: ${counted(names.length, "pod")} (${someOf(names, NAMED)}).`] : [];
   return [
-    `Stay where they are, and start again there: ${counted(sum(nodes.map((node) => node.podsInPlace)), "pod")}.`,
+    `Start again on the same node after the boot: ${counted(sum(nodes.map((node) => node.podsInPlace)), "pod")}.`,
     ...listed(
       "May return on another node, as their Longhorn volumes must detach",
       nodes.flatMap((node) => node.podsThatMayMove),
     ),
     ...listed(
-      "End for good, as they lack restartPolicy: Always or are being deleted",
+      "Do not start again, as they lack restartPolicy: Always or are being deleted",
       nodes.flatMap((node) => node.podsThatEnd),
     ),
   ];
@@ -75,9 +75,7 @@ function cutSentences({ nodes }: ClusterPlanView): string[] {
     .sort(deepestFirst)
     .map(nameCut);
   if (names.length === 0) return [];
-  return [
-    `If earlier pods use all their time, the grace is cut for ${counted(names.length, "pod")}: ${someOf(names, NAMED)}.`,
-  ];
+  return [`${counted(names.length, "pod")} may get less time than asked for: ${someOf(names, NAMED)}.`];
 }
 
 function timeSentences(view: ClusterPlanView): string[] {
@@ -94,7 +92,7 @@ function timeSentences(view: ClusterPlanView): string[] {
   });
   const rest = groups.length - SHOWN_BUDGETS;
   return [
-    `Worst case: ${seconds(worstCaseMs)}. Whatever hangs, every node lets its host go within ${seconds(deadlineMs)} of its own start.`,
+    `Worst case: ${seconds(worstCaseMs)}. Even if something hangs, no node delays its power-off by more than ${seconds(deadlineMs)}.`,
     ...budgets,
     ...(rest > 0 ? [`There ${rest > 1 ? "are" : "is"} ${counted(rest, "more budget")}; -o json has each node's.`] : []),
   ];

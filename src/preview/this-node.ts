@@ -58,7 +58,7 @@ export async function readThisNode(settings: Settings, userAgent: string, clock:
   const looked = endsWithin(clock, PATIENCE_MS, outlook.settled);
   const known = await orElse(
     listed,
-    "The API did not list the pods, so the plan rests on those that the agent last saved and on the runtime",
+    "The API did not list the pods, so the plan is based on those that the agent last saved and on the runtime",
     () => orElse(store.readPods(host.nodeName), "The saved pods cannot be read", () => []),
   );
   const sources = { pods: { all: () => known }, runtime: new CriRuntime(host.runtimeEndpoint, clock) };

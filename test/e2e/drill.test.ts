@@ -295,7 +295,7 @@ describe("behind a proxy", () => {
 
   test("--no-api stops the pods without a write to the API, passes, and delivers the statuses at the return", async () => {
     const terminal = inTerminal(s.node, "drill --confirm node-a --no-api -l app=db --hold 1s");
-    await terminal.waitFor(/fence.*stopping the kubelet/);
+    await terminal.waitFor(/start.*stopping the kubelet/);
     const sinceMs = performance.now();
     await terminal.waitFor(/stays as it is/);
     expect(proxy.requests.filter((request) => request.atMs > sinceMs && !isSide(request))).toEqual([]);

@@ -91,7 +91,7 @@ test("a node shows as stale, absent, armed, down with the cluster, cordoned and 
   await s.waitUntilInService();
   expect((await nodes()).named("node-a").note).toBe(null);
   expect(await s.node.sh("kubelet-shutdown-agent report")).toMatch(
-    /whole cluster, within 90s\nReason +on <battery>\n[^]*the declared time allowed[^]*Waited +[\d.]+s before workloads, for node-b [^]*\nwait for node-b +─/,
+    /whole cluster, within 90s\nReason +on <battery>\n[^]*poweroff --within allowed[^]*Waited +[\d.]+s before workloads, for node-b [^]*\nwait for node-b +─/,
   );
   expect(back.named("node-a")).toMatchObject({ lastShutdown: { outcome: "degraded" }, problems: [] });
   await waitFor("the end of the return", async () => !annotation(await s.node.object()).returning);

@@ -18,7 +18,7 @@ test("--strict exits 1 on a cut grace, and 0 under the settings that it prints",
   const input = asList([pod("db", { terminationGracePeriodSeconds: 90 })]);
   const strict = ["plan", "--pods", "-", "--strict"];
   const { status, stdout, stderr } = await cli(strict, { input });
-  expect([status, stderr]).toEqual([1, "kubelet-shutdown-agent: --strict: the grace of 1 pod is cut\n"]);
+  expect([status, stderr]).toEqual([1, "kubelet-shutdown-agent: --strict: 1 pod may get less time than asked for\n"]);
   const mended = [...strict, "--config", file("mended.yaml", stdout.slice(stdout.indexOf("  shutdownGracePeriod:")))];
   expect((await cli(mended, { input })).status).toBe(0);
 
@@ -84,7 +84,7 @@ test("--cluster asks the kubeconfig's cluster, only reads, and does without what
   lists.leases = lists.persistentvolumes = undefined;
   expect(await plan()).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/Leases were not listed[^]*No volume is known[^]*again there: 2 pods/),
+    stdout: expect.stringMatching(/Leases were not listed[^]*No volume is known[^]*after the boot: 2 pods/),
   });
   lists.pods = undefined;
   expect(await plan()).toMatchObject({ status: 1, stderr: expect.stringContaining("credentials that may list pods") });

@@ -24,9 +24,9 @@ function onSmartShutdown({ namespace, cluster = "NAME", pods, graceMs, smartSeco
   const message = [
     `${someOf(pods)} may be killed after ${seconds(graceMs)}: CloudNativePG waits up to smartShutdownTimeout`,
     `(${DEFAULT_SMART_SECONDS}s by default) for clients to leave before its fast shutdown.`,
-    ...(graceMs > FAST_SECONDS * 1000 ? [] : [`That should have ${FAST_SECONDS}s, so allow more time too.`]),
-    `Set it to ${smartSeconds} with the command below, unless yours is lower.`,
-    "The pod does not show that setting, so this advice stays until the Cluster's stopDelay fits too.",
+    ...(graceMs > FAST_SECONDS * 1000 ? [] : [`That needs ${FAST_SECONDS}s, so give the pod more time too.`]),
+    `Set smartShutdownTimeout to ${smartSeconds} with the command below, unless yours is lower.`,
+    "The agent cannot see that setting, so this advice stays until the Cluster's stopDelay fits too.",
   ];
   const word = (text: string): string => quote(printable(text));
   const command = [

@@ -28,7 +28,7 @@ export function nameCut({ pod, graceMs, wantedGraceMs }: Cut): string {
 
 export function describeCuts(cuts: readonly Cut[], podCount: number, mostNamed?: number): string {
   const pods = counted(podCount, "pod");
-  if (cuts.length === 0) return `No grace is cut among ${pods}.`;
+  if (cuts.length === 0) return `Every pod gets the time that it asks for (${pods}).`;
   const names = someOf(cuts.map(nameCut), mostNamed);
-  return `If earlier pods use all their time, the grace is cut for ${cuts.length} of ${pods}: ${names}.`;
+  return `${cuts.length} of ${pods} may get less time than asked for: ${names}.`;
 }

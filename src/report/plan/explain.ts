@@ -22,7 +22,7 @@ export function explain(recommendation: Recommendation): string[] {
 function headline({ settings, budgetMs, presentBudgetMs, batteryMs }: Recommendation): string {
   const fit = batteryMs !== null && budgetMs <= batteryMs ? `, within the battery's ${seconds(batteryMs)}` : "";
   const present =
-    Object.keys(settings).length > 0 ? `it is now ${formatDuration(presentBudgetMs)}` : "keep the periods";
+    Object.keys(settings).length > 0 ? `it is now ${formatDuration(presentBudgetMs)}` : "no setting needs to change";
   return `Suggested budget: ${formatDuration(budgetMs)}${fit}; ${present}.`;
 }
 
@@ -40,36 +40,37 @@ function podSentences({ pods, settings }: Recommendation): string[] {
   return [
     ...sentence("Measured", withBasis("measured"), (pod) => `took ${seen(pod)}, ${gets(pod)}`),
     ...sentence(
-      "Killed, so known only to need more",
+      "Killed last time, and may need more",
       withBasis("killed").filter((pod) => !hadAll(pod)),
       (pod) => `had ${seen(pod)}, ${gets(pod)}`,
       " Check that each reacts to SIGTERM.",
     ),
     ...sentence(
-      "Killed after all the grace that they ask for",
+      "Killed after all the time that they ask for",
       withBasis("killed").filter(hadAll),
       seen,
-      " No budget helps: make each exit on SIGTERM, or raise its terminationGracePeriodSeconds.",
+      " A longer budget does not help: make each exit on SIGTERM, or raise its terminationGracePeriodSeconds.",
     ),
-    ...sentence("Not measured", withBasis("unmeasured"), gets, " A drill shows what a pod needs."),
+    ...sentence("Not measured", withBasis("unmeasured"), gets, " Run a drill to measure what they need."),
   ];
 }
 
 /** What has kept the budget from giving more, and what to do about the graces that stay cut. */
 function boundSentences({ pods, budgetMs, batteryMs, coversMeasured }: Recommendation): string[] {
   if (batteryMs !== null && budgetMs > batteryMs)
-    return [`No periods fit the battery's ${seconds(batteryMs)}. Have the UPS begin the shutdown earlier.`];
+    return [`No shutdown fits into the battery's ${seconds(batteryMs)}. Have the UPS begin the shutdown earlier.`];
   const cut = pods.filter(({ graceMs, wantedGraceMs }) => graceMs < (wantedGraceMs ?? 0));
   const isGuess = cut.some(({ basis }) => basis !== "measured");
   const ceiling =
-    `The battery's time is not known, so no more than ${seconds(CEILING_MS)} is suggested for what was not ` +
-    "measured; plan --within states another time.";
+    `For pods that were not measured, the suggestion stops at ${seconds(CEILING_MS)}. If the host can wait longer, ` +
+    "give that time to plan --within.";
   return [
     isGuess && batteryMs === null && ceiling,
     !coversMeasured &&
       batteryMs !== null &&
-      "The battery is too short for what was measured. Have the UPS begin earlier.",
-    cut.length > 0 && "A grace counts as cut until the pod's terminationGracePeriodSeconds is no more than it gets.",
+      "The battery does not last as long as the pods took. Have the UPS begin the shutdown earlier.",
+    cut.length > 0 &&
+      "If a pod needs no more than it gets, lower its terminationGracePeriodSeconds to end the warning.",
   ].filter((sentence) => sentence !== false);
 }
 
@@ -83,9 +84,9 @@ export function renderRecommendation(recommendation: Recommendation, limitMs: nu
   const { settings, budgetMs } = recommendation;
   const [first = "", ...reasons] = explain(recommendation);
   const raise =
-    `Raise logind's limit to ${formatDuration(budgetMs)}. The agent does that when it starts, unless ` +
-    "manageLogindLimit is off or a later file sets InhibitDelayMaxSec (systemd-analyze cat-config systemd/logind.conf).";
-  const keys = ["Set these keys, alike on every node:", ...yamlOf(settings).map((line) => `  ${line}`)];
+    `Raise logind's limit (InhibitDelayMaxSec) to ${formatDuration(budgetMs)}. The agent does that when it starts, unless ` +
+    "manageLogindLimit is off or another file overrides it (see systemd-analyze cat-config systemd/logind.conf).";
+  const keys = ["Set these keys in the configuration of every node:", ...yamlOf(settings).map((line) => `  ${line}`)];
   return [
     ...prose(first).map((line) => style.paint("bold", line)),
     ...reasons.flatMap(prose),

@@ -42,11 +42,11 @@ function stageLines(view: PlanView, style: Style): string[] {
 function heading(stage: StageView, view: PlanView, style: Style): string {
   const { tier, priority, part, periodMs, latestEndMs, pods } = stage;
   const name = [tier, priority === null ? part : `priority ${priority}`].filter(Boolean).join(", ");
-  const time = `${seconds(periodMs)} of its own, ends by ${seconds(latestEndMs)}`;
+  const time = `has ${seconds(periodMs)}, ends by ${seconds(latestEndMs)}`;
   if (tier === "volumes" && view.podsWithVolumes > 0) {
-    return `${style.paint("accent", name)}: releases those of ${counted(view.podsWithVolumes, "pod")}; ${time}`;
+    return `${style.paint("accent", name)}: unmounts the volumes of ${counted(view.podsWithVolumes, "pod")}; ${time}`;
   }
-  if (pods.length === 0) return style.paint("dim", `${name}: ${tier === "volumes" ? "none to release" : "no pods"}`);
+  if (pods.length === 0) return style.paint("dim", `${name}: ${tier === "volumes" ? "none to unmount" : "no pods"}`);
   return `${style.paint("accent", name)}: ${time}`;
 }
 
@@ -81,18 +81,22 @@ function legend({ stages, cutPods }: PlanView): string[] {
   const deleted = pods.filter(({ withdrawal }) => withdrawal === "delete").length;
   const inPlace = pods.filter(({ restartInPlace }) => restartInPlace).length;
   return [
-    "START and GETS hold if every earlier pod uses all its grace." +
-      (mayInherit ? " The top of a range is what a pod inherits if they stop at once." : ""),
-    ...(cutPods > 0 ? [`* Cut: less is certain than the pod wants (${counted(cutPods, "pod")}).`] : []),
-    ...(deleted > 0 ? [`Deleted, and so replaced at once: ${counted(deleted, "stateless replica")}.`] : []),
-    ...(inPlace > 0 ? [`Not replaced, but started again on this node: ${counted(inPlace, "pod")}.`] : []),
+    "WANTS is the pod's terminationGracePeriodSeconds. START and GETS assume that earlier pods use all their time." +
+      (mayInherit ? " If they stop sooner, a pod gets up to the top of its range." : ""),
+    ...(cutPods > 0
+      ? [`* May get less time than it asks for, and is killed if it still runs then (${counted(cutPods, "pod")}).`]
+      : []),
+    ...(deleted > 0 ? [`Deleted, so that replacements start at once: ${counted(deleted, "stateless replica")}.`] : []),
+    ...(inPlace > 0
+      ? [`Restart in place (not replaced, but started again on this node): ${counted(inPlace, "pod")}.`]
+      : []),
   ];
 }
 
 function timing(view: PlanView): string[] {
   const { worstCaseMs, reserveMs } = view;
   return [
-    `Worst case: ${seconds(worstCaseMs)}, with ${seconds(reserveMs)} to stop the kubelet and write statuses.`,
+    `Worst case: ${seconds(worstCaseMs)}, including ${seconds(reserveMs)} to stop the kubelet and update the API.`,
     ...explainWindow(view),
   ];
 }
@@ -101,7 +105,7 @@ type Window = Pick<PlanView, "budgetMs" | "limitMs" | "withinMs" | "joinMs" | "s
 
 /** What bounds the plan, and what that does to the tiers. An older agent's view lacks `withinMs` and `joinMs`. */
 export function explainWindow({ budgetMs, limitMs, withinMs = null, joinMs = 0, scale }: Window): string[] {
-  const budget = `the ${seconds(budgetMs)} budget`;
+  const budget = `the configured ${seconds(budgetMs)} budget`;
   const bounds = [
     ...(withinMs === null ? [] : [{ ms: withinMs, name: `--within ${seconds(withinMs)}` }]),
     ...(limitMs === null ? [] : [{ ms: limitMs, name: `logind's limit of ${seconds(limitMs)}` }]),
@@ -110,16 +114,14 @@ export function explainWindow({ budgetMs, limitMs, withinMs = null, joinMs = 0, 
   const isBelow = lowest !== undefined && lowest.ms < budgetMs;
   const bound = lowest
     ? `${lowest.name} ${isBelow ? "is below" : "covers"} ${budget}`
-    : `No logind limit is assumed; the agent asks logind for ${budget}`;
-  const share = `${Math.floor(scale * 100)}% of their time`;
+    : `This assumes that logind delays the shutdown for ${budget}, as the agent asks it to`;
+  const share = `only ${Math.floor(scale * 100)}% of the configured time`;
   if (joinMs > 0) {
-    const join = `Up to ${seconds(joinMs)} go to waiting for the other nodes to begin, so all tiers get ${share}.`;
+    const join = `Up to ${seconds(joinMs)} go to waiting for the other nodes to begin, so the pods get ${share}.`;
     return [`${bound}.`, join];
   }
-  if (!isBelow) return [lowest ? `${bound}, so the plan is not scaled.` : `${bound}.`];
+  if (!isBelow) return [`${bound}.`];
   return [
-    scale < 1
-      ? `${bound}, so the plan is scaled: tiers with work get ${share}, and the others none.`
-      : `${bound}, so tiers without work give up their time; the others keep theirs.`,
+    scale < 1 ? `${bound}, so the pods get ${share}.` : `${bound}, but skipping the empty tiers makes up for that.`,
   ];
 }

@@ -30,7 +30,7 @@ a { color: inherit; }
 }
 
 dl { margin: 1rem 0 0; columns: 26rem; font-size: 0.9rem; }
-dl div { display: grid; grid-template-columns: 4.6rem 1fr; break-inside: avoid; }
+dl div { display: grid; grid-template-columns: 5.2rem 1fr; break-inside: avoid; }
 dt { color: var(--faint); }
 dd { margin: 0; }
 

@@ -81,7 +81,7 @@ function stageOf({ tier, startMs }: PodReport, stages: readonly BegunStage[]): B
 function leadUpTo(report: Report, { startMs }: BegunStage, previous: BegunStage | undefined): Lane[] {
   const waits = waitsBetween(report, previous?.startMs ?? -Infinity, startMs);
   const untilMs = waits[0]?.startMs ?? startMs;
-  if (!previous) return [stageLane(report, "fence", 0, untilMs), ...waits];
+  if (!previous) return [stageLane(report, "stop kubelet", 0, untilMs), ...waits];
   const sinceMs = previous.endMs ?? startMs;
   return untilMs - sinceMs < SHORTEST_WAIT_MS ? waits : [stageLane(report, "wait", sinceMs, untilMs), ...waits];
 }
@@ -90,7 +90,7 @@ function closingLanes(report: Report, last: BegunStage | undefined): Lane[] {
   const waits = waitsBetween(report, last?.startMs ?? -Infinity, Infinity);
   if (last?.endMs === undefined || endTimeMs(report) === undefined) return waits;
   const sinceMs = waits.reduce((latest, { endMs }) => Math.max(latest, endMs), last.endMs);
-  return [...waits, stageLane(report, "last writes", sinceMs, report.durationMs)];
+  return [...waits, stageLane(report, "API updates", sinceMs, report.durationMs)];
 }
 
 /** The waits for other nodes that ended after one stage began, and no later than the next. */

@@ -40,8 +40,8 @@ const TRIGGER_WORDS: Readonly<Record<Trigger, string>> = {
 };
 
 const OUTCOME_WORDS: Readonly<Partial<Record<Outcome, string>>> = {
-  interrupted: "It never reached its end; this is what was last saved.",
-  cancelled: "It was called off before its end.",
+  interrupted: "It did not finish; this is what was last saved.",
+  cancelled: "It was cancelled before it finished.",
 };
 
 /** The declared time counts from the declaration, which is usually a moment before the shutdown. */
@@ -66,7 +66,8 @@ export function viewOf(report: Report): ReportView {
 }
 
 function summaryOf(report: Report): string {
-  if (!wasWitnessed(report)) return "The boot ended with no shutdown seen, so the agent stopped no pod.";
+  if (!wasWitnessed(report))
+    return "The host went down without a shutdown that the agent saw, so no pod was stopped in order.";
   if (report.observeOnly) return `Observed only: ${counted(report.pods.length, "pod")} planned for, none touched.`;
   const { stopped, killed, rejected } = countPods(report);
   const { volumes = [] } = report;
@@ -113,13 +114,13 @@ function timeFacts(report: Report): Fact[] {
 /** A report has only the lower of the two. */
 function whoCutTheBudget({ declared, windowMs }: Report): string {
   if (declared?.withinMs === undefined) return "logind";
-  return declared.withinMs - windowMs <= USUAL_HEAD_START_MS ? "the declared time" : "logind or the declared time";
+  return declared.withinMs - windowMs <= USUAL_HEAD_START_MS ? "poweroff --within" : "logind or poweroff --within";
 }
 
 function declaredFacts({ cluster, withinMs, reason }: Declaration): Fact[] {
   const scope = cluster ? "a shutdown of the whole cluster" : "a shutdown of this node";
   return [
-    fact("Declared", withinMs === undefined ? scope : `${scope}, within ${seconds(withinMs)}`),
+    fact("Requested", withinMs === undefined ? scope : `${scope}, within ${seconds(withinMs)}`),
     ...(reason ? [{ label: "Reason", value: foreign(reason) }] : []),
   ];
 }
@@ -150,8 +151,8 @@ function drillFacts({ through, selector, noApi, holdMs, reason, ignoredGuards, r
     ignoredGuards.length > 0 ? fact("Ignored", ignoredGuards.join(", "), "warn") : [],
     holdMs > 0 ? fact("Hold", seconds(holdMs)) : [],
     returnMs === undefined
-      ? fact("Return", "not seen to complete", "warn")
-      : fact("Return", `Ready and armed after ${seconds(returnMs)}`),
+      ? fact("Return", "not confirmed; run restore if the node is still cordoned", "warn")
+      : fact("Return", `back in service after ${seconds(returnMs)}`),
   ].flat();
 }
 

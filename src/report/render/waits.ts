@@ -6,10 +6,10 @@ import type { Phrase, Verdict } from "./parts.ts";
 
 const ENDINGS: Readonly<Record<WaitEnding, { readonly words: string; readonly note: string }>> = {
   passed: { words: "", note: "" },
-  silent: { words: "; gave up, as no sign came any more", note: " silent" },
+  silent: { words: "; gave up, as they no longer answered", note: " silent" },
   time: { words: "; gave up, as the time had run out", note: " gave up" },
-  blind: { words: "; went by the clock, as the API or the reader role was missing", note: " blind" },
-  cancelled: { words: "; the shutdown was called off", note: "" },
+  blind: { words: "; waited a fixed time, as it could not see them (no API, or no reader role)", note: " fixed time" },
+  cancelled: { words: "; the shutdown was cancelled", note: "" },
 };
 
 export function describeWait(wait: WaitReport): Phrase {
@@ -27,7 +27,7 @@ export function captionOf(wait: WaitReport): { label: string; note: string; tone
 }
 
 function whatWaited(step: NodeStep): string {
-  return step === "done" ? "letting the host go" : step;
+  return step === "done" ? "going down" : step;
 }
 
 function took({ startMs, endMs }: WaitReport): string {

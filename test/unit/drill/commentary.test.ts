@@ -15,7 +15,7 @@ test.each([
   [stage("workloads", { priority: 0 }), "workloads/0: stopping 2 pods"],
   [stage("storage", { part: "OSDs" }), "storage/OSDs: stopping 2 pods"],
   [stage("volumes"), "volumes: releasing"],
-  [pod("db", "stopping"), "  default/db: stopping, with 30s of grace"],
+  [pod("db", "stopping"), "  default/db: stopping; it has 30s to exit"],
   [pod("db", "terminated", ended(143, false)), "  default/db: stopped in 1.5s, exit 143"],
   [pod("db", "terminated", ended(137, true)), "  default/db: killed after 1.5s"],
   [pod("db", "rejected"), "  default/db: rejected"],
@@ -80,7 +80,7 @@ test("what the drill waits for follows it", () => {
     "waiting for volumes",
     "waiting for 1 pod: default/stuck",
     "holding for 5s",
-    "waiting for the node to be Ready and armed",
+    "waiting for the node to be back in service",
   ]);
 });
 

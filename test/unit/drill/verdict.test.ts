@@ -41,7 +41,7 @@ test("the suggestion of an older agent is still shown", () => {
 test.each([
   [/did not run: network, static, etcd/, { through: "storage" }, { through: "etcd" }],
   [/the selector left out/, { selector: "app" }, {}],
-  [/takes the agent's writes/, { noApi: true }, {}],
+  [/accepts the agent's updates/, { noApi: true }, {}],
   [/a shutdown without the API/, {}, { noApi: true }],
 ])("%s is unproven by %j, but not by %j", (text, leavesOpen, proves) => {
   const notProven = (fields) => judgeDrill(reportOf(), orderOf(fields), NODE).notProven.join("\n");

@@ -103,7 +103,7 @@ test("a file without volumes or Leases says what is assumed", () => {
 test("a node with a shorter budget is named as one that may not wait long enough", () => {
   const view = planOf([...THREE, leaseObject("node-3", "armed", { budgetMs: 30_000 })]);
   expect(view.nodes.map(({ budgetMs }) => budgetMs)).toEqual([100_000, 100_000, 30_000]);
-  expect(textOf(view)).toContain("storage on node-3 may run out of time to wait for node-1, node-2.");
+  expect(textOf(view)).toContain("storage on node-3 may have to stop without waiting for node-1, node-2.");
   expect(textOf(view)).toMatch(/^On node-3: .* 30s budget/m);
 });
 

@@ -21,9 +21,9 @@ test("the plan ends with the setting, its value and the command", () => {
   ).toBe(
     `default/pg-1 may be killed after 40s: CloudNativePG waits up to
 smartShutdownTimeout (180s by default) for clients to leave before its fast
-shutdown. Set it to 20 with the command below, unless yours is lower. The pod
-does not show that setting, so this advice stays until the Cluster's stopDelay
-fits too.
+shutdown. Set smartShutdownTimeout to 20 with the command below, unless yours is
+lower. The agent cannot see that setting, so this advice stays until the
+Cluster's stopDelay fits too.
   kubectl --namespace=default patch clusters.postgresql.cnpg.io/pg \\
     --type=merge --patch='{"spec":{"smartShutdownTimeout":20}}'`,
   );
@@ -35,7 +35,7 @@ test.each([
   [194, 97, false],
 ])("a grace of %is is advised %i, and more time: %s", (graceSeconds, value, needsTime) => {
   const [advice] = viewOf([postgres("pg-1")], graceSeconds).advice;
-  expect([advice.value, advice.message.includes("allow more time")]).toEqual([value, needsTime]);
+  expect([advice.value, advice.message.includes("give the pod more time")]).toEqual([value, needsTime]);
 });
 
 test.each([

@@ -35,25 +35,25 @@ test("the worst case counts the volumes' time only if a pod has one", () => {
 });
 
 test.each([
-  [undefined, "No logind limit is assumed"],
-  [100_000, "not scaled"],
-  [60_000, "the others keep theirs"],
-  [30_000, "is scaled: tiers with work get 66%"],
+  [undefined, "This assumes that logind delays"],
+  [100_000, "covers the configured 100s budget."],
+  [60_000, "skipping the empty tiers makes up for that"],
+  [30_000, "so the pods get only 66%"],
 ])("under a limit of %j it says %j", (limitMs, sentence) => {
   expect(textOf(viewOf([makePod("a")], limitMs))).toContain(sentence);
 });
 
 test.each([
-  [100_000, 30_000, undefined, "--within 30s is below the 100s budget, so the plan is scaled"],
+  [100_000, 30_000, undefined, "--within 30s is below the configured 100s budget, so the pods get only"],
   [20_000, 30_000, undefined, "logind's limit of 20s is below"],
-  [undefined, 120_000, undefined, "--within 120s covers the 100s budget, so the plan is not scaled"],
+  [undefined, 120_000, undefined, "--within 120s covers the configured 100s budget."],
   [
     100_000,
     undefined,
     ALL_AT_ONCE,
-    "budget.\nUp to 20s go to waiting for the other nodes to begin, so all tiers get 78%",
+    "budget.\nUp to 20s go to waiting for the other nodes to begin, so the pods get only 78%",
   ],
-  [100_000, 60_000, ALL_AT_ONCE, "--within 60s is below the 100s budget.\nUp to 15s go to waiting"],
+  [100_000, 60_000, ALL_AT_ONCE, "--within 60s is below the configured 100s budget.\nUp to 15s go to waiting"],
 ])(
   "under a limit of %j, within %j and in the cluster shutdown %j, the cause is named",
   (limit, within, whole, words) => {
@@ -99,7 +99,7 @@ test("each part has its own entry and heading, and a drill through the workloads
     { tier: "storage", priority: null, part: "disk servers" },
     { tier: "storage", priority: null, part: null },
   ]);
-  expect(textOf(view)).toMatch(/^storage, disk servers: 5s of its own, ends by 75s\n +default\/osd .*\nstorage: 5s/m);
+  expect(textOf(view)).toMatch(/^storage, disk servers: has 5s, ends by 75s\n +default\/osd .*\nstorage: has 5s/m);
   expect(narrowPlan(plan, "workloads", () => true).stages.at(-1).part).toBe("log shippers");
 });
 

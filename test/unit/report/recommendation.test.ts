@@ -31,15 +31,15 @@ describe("a pod that asks for 1800s", () => {
 
   // prettier-ignore
   test.each([
-    ["is unmeasured", [], undefined, 300, "battery's time is not known, so no more than 300s"],
+    ["is unmeasured", [], undefined, 300, "the suggestion stops at 300s"],
     ["is unmeasured, on a battery", [], 180, 180, "180s, within the battery's 180s; it is now 100s. Not measured"],
-    ["took 3s", [took(3)], undefined, 100, "keep the periods. Measured: default/pg-1 (took 3s, gets 40s of 1800s)"],
-    ["took 3s, on a large battery", [took(3)], 3600, 100, "keep the periods"],
+    ["took 3s", [took(3)], undefined, 100, "no setting needs to change. Measured: default/pg-1 (took 3s, gets 40s of 1800s)"],
+    ["took 3s, on a large battery", [took(3)], 3600, 100, "no setting needs to change"],
     ["took 36s", [took(36)], undefined, 114, "took 36s, would get 54s"],
     ["really took 400s", [took(400)], undefined, 660, "took 400s, would get 600s"],
     ["took 36s, on a short battery", [took(36)], 80, 75, "took 36s, would get 54s"],
-    ["took longer than the battery lasts", [took(100)], 80, 80, "battery is too short for what was measured"],
-    ["was killed after 40s", [killed(40)], undefined, 300, "only to need more: default/pg-1 (had 40s, would get 240s"],
+    ["took longer than the battery lasts", [took(100)], 80, 80, "battery does not last as long as the pods took"],
+    ["was killed after 40s", [killed(40)], undefined, 300, "may need more: default/pg-1 (had 40s, would get 240s"],
     ["was killed after 240s", [killed(240)], undefined, 420, "had 240s, would get 360s"],
     ["was killed, and has been mended", [killed(40), took(3)], undefined, 100, "took 3s"],
     ["was quick, and then killed", [took(3), killed(40)], undefined, 300, "had 40s"],
@@ -47,7 +47,7 @@ describe("a pod that asks for 1800s", () => {
     ["was slow lately", [took(36), took(3), took(3)], undefined, 114, "took 36s"],
     ["was slow long ago", [took(36), took(3), took(3), took(3)], undefined, 100, "took 3s"],
     ["was not seen to end", [[{ ...stop("pg-1", 3), result: "stopping" }]], undefined, 300, "Not measured"],
-    ["has a battery that nothing fits", [], 8, 100, "No periods fit the battery's 8s"],
+    ["has a battery that nothing fits", [], 8, 100, "No shutdown fits into the battery's 8s"],
   ])("and %s", (_, stops, battery, budget, words) => {
     const recommendation = suggest([postgres("pg-1")], reportsOf(...stops), battery);
     expect([recommendation.budgetMs, wordsOf(recommendation)]).toEqual([budget * 1000, expect.stringContaining(words)]);
@@ -56,7 +56,10 @@ describe("a pod that asks for 1800s", () => {
 
 test("no budget is suggested for a pod that was killed after all its grace", () => {
   const recommendation = suggest([makePod("deaf", { graceMs: 30_000 })], reportsOf([stop("deaf", 30, true)]));
-  expect([recommendation.settings, wordsOf(recommendation)]).toEqual([{}, expect.stringContaining("No budget helps")]);
+  expect([recommendation.settings, wordsOf(recommendation)]).toEqual([
+    {},
+    expect.stringContaining("A longer budget does not help"),
+  ]);
 });
 
 test.each([
@@ -115,10 +118,10 @@ test("to fit the battery, idle periods are shortened before a grace is cut", () 
 });
 
 test.each([
-  [30_000, "keep the periods. Raise logind's limit to 100s"],
+  [30_000, "no setting needs to change. Raise logind's limit (InhibitDelayMaxSec) to 100s"],
   [
     50_000,
-    "every node:   shutdownGracePeriod: 70s   shutdownGracePeriodCriticalPods: 20s Raise logind's limit to 110s",
+    "every node:   shutdownGracePeriod: 70s   shutdownGracePeriodCriticalPods: 20s Raise logind's limit (InhibitDelayMaxSec) to 110s",
   ],
 ])("under a low limit, a pod that wants %i ms is advised %j", (graceMs, advice) => {
   const lines = renderRecommendation(suggest([makePod("a", { graceMs })]), 10_000, createStyle(false));
@@ -168,7 +171,7 @@ test("the keys are a valid file within the battery's time, which covers what was
       .filter(({ pod, graceMs }) =>
         stops.some((one) => one.name === pod.name && graceMs < Math.min(pod.graceMs ?? 1e9, (one.endMs - 1000) * 1.5)),
       );
-    if (short.length > 0) expect(wordsOf(recommendation)).toContain("battery is too short");
+    if (short.length > 0) expect(wordsOf(recommendation)).toContain("battery does not last");
     if (battery === undefined) expect(short).toEqual([]);
     expect(suggest(pods, reportsOf(stops), battery, recommendation.config).settings).toEqual({});
   });

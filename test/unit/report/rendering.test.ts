@@ -41,7 +41,7 @@ Boot     7add8828-dd29-42da-a81b-c16421e658b5
 Report   20261225T154208303Z
 
                           |0s            |2s             |4s
-fence                     ─────────                                     1s
+stop kubelet              ─────────                                     1s
 workloads/0                       ──────────────────────────────────    4.3s
   test-1/slow                     ██████████████████████████████████    4.3s !
   test-1/db                       ███                                   0.3s
@@ -49,7 +49,7 @@ volumes                                                            ─    0s
   ksa-lab-23406-test-1-db            *                                  released
 storage                                                            ──── 0.3s
   test-1/driver-q82sg                                               ███ 0.2s
-last writes                                                           ─ 0.1s
+API updates                                                           ─ 0.1s
 
 POD                  RESULT   GRACE  USED  HOOK    EXIT  UNMOUNT  API ACK
 test-1/slow          stopped    10s  4.3s  failed     0  -        yes
@@ -105,8 +105,8 @@ test("each pod is drawn under its own priority group, and a long gap between tie
     pods: [podReport("high", { startMs: 3000, endMs: 5000 }), podReport("low"), rejectedPod("late")],
   });
   expect(labelsOf(report)).toEqual([
-    ...["fence", "workloads/0", "  shop/low", "workloads/9", "  shop/high"],
-    ...["wait", "network", "last writes", "shop/late"],
+    ...["stop kubelet", "workloads/0", "  shop/low", "workloads/9", "  shop/high"],
+    ...["wait", "network", "API updates", "shop/late"],
   ]);
 });
 
@@ -124,7 +124,7 @@ test("an interrupted report claims no end", () => {
   expect(text).toContain("Ended unknown; last saved after 10s\n");
   expect(text).toMatch(/shop\/db ░+ no end\n/);
   expect(text).toContain("! stop, shop/db: not confirmed to have stopped\n! stop, shop/dns: never told to stop");
-  expect(text).not.toContain("last writes");
+  expect(text).not.toContain("API updates");
 });
 
 test("an unclean report has neither a start nor a chart", () => {
@@ -140,7 +140,7 @@ test("a drill shows what was asked of it", () => {
   expect(text).toMatch(/^Drill of node-1: clean\n/);
   expect(text).toContain(
     "Reason first try\nThrough the volumes tier\nSelector app=web\nIgnored bare-pods\nHold 120s\n" +
-      "Return Ready and armed after 4s\n",
+      "Return back in service after 4s\n",
   );
 });
 
@@ -160,8 +160,8 @@ test("pods that were only planned for are no fault while observing", () => {
 test.each([
   [undefined, "logind"],
   [{ cluster: true }, "logind"],
-  [{ cluster: true, withinMs: 30_400 }, "the declared time"],
-  [{ cluster: false, withinMs: 60_000 }, "logind or the declared time"],
+  [{ cluster: true, withinMs: 30_400 }, "poweroff --within"],
+  [{ cluster: false, withinMs: 60_000 }, "logind or poweroff --within"],
 ])("a short window, with %j declared, is put down to %s", (declared, cause) => {
   const text = textOf(shutdownReport({ windowMs: 30_000, declared }));
   expect(text).toContain(`Budget 100s, of which ${cause} allowed only 30s\n`);
@@ -193,8 +193,8 @@ test("every format has the declaration, and each wait with its peers and its end
     "0.6s before workloads, for node-2 (in service)",
     "3s before storage, for node-3 (stopping its workloads and releasing their volumes), node-2 (beginning its " +
       "shutdown); gave up, as the time had run out",
-    "0.5s before network, for the other nodes; went by the clock",
-    "1.3s before letting the host go, for node-3 (stopping its storage pods); gave up, as no sign came",
+    "0.5s before network, for the other nodes; waited a fixed time",
+    "1.3s before going down, for node-3 (stopping its storage pods); gave up, as they no longer answered",
     "wait for node-3 and others",
   ];
   for (const lines of [linesOf(ofCluster, 300), renderHtml(ofCluster), renderMarkdown(ofCluster)])
@@ -204,10 +204,10 @@ test("every format has the declaration, and each wait with its peers and its end
 test("a wait for a peer has its own lane, and is not counted as another's time", () => {
   const lanes = chartOf(ofCluster).map((line) => line.trim().replace(/ +[─█]+ +/, ": "));
   expect(lanes.slice(1)).toEqual([
-    ...["fence: 0.4s", "wait for node-2: 0.6s", "workloads: 2s", "shop/web: 2s"],
+    ...["stop kubelet: 0.4s", "wait for node-2: 0.6s", "workloads: 2s", "shop/web: 2s"],
     ...["wait for node-3 and others: 3s gave up", "storage: 0.5s"],
-    ...["wait: 1s", "wait for other nodes: 0.5s blind", "network: 0.5s"],
-    ...["wait for node-3: 1.3s silent", "last writes: 0.2s"],
+    ...["wait: 1s", "wait for other nodes: 0.5s fixed time", "network: 0.5s"],
+    ...["wait for node-3: 1.3s silent", "API updates: 0.2s"],
   ]);
 });
 
