@@ -90,7 +90,11 @@ test("it reboots nothing with --check, a wrong name, an unready workload, or an 
 test("it stops after a node whose shutdown killed a pod", async () => {
   const s = await beginScenario(shortPeriods(3));
   await s.start(1, pod("stubborn", { containers: [container("main", { onTerm: "ignore" })] }));
-  expect(await roll(s)).toMatchObject({ status: 2, failedTask: "Its shutdown was clean" });
+  expect(await roll(s)).toMatchObject({
+    status: 2,
+    failedTask: "Its shutdown was clean",
+    output: expect.stringContaining("Run: kubelet-shutdown-agent report --node-name node-a"),
+  });
   expect([downsAndBoots(s), lastReport(s.node).outcome]).toEqual([rebootOf("node-a"), "degraded"]);
 });
 
