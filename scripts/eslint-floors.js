@@ -9,7 +9,7 @@ export const FLOORS = [
   ["plan", "text", "base"],
   ["config"],
   ["model"],
-  ["agent", "shutdown", "host", "kube", "runtime", "volumes", "state", "report"],
+  ["agent", "shutdown", "host", "kube", "runtime", "volumes", "state", "notify", "report"],
   ["doctor", "drill", "preview", "fleet"],
   ["daemon"],
   ["cli"],

@@ -32,7 +32,7 @@ export function createProgram(): Command {
     .exitOverride();
   addCommonOptions(program);
   const commands = [addRun, addPlan, addDoctor, addDrill, addPoweroff, addReport, addRestore, addReload, addCleanup];
-  for (const add of [...commands, addNodes, addConfig]) add(program);
+  for (const add of [...commands, addNodes, addNotify, addConfig]) add(program);
   return program;
 }
 
@@ -205,6 +205,22 @@ function addNodes(program: Command): void {
       ),
     )
     .action(async (_, command: Command) => (await import("./nodes.ts")).nodes(command.optsWithGlobals()));
+}
+
+function addNotify(program: Command): void {
+  program
+    .command("notify")
+    .description("try the targets that notices are sent to")
+    .command("test")
+    .description("send a test notice to each target in the configuration, and exit 1 if one fails")
+    .addHelpText(
+      "after",
+      examples(
+        [`sudo ${NAME} notify test`],
+        [`${NAME} notify test --config new.yaml -o json`, "before you roll it out"],
+      ),
+    )
+    .action(async (_, command: Command) => (await import("./notify-test.ts")).notifyTest(command.optsWithGlobals()));
 }
 
 function addConfig(program: Command): void {

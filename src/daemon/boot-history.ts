@@ -4,7 +4,7 @@ import { warnOf } from "../base/errors.ts";
 import type { BootNote } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
-import { type History, historyOf } from "../model/summary.ts";
+import { type History, historyOf, wasKilled } from "../model/summary.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { FileStore } from "../state/store.ts";
 
@@ -18,7 +18,9 @@ export interface BootHistorySources extends Pick<Ports, "clock" | "log" | "setti
   /** Armed, with no shutdown announced. */
   isInService(): boolean;
   onHistory(history: History): void;
-  onUnclean(message: string): void;
+  onUnclean(message: string, report: Report): void;
+  /** Of a shutdown before this boot. Resolves true once it has been told; until then, each process is asked. */
+  onKilled(report: Report): Promise<boolean>;
 }
 
 /**
@@ -30,6 +32,8 @@ export class BootHistory {
   readonly #inOrder = pLimit(1);
   /** The report of an unclean end that the disk did not take. */
   #unsaved: Report | undefined;
+  /** By a shutdown's start, whether the telling of its killed pods is over. */
+  readonly #toldKills = new Map<string, boolean>();
 
   constructor(sources: BootHistorySources) {
     this.#sources = sources;
@@ -64,10 +68,33 @@ export class BootHistory {
     const settled = shutdownsOf(site.bootId).filter(
       (startedAt) => inService || (isSoftReboot && startedAt !== underWay),
     );
-    const next = { bootId: site.bootId, bootedAtMs: site.bootedAtMs, settled };
+    const untoldKills = note ? this.#tellOfKills(reports, note, isNewBoot) : [];
+    const next = {
+      bootId: site.bootId,
+      bootedAtMs: site.bootedAtMs,
+      settled,
+      ...(untoldKills.length > 0 && { untoldKills }),
+    };
     if ((isNewBoot || inService) && !isDeepStrictEqual(next, note)) {
       await store.writeBoot(next).catch(warnOf(log, "This boot was not noted, so an unclean end of it will go unseen"));
     }
+  }
+
+  /** An Event from the shutdown itself may have found no API, and expires after an hour. Returns those still untold. */
+  #tellOfKills(reports: readonly Report[], note: BootNote, isNewBoot: boolean): string[] {
+    const endedLastBoot = ({ bootId, trigger, startedAt }: Report): boolean =>
+      isNewBoot && bootId === note.bootId && trigger !== "drill" && !note.settled.includes(startedAt);
+    const due = reports
+      .filter((report) => endedLastBoot(report) || note.untoldKills?.includes(report.startedAt))
+      .filter(({ startedAt, pods }) => pods.some(wasKilled) && !this.#toldKills.get(startedAt));
+    for (const report of due.filter(({ startedAt }) => !this.#toldKills.has(startedAt))) {
+      this.#toldKills.set(report.startedAt, false);
+      void this.#sources.onKilled(report).then((isTold) => {
+        this.#toldKills.set(report.startedAt, isTold);
+        return isTold ? this.update() : undefined;
+      });
+    }
+    return due.map(({ startedAt }) => startedAt);
   }
 
   async #reportUnclean({ bootId }: BootNote): Promise<Report> {
@@ -89,7 +116,7 @@ export class BootHistory {
       problems: [{ step: "boot", message: UNCLEAN }],
     };
     log.warn({ boot: bootId }, "The last boot ended with no shutdown seen");
-    this.#sources.onUnclean(UNCLEAN);
+    this.#sources.onUnclean(UNCLEAN, report);
     await store.writeReport(report).catch((error: unknown) => {
       this.#unsaved = report;
       warnOf(log, "The report was not written")(error);

@@ -16,10 +16,12 @@ import { untilDisplaced } from "../host/node-claim.ts";
 import { ownPod } from "../host/own-pod.ts";
 import { KubeDisruptions } from "../kube/disruptions.ts";
 import { type AgentStatus, describeStatus, troublesOf } from "../model/status.ts";
-import { ApiWrites } from "../shutdown/api-writes.ts";
+import type { Watcher } from "../model/watcher.ts";
 import type { HostPorts } from "./assemble.ts";
 import { BootHistory } from "./boot-history.ts";
+import { ClusterWarnings } from "./cluster-warnings.ts";
 import type { Metrics } from "./metrics.ts";
+import { notifierOnHost } from "./notices.ts";
 import { beginReloadable } from "./reload.ts";
 import type { StartUp } from "./start-up.ts";
 
@@ -43,9 +45,12 @@ export async function serve(service: Service): Promise<void> {
     : new StatusPublisher({ api, clock, log, ...site, version: site.agentVersion });
 
   const idleness = new Idleness(clock);
-  const warnCluster = (reason: string, message: string): void => {
-    if (!settings.observeOnly)
-      void new ApiWrites(clock, stop).send((signal) => nodeApi.emit({ type: "Warning", reason, message }, signal));
+  const warnings = new ClusterWarnings(ports, stop);
+  const notifier = notifierOnHost(ports, systemd, () => underWay());
+  const watcher: Watcher = {
+    begun: (record) => notifier.begun(record),
+    ended: (report) => (void warnings.postKilled(report, "at its end"), notifier.ended(report)),
+    returned: () => notifier.returned(),
   };
   let last: AgentStatus | undefined;
   let onNextStatus = (): void => undefined;
@@ -59,12 +64,15 @@ export async function serve(service: Service): Promise<void> {
     onNextStatus();
     publisher?.statusChanged(status);
     idleness.statusChanged(status);
-    if (stuckReturn && !troublesOf(last).stuckReturn) warnCluster("ReturnStuck", describeStatus(status));
-    if (status.kind !== last?.kind && (status.kind === "armed" || status.kind === "released"))
+    if (stuckReturn && !troublesOf(last).stuckReturn)
+      void warnings.post({ reason: "ReturnStuck", message: describeStatus(status) });
+    if (status.kind !== last?.kind && (status.kind === "armed" || status.kind === "released")) {
       void bootHistory.update();
+      notifier.catchUp();
+    }
     last = status;
   };
-  const agent = new Agent(ports, tell);
+  const agent = new Agent(ports, tell, watcher);
   const troubles = (): AgentTroubles => ({
     ...troublesOf(last),
     configFault: configuration.fault?.message,
@@ -78,6 +86,7 @@ export async function serve(service: Service): Promise<void> {
     isReadySince: (since, signal) => nodeApi.isReadySince(since, signal),
     reports: async () => (await ports.store.readReports()).reports,
     onReport: () => void bootHistory.update(),
+    watcher,
   });
   const underWay = (): string | undefined => agent.underWay ?? conductor.underWay;
   const bootHistory = new BootHistory({
@@ -88,7 +97,11 @@ export async function serve(service: Service): Promise<void> {
       metrics.historyChanged(history);
       publisher?.historyChanged(history);
     },
-    onUnclean: (message) => warnCluster("UncleanShutdown", message),
+    onUnclean: (message, report) => {
+      void warnings.post({ reason: "UncleanShutdown", message });
+      notifier.unclean(report);
+    },
+    onKilled: (report) => warnings.postKilled(report, "after the boot"),
   });
 
   void bootHistory.update();
@@ -97,7 +110,8 @@ export async function serve(service: Service): Promise<void> {
     agent,
     isIdle,
     nextStatus: () => new Promise((resolve) => (onNextStatus = resolve)),
-    beginWork: (outdated) =>
+    beginWork: (outdated) => {
+      notifier.takeSettings();
       void keepChecking({
         ports,
         host,
@@ -107,7 +121,8 @@ export async function serve(service: Service): Promise<void> {
         stop: outdated,
         isIdle: () => idleness.isIdle(agent) && underWay() === undefined,
         onFindings: (findings) => metrics.findingsChanged(findings, clock.wallTime()),
-      }),
+      });
+    },
   });
   if (ownPod()) {
     void untilDisplaced(systemd, clock, isIdle).then((reason) => {
@@ -137,5 +152,6 @@ export async function serve(service: Service): Promise<void> {
   );
 
   await agent.run(stop);
-  await endsWithin(clock, LAST_SAVE_CAP_MS, Promise.all([ports.pods.flush(), conductor.settled(), publisher?.close()]));
+  const lastNotices = conductor.settled().then(() => notifier.close());
+  await endsWithin(clock, LAST_SAVE_CAP_MS, Promise.all([ports.pods.flush(), lastNotices, publisher?.close()]));
 }

@@ -95,6 +95,8 @@ export const bootFile = z.object({
   bootedAtMs: z.number().optional(),
   /** The `startedAt` of each shutdown of this boot that the node has returned from. */
   settled: z.array(z.string()),
+  /** That of each shutdown of an earlier boot whose killed pods no Event has named since. */
+  untoldKills: z.array(z.string()).optional(),
 });
 
 const containerEnds = z.array(

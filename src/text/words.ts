@@ -3,6 +3,12 @@ export function seconds(ms: number): string {
   return `${ms >= 100_000 ? Math.round(ms / 1000) : Math.round(ms / 100) / 10}s`;
 }
 
+/** To the second. A file may hold a time that no calendar has. */
+export function utcTime(epochMs: number): string {
+  const date = new Date(epochMs);
+  return Number.isNaN(date.getTime()) ? "unknown" : date.toISOString().replace(/T(.{8}).*/, " $1 UTC");
+}
+
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,8 +1,9 @@
 import { whyDegraded } from "../../model/concerns.ts";
 import type { Outcome, Report, Trigger } from "../../model/report.ts";
 import { countPods, type PodCounts, reportId } from "../../model/summary.ts";
+import { utcTime } from "../../text/words.ts";
 import { endTimeMs, wasWitnessed } from "./extent.ts";
-import { NOTHING, OUTCOME_TONES, type Table, utcTime } from "./parts.ts";
+import { NOTHING, OUTCOME_TONES, type Table } from "./parts.ts";
 import { duration } from "./pods.ts";
 
 /** The shape of `report --list -o json`. What is not known is null. */

@@ -39,9 +39,3 @@ export const OUTCOME_TONES: Readonly<Record<Outcome, Verdict>> = {
 export function foreign(text: string): Phrase {
   return { text, foreign: true };
 }
-
-/** To the second. A file may hold a time that no calendar has. */
-export function utcTime(epochMs: number): string {
-  const date = new Date(epochMs);
-  return Number.isNaN(date.getTime()) ? "unknown" : date.toISOString().replace(/T(.{8}).*/, " $1 UTC");
-}

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { BootHistory } from "../../../src/daemon/boot-history.ts";
 import { FileStore } from "../../../src/state/store.ts";
+import { killedPod } from "../report/samples.ts";
 import { reportOf } from "../support/drill-orders.ts";
 import { failNext } from "../support/fake-node.ts";
 import { settingsOf } from "../support/pods.ts";
@@ -18,6 +19,8 @@ class Host {
   underWay;
   history;
   uncleanEvents = 0;
+  apiIsUp = true;
+  killedEvents = [];
   #minutes = 0;
 
   #wallTime = () => new Date(++this.#minutes * 60_000);
@@ -33,8 +36,11 @@ class Host {
       isInService: () => this.inService,
       onHistory: (history) => (this.history = history),
       onUnclean: () => this.uncleanEvents++,
+      onKilled: async ({ startedAt }) => this.apiIsUp && this.killedEvents.push(startedAt) > 0,
     });
     await this.returnToService();
+    // Waits for the update that an Event's delivery has begun.
+    await this.bootHistory.update();
     return this;
   }
 
@@ -184,4 +190,43 @@ test("a soft reboot keeps the boot's id, and is unclean unless a shutdown came b
   await rebootSoftly();
   await host.startAgent();
   expect(await host.uncleanBoots()).toEqual(["boot-1"]);
+});
+
+describe("killed pods are told of after the boot", () => {
+  const killing = { outcome: "degraded", pods: [killedPod("db")] };
+
+  test("once, however many agents start and boots follow", async () => {
+    const host = await running();
+    const { startedAt } = await host.leaveReport(killing);
+    expect(host.killedEvents).toEqual([]);
+    await host.boot();
+    await host.startAgent();
+    await host.leaveReport({});
+    await host.boot();
+    expect(host.killedEvents).toEqual([startedAt]);
+  });
+
+  test("by a later agent or boot, if the API is away until then", async () => {
+    const host = await running();
+    const { startedAt } = await host.leaveReport(killing);
+    host.apiIsUp = false;
+    await host.boot();
+    await host.startAgent();
+    await host.leaveReport({});
+    host.apiIsUp = true;
+    await host.boot();
+    await host.startAgent();
+    expect(host.killedEvents).toEqual([startedAt]);
+  });
+
+  test.each([
+    ["a drill", { trigger: "drill" }],
+    ["a shutdown that the node had returned from", { outcome: "cancelled" }],
+  ])("but not those of %s", async (_, fields) => {
+    const host = await running();
+    await host.leaveReport({ ...killing, ...fields });
+    await host.returnToService();
+    await host.boot();
+    expect(host.killedEvents).toEqual([]);
+  });
 });

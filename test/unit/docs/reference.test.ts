@@ -67,7 +67,7 @@ test("every example, in the docs and in --help, names a command and flags that e
   const pages = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)].filter((page) => /md$/.test(page));
   const blocks = pages.flatMap((page) => read(page).match(/```sh\n[^]*?```/g) ?? []);
   const examples = [...COMMANDS.values(), program].map((command) => helpOf(command).split("Examples:")[1]);
-  const invocation = new RegExp(`(?:^ *|sudo |\\| )${NAME} ((?:config )?[a-z]+)([^#|&>\\n]*)`, "gm");
+  const invocation = new RegExp(`(?:^ *|sudo |\\| )${NAME} ((?:config |notify )?[a-z]+)([^#|&>\\n]*)`, "gm");
   const uses = [...blocks, ...examples].flatMap((text) => [...text.matchAll(invocation)]);
   const unknown = uses.filter(([, name, rest]) => {
     const known = [...program.options, ...(COMMANDS.get(name)?.options ?? [])].flatMap(({ long, short }) => [

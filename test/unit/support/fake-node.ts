@@ -134,9 +134,9 @@ export class FakeNode {
     }
   }
 
-  async startAgent() {
+  async startAgent(watcher?) {
     this.stop = new AbortController();
-    this.agent = new Agent(this.ports, (status) => this.statuses.push(status));
+    this.agent = new Agent(this.ports, (status) => this.statuses.push(status), watcher);
     this.exited = this.agent.run(this.stop.signal);
     await this.clock.advance(0);
     return this;
