@@ -38,7 +38,7 @@ const SYNTAX_ADVICE: Partial<Record<ErrorCode, string>> = {
   MISSING_CHAR: "a closing quote or bracket, a comma, or the ': ' after a key is missing",
   MULTILINE_IMPLICIT_KEY: "write each setting as 'key: value', with a space after the colon",
   BAD_DQ_ESCAPE: "double the backslash, or use single quotes",
-  RESOURCE_EXHAUSTION: "it is nested too deeply",
+  RESOURCE_EXHAUSTION: "it is nested too deeply, so check that the path is right",
 };
 
 /** The file's documents that are not empty. JSON is YAML too. */
@@ -99,15 +99,24 @@ function dataReader(fail: (offset: number, path: KeyPath, problem: string) => Er
     const offset = aliasOffset ?? node.range?.[0] ?? 0;
     if (isScalar(node)) characters += node.source?.length ?? 0;
     if (aliasOffset === undefined) {
-      if (path.length > MAX_DEPTH) throw fail(offset, [], "it is nested too deeply to be a configuration");
+      if (path.length > MAX_DEPTH)
+        throw fail(offset, [], "it is nested too deeply to be a configuration; check that the path is right");
       if (node.anchor) anchors.set(node.anchor, node);
     } else if (++aliasedNodes > MAX_ALIASED_NODES || characters > MAX_FILE_BYTES || path.length > MAX_DEPTH) {
-      throw fail(offset, path.slice(0, 1), "the file expands too far through aliases; write the values out");
+      throw fail(
+        offset,
+        path.slice(0, 1),
+        "the file expands too far through aliases (*name); write the values in their place",
+      );
     }
 
     if (isAlias(node)) {
       if (!anchors.has(node.source))
-        throw fail(offset, path, "this alias has no anchor; quote a value that starts with *");
+        throw fail(
+          offset,
+          path,
+          "YAML reads a value that starts with * as a reference, and nothing has that name; put the value in quotes",
+        );
       return read(anchors.get(node.source), path, offset);
     }
     if (isScalar(node)) {

@@ -40,7 +40,7 @@ export function readField<T>(field: Field<T>, value: unknown): T {
   const result = field.safeParse(value);
   if (result.success) return result.data;
   const [issue] = result.error.issues;
-  throw new KeyError(issue?.path ?? [], issue?.message ?? "is not valid");
+  throw new KeyError(issue?.path ?? [], issue?.message ?? "is not valid; correct it or remove it");
 }
 
 export function shown(value: unknown): string {
@@ -53,7 +53,7 @@ export function shown(value: unknown): string {
 
 export function mismatch(value: unknown, wanted: string): SyntaxError {
   return new SyntaxError(
-    value === undefined ? `is missing; write ${wanted}` : `${shown(value)} will not do; write ${wanted}`,
+    value === undefined ? `is missing; write ${wanted}` : `${shown(value)} is not valid here; write ${wanted}`,
   );
 }
 
@@ -67,7 +67,12 @@ export function record<Shape extends z.ZodRawShape>(shape: Shape): Field<z.outpu
     if (unknownKey !== undefined) {
       if (TEMPLATE.test(unknownKey)) throw new KeyError([unknownKey], TEMPLATE_PROBLEM);
       const meant = suggestKey(unknownKey, known);
-      throw new KeyError([unknownKey], `unknown key; write ${meant ?? `one of ${known.join(", ")}`}`);
+      throw new KeyError(
+        [unknownKey],
+        meant
+          ? `unknown key; write ${meant}`
+          : `unknown key; check its indentation, or write one of ${known.join(", ")}`,
+      );
     }
     return readField(schema, Object.fromEntries(known.map((key) => [key, value[key] ?? undefined])));
   });

@@ -76,7 +76,9 @@ function refuseSlips(command: Command): void {
   const values = command.optsWithGlobals<Record<string, string>>();
   const swallower = ["reason", "config", "kubeconfig"].find((key) => isGiven(key) && values[key]?.startsWith("-"));
   if (swallower !== undefined)
-    throw new ConfigError(`--${swallower} is followed by what looks like a flag; give it a value that has no - first`);
+    throw new ConfigError(
+      `--${swallower} needs a value, but the next word looks like a flag; add a value that does not start with -`,
+    );
 }
 
 /**

@@ -6,6 +6,8 @@ export const KUBELET_KEYS = [
   "shutdownGracePeriodByPodPriority",
 ] as const;
 
+export const NOTIFY_KEYS = ["url", "urlFile", "format"] as const;
+
 function simplify(key: string): string {
   return key
     .toLowerCase()

@@ -3,11 +3,13 @@ import { resolve } from "node:path";
 import { parseDocuments, readDocument, type SourceDocument } from "./documents.ts";
 import { ConfigError, type KeyError } from "./errors.ts";
 import { readField } from "./fields.ts";
+import { explainForeign } from "./foreign.ts";
 import { isInPod, readAnnotation } from "./pod-spec.ts";
 import { fileSchema, nodeName } from "./schema.ts";
 import { selectSettings } from "./select.ts";
 import { type Settings, toSettings } from "./settings.ts";
 import { decodeText, readConfigBytes } from "./text.ts";
+import { exposedAddress, unreadKeys } from "./warnings.ts";
 
 export const DEFAULT_CONFIG_FILE = "/etc/kubelet-shutdown-agent/config.yaml";
 
@@ -22,24 +24,35 @@ export interface LoadedSettings {
   readonly settings: Settings;
   /** Undefined when there is no file and the defaults apply. */
   readonly file: string | undefined;
+  readonly warnings: readonly string[];
 }
 
 /** Throws a ConfigError that names the file, the line and the key, and says what to write. */
 export function parseSettings(bytes: Buffer, file: string): Settings {
-  return settingsIn(documentIn(bytes, file), file);
+  return readChosen(parseDocuments(decodeText(bytes), file), file, (document) => settingsIn(document, file));
 }
 
 /** A file that is named must exist. The default one may be absent, but not unreadable or a dangling link. */
 export function loadSettings(overrides: Overrides): LoadedSettings {
   const file = overrides.config || (isAbsent(DEFAULT_CONFIG_FILE) ? undefined : DEFAULT_CONFIG_FILE);
   const name = file ?? DEFAULT_CONFIG_FILE;
-  const document = documentIn(file === undefined ? Buffer.alloc(0) : readConfigBytes(file), name);
-  const read = (given: SourceDocument): Settings => withOverrides(settingsIn(given, name), overrides);
-  return { settings: isInPod() ? readAnnotation(document, name, read) : read(document), file };
+  const documents = file === undefined ? [] : parseDocuments(decodeText(readConfigBytes(file)), file);
+  const read = (document: SourceDocument): Settings => withOverrides(settingsIn(document, name), overrides);
+  const settings = readChosen(documents, name, isInPod() ? (document) => readAnnotation(document, name, read) : read);
+  const warnings = [...unreadKeys(documents, name), ...(isInPod() ? [] : exposedAddress(settings, name))];
+  return { settings, file, warnings };
 }
 
-function documentIn(bytes: Buffer, file: string): SourceDocument {
-  return selectSettings(parseDocuments(decodeText(bytes), file), file);
+function readChosen(
+  documents: readonly SourceDocument[],
+  file: string,
+  read: (document: SourceDocument) => Settings,
+): Settings {
+  try {
+    return read(selectSettings(documents, file));
+  } catch (error) {
+    throw (error instanceof ConfigError ? explainForeign(documents, file) : undefined) ?? error;
+  }
 }
 
 function settingsIn(document: SourceDocument, file: string): Settings {

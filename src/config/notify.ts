@@ -19,7 +19,7 @@ export function readAddress(text: string): string {
   const address = text.trim();
   if (address === ADDRESS_PLACEHOLDER) {
     throw new SyntaxError(
-      "this is the placeholder that config show prints, not the address; write the real one, or name a file with urlFile",
+      "config show prints this placeholder to hide the address; write the real address in its place",
     );
   }
   if (address === "") throw new SyntaxError("the address is empty; write one that starts with https:// or http://");

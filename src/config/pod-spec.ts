@@ -15,7 +15,7 @@ const VARIABLE = "KSA_POD_CONFIG";
 const shape = { hooks: hooks.optional(), notify: notify.optional() };
 const schema = record(shape);
 
-export const SPEC_KEYS = Object.keys(shape);
+const SPEC_KEYS = Object.keys(shape);
 
 /** The annotation has keys that it must not have. `rest` is what the pod's settings are without them. */
 export class RefusedInAnnotation extends ConfigError {

@@ -48,7 +48,7 @@ const taintChange = parsed((value): TaintChange => {
 const taintAddition = parsed((value) => {
   const change = readField(taintChange, value);
   if (change.action === "add") return change;
-  throw new SyntaxError("a removal cannot be on the node while it is down; move it to taintsOnReturn");
+  throw new SyntaxError("a final '-' removes a taint, and this list only adds them; move it to taintsOnReturn");
 });
 
 const labelMap = parsed((value): Selector => {

@@ -23,7 +23,8 @@ export function selectSettings(documents: readonly SourceDocument[], file: strin
     }
     const restraint = RESTRAINTS.find((key) => key in value && value["kind"] !== undefined);
     if (restraint) {
-      const problem = "this is not read in a document with a kind; put the agent's keys in a file without one";
+      const problem =
+        "this would be ignored beside a 'kind:' line; put all of the agent's keys in a file that has none";
       throw errorAt(file, document.lineOf([restraint]), [restraint], problem);
     }
     const nested = findNestedKey(value, []);
@@ -35,11 +36,18 @@ export function selectSettings(documents: readonly SourceDocument[], file: strin
 
   const [chosen, second] = documents.filter(holdsSettings);
   if (second) {
-    throw errorAt(file, second.lineOf([]), [], "a second document holds settings too; put them all in one");
+    throw errorAt(
+      file,
+      second.lineOf([]),
+      [],
+      "a second document, after '---', holds settings too; put them all in one",
+    );
   }
   if (chosen) return kindOf(chosen) === "KubeletConfiguration" ? shutdownKeysOf(chosen) : chosen;
   if (!documents[0]) return NO_SETTINGS;
-  const problem = "no document is a KubeletConfiguration; add one, or write the agent's keys in a file without a kind";
+  const problem =
+    "of files with a 'kind:' line the agent reads only a KubeletConfiguration, and there is none here; " +
+    "check the path, or write the agent's keys in a file without that line";
   throw errorAt(file, documents[0].lineOf(["kind"]), ["kind"], problem);
 }
 

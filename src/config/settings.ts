@@ -71,7 +71,7 @@ function timingFromList(file: FileSettings): Timing {
   if (priorityGroups.every((group) => group.periodMs === 0)) {
     throw new KeyError(
       ["shutdownGracePeriodByPodPriority"],
-      "every group has 0 seconds, which would protect nothing; write the seconds that your pods need",
+      "every group has 0 seconds, which gives the pods no time to stop; write the seconds that your pods need",
     );
   }
   return { periods: undefined, priorityGroups };
@@ -85,13 +85,14 @@ function timingFromPeriods(file: FileSettings): Timing {
   if (totalMs === 0) {
     throw new KeyError(
       ["shutdownGracePeriod"],
-      "0s would protect nothing; write the time that your pods need, such as 60s, or remove the key",
+      "0s gives the pods no time to stop; write the time that your pods need, such as 60s, or remove the key",
     );
   }
   if (file.shutdownGracePeriod === undefined && criticalMs === totalMs) {
     throw new KeyError(
       ["shutdownGracePeriodCriticalPods"],
-      "this is all of the default shutdownGracePeriod, which leaves other pods no time; write shutdownGracePeriod too",
+      `this is all of the default shutdownGracePeriod (${formatDuration(totalMs)}), which leaves other pods no time; ` +
+        "write a longer shutdownGracePeriod too",
     );
   }
   if (criticalMs > totalMs) {

@@ -7,7 +7,7 @@ export const MAX_FILE_BYTES = 1024 * 1024;
 const READ_ADVICE: Readonly<Record<string, string>> = {
   ENOENT: "there is no such file; correct the path, or leave out --config to use the defaults",
   EISDIR: "this is a folder; name the file in it",
-  EACCES: "this user may not read it; run as one who may, or check a copy",
+  EACCES: "this user may not read it; use sudo, or name another file with --config (/dev/null gives the defaults)",
 };
 
 /** Reads one byte past the limit at most, so that a huge file or an endless device is refused at once. */

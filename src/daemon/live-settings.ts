@@ -4,7 +4,7 @@ import type { Log } from "../base/log.ts";
 import { LAST_GOOD_SETTINGS_FILE, POD_LAST_GOOD_SETTINGS_FILE, SETTINGS_FILE } from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import { type Change, changeBetween, SettingsInForce } from "../config/in-force.ts";
-import { loadSettings, type Overrides } from "../config/load.ts";
+import { type LoadedSettings, loadSettings, type Overrides } from "../config/load.ts";
 import { RefusedInAnnotation } from "../config/pod-spec.ts";
 import type { Settings } from "../config/settings.ts";
 import { ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
@@ -43,7 +43,7 @@ export class Configuration {
     this.#log = log;
     this.#inForce = inForce;
     try {
-      const { settings, file } = loadSettings(overrides);
+      const { settings, file } = this.#load();
       this.#settings = settings;
       this.#source = file ?? "defaults";
     } catch (error) {
@@ -79,7 +79,14 @@ export class Configuration {
 
   /** Only for the process that has claimed the node. Never rejects. */
   commit(): Promise<void> {
-    return this.#inForce.save(this.#settings).catch(warnOf(this.#log, "The settings were not saved for a successor"));
+    return this.#inForce
+      .save(this.#settings)
+      .catch(
+        warnOf(
+          this.#log,
+          "Could not save a copy of the settings, so a restart with a wrong configuration cannot fall back on them",
+        ),
+      );
   }
 
   /** If it throws, the settings have not changed. */
@@ -87,9 +94,15 @@ export class Configuration {
     return this.#inOrder(() => this.#reload(agent));
   }
 
+  #load(): LoadedSettings {
+    const loaded = loadSettings(this.#overrides);
+    for (const warning of loaded.warnings) this.#log.warn({}, warning);
+    return loaded;
+  }
+
   async #reload(agent: Reloadable): Promise<Change> {
     try {
-      const { settings } = loadSettings(this.#overrides);
+      const { settings } = this.#load();
       await agent.vet(settings);
       const change = changeBetween(this.#settings, settings);
       if (change.restarts) agent.restart();
@@ -101,7 +114,7 @@ export class Configuration {
       return change;
     } catch (error) {
       if (error instanceof ConfigError) this.#fault = error;
-      warnOf(this.#log, "Not reloaded; the configuration in force stays")(error);
+      warnOf(this.#log, "The configuration was not reloaded; the agent goes on with the settings that it had")(error);
       throw error;
     }
   }

@@ -24,7 +24,7 @@ export function beginReloadable(
   running.beginWork(work.signal);
   const refuseIfAtWork = (): void => {
     if (!running.isIdle())
-      throw new Error("a shutdown or a drill is under way, and keeps its settings; reload after it");
+      throw new Error("a shutdown or a drill is under way, so the settings cannot change now; reload when it is over");
   };
   return {
     vet: (next) => vetForHost(systemd, next),

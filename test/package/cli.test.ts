@@ -65,6 +65,19 @@ test("the output of config show is a file that shows the same", async () => {
   expect(await cli(["config", "show", "--config", file("out.yaml", first.stdout)])).toEqual(first);
 });
 
+test("no form of config show or config check has a notice's address, and check warns of a file that all can read", async () => {
+  const name = file("notify.yaml", "notify: [{url: 'https://a/s3cr3t'}]\nrules: [{namespace: no, tier: etcd}]");
+  chmodSync(join(folder, name), 0o644);
+  for (const format of ["text", "json", "yaml"]) {
+    const [show, check] = await Promise.all(
+      ["show", "check"].map((command) => cli(["config", command, "-o", format, "--config", name])),
+    );
+    expect(JSON.stringify([show, check])).not.toContain("s3cr3t");
+    expect(show.stdout).toMatch(/"no"[^]*<hidden>/);
+    expect(check).toMatchObject({ status: 0, stderr: expect.stringContaining("every user may read this file") });
+  }
+});
+
 test("a flag outranks the environment, which outranks the file", async () => {
   const config = ["--config", file("named.yaml", "nodeName: from-file\n")];
   expect((await shown(config, { KSA_NODE_NAME: "" })).nodeName).toBe("from-file");

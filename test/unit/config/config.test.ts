@@ -78,7 +78,31 @@ const KUBELET =
 const LIST =
   "shutdownGracePeriodByPodPriority:\n  - priority: 1000\n    shutdownGracePeriodSeconds: 10\n  - priority: -5\n    shutdownGracePeriodSeconds: 40\n";
 
+const HOOK = "hooks:\n  - name: a\n    when: after-pods\n";
+const hookOf = (command, timeout = "10s") => ({ hooks: [{ name: "a", when: "after-pods", command, timeout }] });
+const ADDRESS = "https://chat.example.com/hooks/abc?x=1&y=%20#z";
+
 const ACCEPTED = [
+  [`${HOOK}    command: [ceph, osd, set, noout]\n`, hookOf(["ceph", "osd", "set", "noout"])],
+  [`${HOOK}    command: [/bin/x]\n    timeout: 1m30s\n`, hookOf(["/bin/x"], "90s")],
+  [
+    `${HOOK}    command: [true, 5, 0644, 1.10, 1e3, 0x1F, -0, False, yes, "", 12345678901234567890]\n`,
+    hookOf(["true", "5", "0644", "1.10", "1e3", "0x1F", "-0", "False", "yes", "", "12345678901234567890"]),
+  ],
+  [
+    `${HOOK}    command: [sh, -c, '$A \${B} $(c)', '{{.D}}', 'grep shutdownGracePeriod: x']\n`,
+    hookOf(["sh", "-c", "$A ${B} $(c)", "{{.D}}", "grep shutdownGracePeriod: x"]),
+  ],
+  [`notify:\n  - url: ${ADDRESS}\n`, { notify: [{ url: ADDRESS, format: "slack" }] }],
+  [
+    "notify:\n  - {urlFile: /etc/a.url, format: json}\n  -\n  - url: 'HTTP://u:p@[::1]:8080'\n",
+    {
+      notify: [
+        { urlFile: "/etc/a.url", format: "json" },
+        { url: "HTTP://u:p@[::1]:8080", format: "slack" },
+      ],
+    },
+  ],
   [
     "rules:\n  - {namespace: 007, selector: {v: 1.10, rev: 12e3, up: True}, tier: etcd}\n",
     { rules: [{ namespace: "007", selector: "v=1.10,rev=12e3,up=True", tier: "etcd" }] },
@@ -150,13 +174,70 @@ const ACCEPTED = [
 ];
 
 const REFUSED = [
-  [`${KUBELET}observeOnly: true\n`, /^c.yaml:5: observeOnly: this is not read in a document with a kind/],
-  ["shutdownGracePeriodCriticalPods: 60s\n", /^c.yaml:1: .*leaves other pods no time; write shutdownGracePeriod too/],
+  ...[
+    ["ceph osd set noout", /command: is not a list; .*\[ceph, osd, set, noout\].*\[sh, -c, /],
+    ["echo $(date)", /command: is not a list/],
+    ["[]", /command: names no program/],
+    ['["", a]', /command: names no program/],
+    ["[ceph osd set noout]", /command\[0\]: the program's name has a space/],
+    ...["./x", "bin/x", "~/x", "-x", "/"].map((program) => [
+      `[${program}]`,
+      /command\[0\]: write the program's absolute path/,
+    ]),
+    ["[echo, null]", /command\[1\]: YAML reads this entry as no value; put it in quotes/],
+    ["[echo, a: b]", /command\[1\]: YAML reads this entry as a list or a map/],
+    ['[echo, "a\\0b"]', /command\[1\]: .*NUL/],
+    ...["{{ command }}", "[echo, {{ word }}]", "['${PROGRAM}']"].map((command) => [command, /unrendered template/]),
+  ].map(([command, cause]) => [
+    `${HOOK}    command: ${command}\n`,
+    new RegExp(`^c.yaml:4: hooks\\[0\\].*${cause.source}`),
+  ]),
+  [HOOK, /^c.yaml:2: hooks\[0\].command: is missing/],
+  ...["0", "0s", "500ms", "25h"].map((timeout) => [
+    `${HOOK}    command: [x]\n    timeout: ${timeout}\n`,
+    /^c.yaml:5: hooks\[0\].timeout: .*; write a duration from 1s to 24h$/,
+  ]),
+  [`${HOOK}    command: [x]\n  - {name: a, when: after-return, command: [y]}\n`, /^c.yaml:5: hooks\[1\]: .*same name/],
+  ["hooks: [{name: A_b, when: after-pods, command: [x]}]\n", /^c.yaml:1: hooks\[0\].name: .*lowercase/],
+  ["hooks: [{name: a, when: before_storage, command: [x]}]\n", /^c.yaml:1: hooks\[0\].when: .*write before-storage$/],
+  ...[
+    ["url: <hidden>", /.url: config show prints this placeholder.*write the real address/],
+    ["url: ftp://a/b", /.url: write an address that starts with https/],
+    ["url: chat.example.com/a", /.url: write an address that starts with https/],
+    ["url: ''", /.url: the address is empty/],
+    ["url: https://a/b https://c/d", /.url: .*write one address/],
+    ["url: [https://a/b]", /.url: write one address/],
+    ...["https://", "https:///a", "http://a:99999/"].map((url) => [`url: ${url}`, /.url: .*no valid host/]),
+    ["url: ${SLACK_URL}", /.url: .*unrendered template/],
+    ...["a.url", "https://a/b", "/https://a/b"].map((path) => [
+      `urlFile: ${path}`,
+      /.urlFile: write the absolute path/,
+    ]),
+    ["{url: 'https://a', urlFile: /a}", /: this entry has both/],
+    ["format: json", /: this entry has no address/],
+    ["{urlFile: /a, format: teams}", /.format: write slack or json/],
+    ["URL: https://a/b", /.URL: unknown key; write url$/],
+    ["webhook: https://a/b", /: unknown key; .*one of url, urlFile, format$/],
+    ["https://a/b", /: write each entry as '- url: /],
+  ].map(([entry, cause]) => [`notify:\n  - ${entry}\n`, new RegExp(`^c.yaml:2: notify\\[0\\]${cause.source}`)]),
+  ["notify: https://a/b\n", /^c.yaml:1: notify: is not a list; write each entry/],
+  [
+    "kubelet-arg:\n  - shutdown-grace-period=45s\n",
+    /^c.yaml:1: kubelet-arg: .*k3s or RKE2.*"shutdownGracePeriod: 45s"/,
+  ],
+  [`${KUBELET}observeOnly: true\n`, /^c.yaml:5: observeOnly: this would be ignored beside a 'kind:' line/],
+  [
+    "shutdownGracePeriodCriticalPods: 60s\n",
+    /^c.yaml:1: .*leaves other pods no time; write a longer shutdownGracePeriod too/,
+  ],
   ["<<: 300s\n", /^c.yaml:1: <<: unknown key/],
   ["# note\nshutdownGracePeriod: 100\n", "c.yaml:2: shutdownGracePeriod: 100 has no unit; write 100s"],
   ['shutdownGracePeriod: "100"\n', "c.yaml:1: shutdownGracePeriod: 100 has no unit; write 100s"],
-  ["shutdownGracePeriod: 0s\n", /^c.yaml:1: shutdownGracePeriod: 0s would protect nothing; write/],
-  [`${INIT}---\n${KUBELET}shutdownGracePeriod: 0s\n`, /^c.yaml:10: shutdownGracePeriod: 0s would protect nothing/],
+  ["shutdownGracePeriod: 0s\n", /^c.yaml:1: shutdownGracePeriod: 0s gives the pods no time to stop; write/],
+  [
+    `${INIT}---\n${KUBELET}shutdownGracePeriod: 0s\n`,
+    /^c.yaml:10: shutdownGracePeriod: 0s gives the pods no time to stop/,
+  ],
   ...["-5s", "500ms", "25h", "1d", "5min", "true", "[5s]"].map((value) => [
     `shutdownGracePeriod: ${value}\n`,
     /^c.yaml:1: shutdownGracePeriod: .*; write /,
@@ -177,7 +258,7 @@ const REFUSED = [
     LIST.replace("40", "40s"),
     /^c.yaml:5: shutdownGracePeriodByPodPriority\[1\].shutdownGracePeriodSeconds: .*write a whole number/,
   ],
-  [LIST.replace(/: [14]0\n/g, ": 0\n"), /^c.yaml:1: .*would protect nothing/],
+  [LIST.replace(/: [14]0\n/g, ": 0\n"), /^c.yaml:1: .*gives the pods no time to stop/],
   [
     "shutdownGracePeriodByPodPriority:\n  - priority: 5\n",
     /^c.yaml:2: .*shutdownGracePeriodSeconds: is missing; write/,
@@ -185,7 +266,7 @@ const REFUSED = [
   [LIST.replace("shutdownGracePeriodSeconds", "shutdownGracePeriod"), /^c.yaml:3: .*write shutdownGracePeriodSeconds$/],
   ...[
     "ShutdownGracePeriod",
-    "kubelet_shutdown_grace_period",
+    "shutdown_grace_period",
     "shutdownGracePeriodSeconds",
     "shutdown-grace-period",
     "shutdownGracePerod",
@@ -193,23 +274,19 @@ const REFUSED = [
     [`${key}: 30s\n`, `c.yaml:1: ${key}: unknown key; write shutdownGracePeriod`],
     [`${KUBELET}${key}: 30s\n`, `c.yaml:5: ${key}: unknown key; write shutdownGracePeriod`],
   ]),
-  ["kubelet_shutdown_grace_period_critical_pods: 5s\n", /write shutdownGracePeriodCriticalPods$/],
-  ["colour: red\n", /^c.yaml:1: colour: unknown key; write one of shutdownGracePeriod, /],
+  [`${KUBELET}kubelet_shutdown_grace_period_critical_pods: 5s\n`, /write shutdownGracePeriodCriticalPods$/],
+  ["colour: red\n", /^c.yaml:1: colour: unknown key; check its indentation, or write one of shutdownGracePeriod, /],
   [
     "tierGracePeriods:\n  workloads: 5s\n",
-    /^c.yaml:2: tierGracePeriods.workloads: unknown key; write one of volumes, /,
+    /^c.yaml:2: tierGracePeriods.workloads: unknown key; check its indentation, or write one of volumes, /,
   ],
   [
     "kind: Cluster\nspec:\n  kubelet:\n    shutdownGracePeriod: 30s\n",
     /^c.yaml:4: spec.kubelet.shutdownGracePeriod: found under spec.kubelet, .*move it/,
   ],
-  [
-    "machine:\n  kubelet:\n    extraConfig:\n      shutdownGracePeriod: 30s\n",
-    /^c.yaml:4: .* found under machine.kubelet.extraConfig, /,
-  ],
   [`${KUBELET}logging:\n  shutdownGracePeriod: 30s\n`, /^c.yaml:6: .* found under logging, /],
   ["kind: ConfigMap\ndata:\n  kubelet: |\n    shutdownGracePeriod: 30s\n", /^c.yaml:3: .* found under data.kubelet, /],
-  [INIT, /^c.yaml:2: kind: no document is a KubeletConfiguration/],
+  [INIT, /^c.yaml:2: kind: .*only a KubeletConfiguration, and there is none/],
   ["observeOnly: true\n---\nobserveOnly: false\n", /^c.yaml:3: a second document/],
   ...[
     "{{ grace }}",
