@@ -33,8 +33,8 @@ const MAX_TOKENS = 50_000;
 
 /** The parser's own messages can quote the file, and a kubeadm file holds tokens. */
 const SYNTAX_ADVICE: Partial<Record<ErrorCode, string>> = {
-  BAD_INDENT: "check the indentation, and that every [ or { above is closed",
-  BLOCK_AS_IMPLICIT_KEY: "check the indentation, and quote a value that contains ': '",
+  BAD_INDENT: "check the indentation (spaces, not tabs), and that every [ or { above is closed",
+  BLOCK_AS_IMPLICIT_KEY: "check the indentation (spaces, not tabs), and quote a value that contains ': '",
   MISSING_CHAR: "a closing quote or bracket, a comma, or the ': ' after a key is missing",
   MULTILINE_IMPLICIT_KEY: "write each setting as 'key: value', with a space after the colon",
   BAD_DQ_ESCAPE: "double the backslash, or use single quotes",
@@ -80,6 +80,7 @@ function hasTooManyTokens(text: string): boolean {
 
 function syntaxError(text: string, file: string, line: number, code: ErrorCode): ConfigError {
   const content = text.split("\n")[line - 1] ?? "";
+  if (content.startsWith("```")) return errorAt(file, line, [], "this is a Markdown fence; remove the ``` lines");
   const key = /^[\s-]{0,200}"?([A-Za-z_]{1,60})"? *:\s/.exec(content)?.[1];
   const advice = SYNTAX_ADVICE[code] ?? "check the quotes, brackets and indentation here";
   return errorAt(file, line, key ? [key] : [], TEMPLATE.test(content) ? TEMPLATE_PROBLEM : `not valid YAML; ${advice}`);

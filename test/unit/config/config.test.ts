@@ -315,6 +315,8 @@ const REFUSED = [
   ["rules:\n  - tier: storage\n    selector: app in a\n", /^c.yaml:3: rules\[0\].selector: write terms such as/],
   ["observeOnly: true\nobserveOnly: false\n", "c.yaml:2: observeOnly: this key is set twice; keep one"],
   ["shutdownGracePeriod:30s\n", /^c.yaml:1: .*space after the colon/],
+  ["```yaml\nobserveOnly: true\n```\n", /^c.yaml:1: this is a Markdown fence/],
+  ["hooks:\n\t- name: a\n\t\twhen: after-pods\n", /^c.yaml:\d: .*spaces, not tabs/],
   ["- a\n", /^c.yaml:1: write each setting as/],
   ["kubeletUnit: a;reboot.service\n", /^c.yaml:1: kubeletUnit: /],
   ["listen: 10263\n", /^c.yaml:1: listen: .*127.0.0.1:10263/],
