@@ -17,7 +17,7 @@ const EXIT_STATUSES: readonly Entry[] = [
 ];
 
 const OTHER_VARIABLES: readonly Entry[] = [
-  ["KUBECONFIG", "The kubeconfig files for nodes and plan --cluster, as for kubectl."],
+  ["KUBECONFIG", "The kubeconfig files for nodes, report --node-name and plan --cluster, as for kubectl."],
   ["NO_COLOR", "If set, no colour is used, even on a terminal."],
 ];
 

@@ -1,4 +1,5 @@
 import type { Settings } from "../config/settings.ts";
+import { whyDegraded } from "../model/concerns.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Report } from "../model/report.ts";
 import type { AgentStatus, StuckReturn } from "../model/status.ts";
@@ -42,6 +43,6 @@ export function statusOf(state: AgentState, settings: Settings, stuckReturn?: St
         ? { kind: "stopping", windowMs: state.record.deadlineMs - state.record.startMs }
         : undefined;
     case "done":
-      return { kind: "released", outcome: state.report?.outcome };
+      return { kind: "released", outcome: state.report?.outcome, why: state.report && whyDegraded(state.report) };
   }
 }

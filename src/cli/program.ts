@@ -133,14 +133,16 @@ function addPoweroff(program: Command): void {
 function addReport(program: Command): void {
   program
     .command("report")
-    .description("show what happened in the last shutdown or drill (needs root, except for a file)")
+    .description("show what happened in the last shutdown or drill (needs root, except for a file or with --node-name)")
     .argument("[id-or-file]", "an id from --list, or a report that was saved with -o json or yaml; - is standard input")
     .option("--list", "list the reports that are kept")
+    .option("--context <name>", "with --node-name, the kubeconfig's context (default: its current one)")
     .addHelpText(
       "after",
       examples(
         [`sudo ${NAME} report`],
         [`sudo ${NAME} report --list`],
+        [`${NAME} report --node-name node-1`, "from a workstation: a summary of its last shutdown"],
         [`sudo ${NAME} report -o html > report.html`, "one page that needs nothing else"],
         [`${NAME} report saved.json -o markdown`, "for a ticket"],
       ),

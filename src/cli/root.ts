@@ -1,7 +1,11 @@
 import { ConfigError } from "../config/errors.ts";
 
+export function isRoot(): boolean {
+  return process.platform === "linux" && process.getuid?.() === 0;
+}
+
 export function requireRoot(command: string, remedy: string): void {
-  if (process.platform !== "linux" || process.getuid?.() !== 0) {
+  if (!isRoot()) {
     throw new ConfigError(`${command} needs root on a Linux node; ${remedy}`);
   }
 }

@@ -15,7 +15,7 @@ export interface PoweroffFlags {
 
 /** They are declared on the program, so they may stand before or after the command's name. */
 export function addCommonOptions(program: Command): void {
-  const kubeconfig = "API credentials (default: the kubelet's; for nodes and plan --cluster, kubectl's)";
+  const kubeconfig = "API credentials (default: the kubelet's; for nodes, report and plan --cluster, kubectl's)";
   const output = new Option("-o, --output <format>", "text, json or yaml; for report also html or markdown")
     .env("KSA_OUTPUT")
     .argParser((format) => (format === "" ? "text" : format))

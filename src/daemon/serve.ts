@@ -12,10 +12,11 @@ import { StatusPublisher } from "../fleet/publisher.ts";
 import type { SystemBus } from "../host/bus.ts";
 import { serveCommands } from "../host/control.ts";
 import type { HostFacts } from "../host/detect.ts";
+import { LogindView } from "../host/logind.ts";
 import { untilDisplaced } from "../host/node-claim.ts";
 import { ownPod } from "../host/own-pod.ts";
 import { KubeDisruptions } from "../kube/disruptions.ts";
-import { type AgentStatus, describeStatus, troublesOf } from "../model/status.ts";
+import { type AgentStatus, describeStatus, type ScheduledShutdown, troublesOf } from "../model/status.ts";
 import type { Watcher } from "../model/watcher.ts";
 import type { HostPorts } from "./assemble.ts";
 import { BootHistory } from "./boot-history.ts";
@@ -23,6 +24,7 @@ import { ClusterWarnings } from "./cluster-warnings.ts";
 import type { Metrics } from "./metrics.ts";
 import { notifierOnHost } from "./notices.ts";
 import { beginReloadable } from "./reload.ts";
+import { followSchedule } from "./schedule.ts";
 import type { StartUp } from "./start-up.ts";
 
 const LAST_SAVE_CAP_MS = 1000;
@@ -49,16 +51,27 @@ export async function serve(service: Service): Promise<void> {
   const notifier = notifierOnHost(ports, systemd, () => underWay());
   const watcher: Watcher = {
     begun: (record) => notifier.begun(record),
-    ended: (report) => (void warnings.postKilled(report, "at its end"), notifier.ended(report)),
-    returned: () => notifier.returned(),
+    ended: (report) => {
+      publisher?.shutdownEnded(report);
+      void warnings.postKilled(report, "at its end");
+      return notifier.ended(report);
+    },
+    returned: () => {
+      // A hook that ran on the return may have changed the outcome.
+      void bootHistory.update();
+      notifier.returned();
+    },
   };
   let last: AgentStatus | undefined;
+  let scheduled: ScheduledShutdown | undefined;
+  let isPastRead = false;
   let onNextStatus = (): void => undefined;
   const tell = (told: AgentStatus): void => {
+    // Until the reports are read, the last shutdown on the node's object would be one from before this boot's.
+    const isReturning = !agent.isReturned || !isPastRead;
+    const armed = { configFault: configuration.fault?.message, isReturning, scheduled };
     const status =
-      told.kind === "armed"
-        ? { ...told, configFault: configuration.fault?.message, isReturning: !agent.isReturned }
-        : told;
+      told.kind === "armed" ? { ...told, ...armed } : told.kind === "unarmed" ? { ...told, scheduled } : told;
     const { stuckReturn } = troublesOf(status);
     setStatus(status);
     onNextStatus();
@@ -72,6 +85,8 @@ export async function serve(service: Service): Promise<void> {
     }
     last = status;
   };
+  const isBetweenRuns = (): boolean => (last?.kind === "armed" || last?.kind === "unarmed") && agent.isIdle;
+  const tellAgain = (): void => void (last && isBetweenRuns() && tell(last));
   const agent = new Agent(ports, tell, watcher);
   const troubles = (): AgentTroubles => ({
     ...troublesOf(last),
@@ -104,7 +119,10 @@ export async function serve(service: Service): Promise<void> {
     onKilled: (report) => warnings.postKilled(report, "after the boot"),
   });
 
-  void bootHistory.update();
+  void bootHistory.update().then(() => ((isPastRead = true), tellAgain()));
+  const read = (): Promise<ScheduledShutdown | undefined> => new LogindView(bus).scheduled();
+  const onChange = (next: ScheduledShutdown | undefined): void => ((scheduled = next), tellAgain());
+  void followSchedule({ clock, log, read, mayAsk: isBetweenRuns, onChange }, stop);
   const isIdle = (): boolean => agent.isIdle && underWay() === undefined && !stop.aborted;
   const reloadable = beginReloadable(service, {
     agent,

@@ -1,5 +1,6 @@
 /** What an agent says of itself on its node. A stored format: fields may be added, and none changes its meaning. */
 import { fieldsOf, textOf } from "../base/untrusted.ts";
+import type { ScheduledShutdown } from "../model/status.ts";
 
 export const STATUS_ANNOTATION = "kubelet-shutdown-agent/status";
 
@@ -15,6 +16,8 @@ export interface PastRun {
   readonly at: string;
   /** The boot in which it happened. Agents of 0.2.0 do not say. */
   readonly bootId?: string | undefined;
+  /** Why it is degraded. */
+  readonly reason?: string | undefined;
 }
 
 export interface PublishedStatus {
@@ -29,6 +32,7 @@ export interface PublishedStatus {
   readonly configFault?: string | undefined;
   /** Something is left to do of the return from the last shutdown or drill. */
   readonly returning?: true | undefined;
+  readonly scheduledShutdown?: ScheduledShutdown | undefined;
   readonly writtenAt: string;
   readonly lastShutdown?: PastRun | undefined;
   readonly lastDrill?: PastRun | undefined;
@@ -53,6 +57,7 @@ export function parseStatus(text: string): PublishedStatus | undefined {
     stuckReturn: textOf(fields["stuckReturn"])?.slice(0, LONGEST_TROUBLE),
     configFault: textOf(fields["configFault"])?.slice(0, LONGEST_TROUBLE),
     returning: fields["returning"] === true || undefined,
+    scheduledShutdown: scheduleOf(fields["scheduledShutdown"]),
     writtenAt,
     lastShutdown: pastRunOf(fields["lastShutdown"]),
     lastDrill: pastRunOf(fields["lastDrill"]),
@@ -61,7 +66,13 @@ export function parseStatus(text: string): PublishedStatus | undefined {
 
 function pastRunOf(value: unknown): PastRun | undefined {
   const [outcome, at] = [wordOf(fieldsOf(value)["outcome"]), timeOf(fieldsOf(value)["at"])];
-  return outcome && at ? { outcome, at, bootId: wordOf(fieldsOf(value)["bootId"]) } : undefined;
+  const [bootId, reason] = [wordOf(fieldsOf(value)["bootId"]), textOf(fieldsOf(value)["reason"])];
+  return outcome && at ? { outcome, at, bootId, reason: reason?.slice(0, LONGEST_PROBLEM) } : undefined;
+}
+
+function scheduleOf(value: unknown): ScheduledShutdown | undefined {
+  const [type, at] = [wordOf(fieldsOf(value)["type"]), timeOf(fieldsOf(value)["at"])];
+  return type && at ? { type, at } : undefined;
 }
 
 function wordOf(value: unknown): string | undefined {

@@ -102,7 +102,7 @@ export class ClusterNodes {
   }
 }
 
-function onlyNamed(name: string | undefined): Record<string, string> {
+export function onlyNamed(name: string | undefined): Record<string, string> {
   return name === undefined ? {} : { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` };
 }
 

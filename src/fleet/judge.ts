@@ -1,4 +1,5 @@
 import type { PeerLease } from "../model/leases.ts";
+import type { ScheduledShutdown } from "../model/status.ts";
 import { isStanding } from "../plan/node-steps.ts";
 import { podName, type PodRef } from "../plan/pod.ts";
 import type { Taint } from "../plan/taints.ts";
@@ -47,6 +48,7 @@ export interface NodeView {
   readonly bootId: string | null;
   /** The boot in which the agent wrote its status. */
   readonly statusBootId: string | null;
+  readonly scheduledShutdown: ScheduledShutdown | null;
 }
 
 /** What is known beside the Node object. */
@@ -68,7 +70,7 @@ export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surround
   const isAwaited = isAwaitedBack(node, lease);
   const status = statusOf(node);
   const { agent, problem, note } = judgeAgent(node, status, nowMs);
-  const last = status?.lastShutdown;
+  const last = node.endedShutdown ?? status?.lastShutdown;
   const isRecent = status?.state === "armed" && Math.abs(nowMs - Date.parse(status.writtenAt)) <= OVERDUE_MS;
   const { stuckReturn = null, configFault = null } = isRecent ? status : {};
   const flags: (ProblemId | false | undefined)[] = [
@@ -107,6 +109,7 @@ export function judgeNode(node: NodeFacts, nowMs: number, surroundings: Surround
     cordon: node.cordon ?? null,
     bootId: node.bootId ?? null,
     statusBootId: status?.bootId ?? null,
+    scheduledShutdown: (mayStillBeDue(node) && status?.scheduledShutdown) || null,
   };
 }
 
@@ -116,7 +119,13 @@ export function isAwaitedBack(node: NodeFacts, lease: PeerLease | undefined): bo
   return wentWithCluster && isOff(node) && !node.isOutOfService;
 }
 
-function isOtherBoot({ published, bootId }: NodeFacts): boolean {
+/** The agent writes nothing once a shutdown has begun, so its last word on the schedule stays behind. */
+function mayStillBeDue(node: NodeFacts): boolean {
+  const hasBegun = node.hasShutdownMark && !statusOf(node)?.returning;
+  return node.ready !== "Unknown" && !isOtherBoot(node) && !node.endedShutdown && !hasBegun;
+}
+
+export function isOtherBoot({ published, bootId }: NodeFacts): boolean {
   return typeof published === "object" && bootId !== undefined && published.bootId !== bootId;
 }
 
@@ -126,7 +135,7 @@ function isOff(node: NodeFacts): boolean {
 }
 
 /** The shutdown that cordoned it is in its status, which happens only after the boot. */
-function hasReportedShutdown(node: NodeFacts): boolean {
+export function hasReportedShutdown(node: NodeFacts): boolean {
   const last = statusOf(node)?.lastShutdown;
   return last !== undefined && Math.abs((node.cordonedAtMs ?? NaN) - Date.parse(last.at)) < CORDON_ALLOWANCE_MS;
 }

@@ -1,14 +1,16 @@
+import { quote } from "shlex";
+import type { ScheduledShutdown } from "../model/status.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
 import { type Cell, formatTable } from "../text/table.ts";
-import { counted, someOf, wrap } from "../text/words.ts";
+import { counted, someOf, utcTime, wrap } from "../text/words.ts";
 import type { PastRun } from "./annotation.ts";
 import type { PodRepair } from "./dead-replicas.ts";
 import { type NodeView, STILL_CORDONED } from "./judge.ts";
 import { DANGER } from "./out-of-service.ts";
 import { type ProblemId, PROBLEMS } from "./problems.ts";
 import type { Repair } from "./repair.ts";
-import { type Counts, describeAbsences, describeCounts } from "./tally.ts";
+import { type Counts, describeAbsences, describeCounts, groupedBy } from "./tally.ts";
 
 const COLUMNS = ["NODE", "READY", "AGENT", "VERSION", "SHUTDOWN", "DRILL", "NOTES"];
 const OUTCOME_TONES = new Map<string, Tone>([
@@ -29,6 +31,7 @@ const CORDONED =
   "get every pending pod. Its own pods start meanwhile.";
 const NEVER_RETURNS =
   "StatefulSet pods and attached volumes stay bound to an unreachable node. If one will never return, free them with:";
+const SCHEDULED = "To call one off, run on the node: sudo shutdown -c";
 const SHOWN_COMMANDS = 5;
 const AGE_UNITS = [
   ["d", 86_400_000],
@@ -62,6 +65,8 @@ export function renderFleet(
   return [
     ...formatTable(COLUMNS, rows, style),
     ...(Object.keys(PROBLEMS) as ProblemId[]).flatMap((id) => problemLines(id, nodes, style)),
+    ...badShutdownLines(nodes, style),
+    ...scheduleLines(nodes, style),
     ...cordonedLines(nodes, style),
     ...terminatingLines(nodes, style),
     ...outOfServiceLines(nodes, style),
@@ -75,15 +80,18 @@ export function renderFleet(
 }
 
 function rowOf(
-  { name, ready, agent, version, lastShutdown, lastDrill, problems, note, cordon }: NodeView,
+  { name, ready, agent, version, lastShutdown, lastDrill, problems, note, cordon, scheduledShutdown }: NodeView,
   nowMs: number,
 ): Cell[] {
   const isExcused = note !== null && !problems.some((id) => id.startsWith("agent-"));
   const notes = [
-    ...(isExcused ? [note] : []),
-    ...(cordon === "other" ? ["cordoned by someone else"] : []),
+    isExcused && note,
     ...problems,
-  ];
+    scheduledShutdown && describeDue(scheduledShutdown, nowMs),
+    cordon === "other" && "cordoned by someone else",
+    lastShutdown?.reason && `shutdown ${lastShutdown.outcome} (${lastShutdown.reason})`,
+    lastDrill?.reason && `drill ${lastDrill.outcome} (${lastDrill.reason})`,
+  ].filter(Boolean);
   return [
     name,
     { text: ready ?? "-", tone: ready === "True" || isExcused ? undefined : "bad" },
@@ -97,10 +105,8 @@ function rowOf(
 
 function pastRunCell(run: PastRun | null, nowMs: number): Cell {
   if (!run) return "-";
-  const ageMs = Math.max(0, nowMs - Date.parse(run.at));
-  const [unit, unitMs] = AGE_UNITS.find(([, ms]) => ageMs >= ms) ?? ["s", 1000];
   return {
-    text: `${run.outcome} ${Math.floor(ageMs / unitMs)}${unit}`,
+    text: `${run.outcome} ${roughly(Math.max(0, nowMs - Date.parse(run.at)))} ago`,
     tone: OUTCOME_TONES.get(run.outcome) ?? "warn",
   };
 }
@@ -119,6 +125,42 @@ function problemLines(id: ProblemId, nodes: readonly NodeView[], style: Style): 
 
 function indented(texts: readonly string[], style: Style): string[] {
   return texts.flatMap((text) => wrap(printable(text), style.columns - 2)).map((line) => `  ${line}`);
+}
+
+function describeDue({ type, at }: ScheduledShutdown, nowMs: number): string {
+  const leftMs = Date.parse(at) - nowMs;
+  return leftMs > 0 ? `${type} in ${roughly(leftMs)}` : `${type} due`;
+}
+
+function roughly(ms: number): string {
+  const [unit, unitMs] = AGE_UNITS.find(([, least]) => ms >= least) ?? ["s", 1000];
+  return `${Math.floor(ms / unitMs)}${unit}`;
+}
+
+function badShutdownLines(nodes: readonly NodeView[], style: Style): string[] {
+  const affected = nodes.filter(({ lastShutdown }) =>
+    ["degraded", "interrupted"].includes(lastShutdown?.outcome ?? ""),
+  );
+  const [first] = affected;
+  if (!first) return [];
+  const title = `${style.paint("warn", "Last shutdown degraded or interrupted")}: ${counted(affected.length, "node")}`;
+  const command = `kubelet-shutdown-agent report --node-name ${quote(printable(first.name))}`;
+  return [
+    "",
+    title,
+    ...indented([someOf(affected.map(({ name }) => name)), `To see what went wrong: ${command}`], style),
+  ];
+}
+
+function scheduleLines(nodes: readonly NodeView[], style: Style): string[] {
+  const count = nodes.filter(({ scheduledShutdown }) => scheduledShutdown).length;
+  if (count === 0) return [];
+  const groups = groupedBy(
+    nodes,
+    ({ scheduledShutdown: due }) => due && `${due.type} at ${utcTime(Date.parse(due.at))}`,
+  );
+  const title = `${style.paint("warn", "Shutdown scheduled")}: ${counted(count, "node")}`;
+  return ["", title, ...indented([...groups, SCHEDULED], style)];
 }
 
 function absenceLines(nodes: readonly NodeView[], style: Style): string[] {

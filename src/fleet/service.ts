@@ -33,6 +33,7 @@ export function whyNotInService(
   if (node.ready !== "True") return node.hasShutdownMark ? "it is not Ready since its shutdown" : "it is not Ready";
   if (hasLapsed(lease)) return "it still shows as Ready, but its kubelet has gone silent";
   if (unarmed) return unarmed;
+  if (node.endedShutdown) return "it was shut down, and is not back";
   if (problems.includes("return-stuck")) return "its return to service is stuck";
   if (node.cordon === "agent") return "it still has the agent's cordon";
   if (node.hasAgentTaints) return "it still has the agent's taints";

@@ -51,7 +51,7 @@ export async function survey(connection: Connection, { name, narrow, strict }: Q
   }
 }
 
-export function nodeNamed(name: string, listed: readonly NodeFacts[], context: string): NodeFacts {
+export function nodeNamed<T extends NodeFacts>(name: string, listed: readonly T[], context: string): T {
   const node = listed.find((candidate) => candidate.name === name);
   if (node) return node;
   throw new ConfigError(

@@ -7,6 +7,7 @@ import type { Log } from "../base/log.ts";
 import { SIGN_OF_LIFE_FILE } from "../base/paths.ts";
 import { keepTrying } from "../base/retry.ts";
 import type { Logind } from "../model/ports.ts";
+import type { ScheduledShutdown } from "../model/status.ts";
 import type { HostAccess } from "./access.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
 import { shellService, SIGHUP, Systemd } from "./systemd.ts";
@@ -57,6 +58,16 @@ export class LogindView {
 
   async limitMs(): Promise<number> {
     return Math.floor(Number(await this.#bus.property(LOGIND, "InhibitDelayMaxUSec")) / 1000);
+  }
+
+  /**
+   * With none, the type is empty or the time is 0 or the largest there is. logind drops the "dry-" of a dry run's type,
+   * so that looks like a real one.
+   */
+  async scheduled(): Promise<ScheduledShutdown | undefined> {
+    const [type, microseconds] = (await this.#bus.property(LOGIND, "ScheduledShutdown")) as [string, bigint];
+    const at = new Date(Number(microseconds) / 1000);
+    return type !== "" && at.getTime() > 0 ? { type, at: at.toISOString() } : undefined;
   }
 
   async inhibitors(): Promise<Inhibitor[]> {

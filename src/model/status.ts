@@ -1,4 +1,5 @@
 import { formatDuration } from "../base/duration.ts";
+import { utcTime } from "../text/words.ts";
 import type { Outcome } from "./report.ts";
 
 export interface StuckReturn {
@@ -16,8 +17,15 @@ export interface Troubles {
   readonly configFault?: string | undefined;
 }
 
+/** What `shutdown +10` has asked of logind. */
+export interface ScheduledShutdown {
+  /** In logind's words, as "poweroff" or "reboot". */
+  readonly type: string;
+  readonly at: string;
+}
+
 export type AgentStatus =
-  | { readonly kind: "unarmed"; readonly problem: string }
+  | { readonly kind: "unarmed"; readonly problem: string; readonly scheduled?: ScheduledShutdown | undefined }
   | ({
       readonly kind: "armed";
       readonly budgetMs: number;
@@ -25,11 +33,12 @@ export type AgentStatus =
       readonly observeOnly: boolean;
       /** Something is left to do of the return from the last shutdown or drill. */
       readonly isReturning?: boolean;
+      readonly scheduled?: ScheduledShutdown | undefined;
     } & Troubles)
   | { readonly kind: "stopping"; readonly windowMs: number }
   | { readonly kind: "drilling" }
   /** With no outcome if an earlier process did the work. */
-  | { readonly kind: "released"; readonly outcome: Outcome | undefined };
+  | { readonly kind: "released"; readonly outcome: Outcome | undefined; readonly why?: string | undefined };
 
 export function troublesOf(status: AgentStatus | undefined): Troubles {
   return status?.kind === "armed" ? { stuckReturn: status.stuckReturn, configFault: status.configFault } : {};
@@ -51,6 +60,13 @@ function describeTroubles({ stuckReturn, configFault }: Troubles): string {
 
 /** The sentence that `systemctl status` shows. */
 export function describeStatus(status: AgentStatus): string {
+  const scheduled = "scheduled" in status ? status.scheduled : undefined;
+  if (!scheduled) return describeState(status);
+  const due = `A ${scheduled.type} is scheduled for ${utcTime(Date.parse(scheduled.at))}; shutdown -c cancels it`;
+  return `${describeState(status).replace(/\.$/, "")}. ${due}`;
+}
+
+function describeState(status: AgentStatus): string {
   switch (status.kind) {
     case "unarmed":
       return `Not armed: ${status.problem}`;
@@ -60,13 +76,13 @@ export function describeStatus(status: AgentStatus): string {
       if (troubles !== "") return `${status.observeOnly ? "Observing only" : "Armed"}, but ${troubles}`;
       if (status.observeOnly) return "Observing only: a shutdown is planned and reported, but no pod is stopped";
       if (status.limitMs >= status.budgetMs) return `Armed: a shutdown waits up to ${budget} for the pods`;
-      return `Armed, but logind allows only ${limit} of the ${budget} budget: the plan is scaled to fit`;
+      return `Armed, but logind allows only ${limit} of the ${budget} budget: pods get less time; run kubelet-shutdown-agent doctor`;
     }
     case "stopping":
       return `Shutting down: stopping the pods within ${formatDuration(status.windowMs)}`;
     case "drilling":
-      return "Drill under way: the kubelet is stopped until it ends; the restore command ends it now";
+      return "Drill under way: the kubelet is stopped until it ends; to end it now, run kubelet-shutdown-agent restore";
     case "released":
-      return `Done${status.outcome ? ` (${status.outcome})` : ""}: the host may go down`;
+      return `Done${status.outcome ? ` (${[status.outcome, status.why].filter(Boolean).join(": ")})` : ""}: the host may go down`;
   }
 }

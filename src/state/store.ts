@@ -17,6 +17,7 @@ import type { Report } from "../model/report.ts";
 import { reportId } from "../model/summary.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Webhook } from "../plan/webhooks.ts";
+import { oldestFirst, ORDER_FILE, readOrder } from "./report-order.ts";
 import { readStored } from "./stored-file.ts";
 
 /** Of each kind, so that drills never push the last shutdown out. */
@@ -29,6 +30,8 @@ export interface KeptReports {
   readonly reports: Report[];
   /** One for each file that was passed over. */
   readonly damaged: Error[];
+  /** The newest one's, be it damaged or not. */
+  readonly lastId?: string | undefined;
 }
 
 interface WaitingRecord {
@@ -103,29 +106,40 @@ export class FileStore implements Store {
       report.trigger === "drill"
         ? [`${reportId(report)}.drill.json`, DRILL_REPORT]
         : [`${reportId(report)}.json`, SHUTDOWN_REPORT];
-    await this.#write(join("reports", name), report, 2);
-    const folder = join(this.#dir, "reports");
-    // The new one is spared by name, as it sorts first if the clock was wrong.
-    const others = (await readdir(folder)).filter((file) => kind.test(file) && file !== name);
+    const others = await this.#inOrder(async () => {
+      // The report matters more than its place.
+      const names = await this.#place(name).catch(() => []);
+      await this.#writeNow(join("reports", name), report, 2);
+      return names.filter((file) => kind.test(file) && file !== name);
+    });
     await Promise.all(
-      others
-        .sort()
-        .slice(0, 1 - KEPT_REPORTS)
-        .map((file) => rm(join(folder, file), { force: true })),
+      others.slice(0, 1 - KEPT_REPORTS).map((file) => rm(join(this.#dir, "reports", file), { force: true })),
     );
+  }
+
+  /** Makes a new name the newest, whatever time it tells. Gives the names from before, oldest first. */
+  async #place(name: string): Promise<string[]> {
+    const { names, isNoted } = await this.#reportNames();
+    if (!names.includes(name) && (isNoted || names.some((other) => other > name)))
+      await this.#writeNow(ORDER_FILE, { names: [...names, name] });
+    return names;
+  }
+
+  /** Oldest first. */
+  async #reportNames(): Promise<{ names: string[]; isNoted: boolean }> {
+    const files = await readdir(join(this.#dir, "reports")).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === "ENOENT") return [];
+      throw error;
+    });
+    const noted = await readOrder(join(this.#dir, ORDER_FILE));
+    const names = files.filter((name) => SHUTDOWN_REPORT.test(name) || DRILL_REPORT.test(name));
+    return { names: oldestFirst(names, noted), isNoted: noted.length > 0 };
   }
 
   async readReports(): Promise<KeptReports> {
     const folder = join(this.#dir, "reports");
-    const names = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
-      if (error.code === "ENOENT") return [];
-      throw error;
-    });
-    const newestFirst = names
-      .filter((name) => SHUTDOWN_REPORT.test(name) || DRILL_REPORT.test(name))
-      .sort()
-      .reverse();
-    const kept: KeptReports = { reports: [], damaged: [] };
+    const newestFirst = (await this.#reportNames()).names.reverse();
+    const kept: KeptReports = { reports: [], damaged: [], lastId: newestFirst[0]?.split(".")[0] };
     for (const name of newestFirst) {
       const report = await readStored(join(folder, name), reportFile).catch(
         (error: Error) => void kept.damaged.push(error),

@@ -61,7 +61,7 @@ test("with the limit pinned lower the agent still locks, says so, and scales its
   await s.configure({ shutdownGracePeriod: "120s", shutdownGracePeriodCriticalPods: "40s" });
   expect(await agentLocks(s.node)).toHaveLength(1);
   expect(await statusLine(s.node)).toBe(
-    "Armed, but logind allows only 12s of the 160s budget: the plan is scaled to fit",
+    "Armed, but logind allows only 12s of the 160s budget: pods get less time; run kubelet-shutdown-agent doctor",
   );
   expect(await s.journal()).toContain("Set InhibitDelayMaxSec=160");
 

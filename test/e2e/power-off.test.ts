@@ -304,8 +304,8 @@ describe.each(BOTH_FORMS)("a power-off with %s and no configuration", (_, form) 
       expect(node.spec.taints).toEqual([ADMIN_TAINT]);
       expect(conditionOf(node, "DiskHealthy")).toMatchObject(FOREIGN_CONDITION);
       expect(conditionOf(node, "GracefulNodeShutdownInProgress")).toBeUndefined();
-      // The status is no mark of a shutdown, and is there whenever the agent runs.
-      const isMark = (key) => key.startsWith("kubelet-shutdown-agent") && key !== "kubelet-shutdown-agent/status";
+      // The status and the summary are no marks of a shutdown, and stay as long as the agent does.
+      const isMark = (key) => /^kubelet-shutdown-agent\/(?!status$|last-shutdown$)/.test(key);
       expect(Object.keys(node.metadata.annotations).filter(isMark)).toEqual([]);
       expect(await agentLocks(s.node)).toEqual([{ what: "shutdown", who: "kubelet-shutdown-agent", mode: "delay" }]);
       expect(await statusLine(s.node)).toBe("Armed: a shutdown waits up to 100s for the pods");

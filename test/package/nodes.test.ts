@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { summarise, SUMMARY_ANNOTATION } from "../../src/fleet/last-shutdown.ts";
 import { createAuthority } from "../lab/pki.ts";
 import { ago, leaseObject, nodeObject } from "../unit/fleet/objects.ts";
+import { killedPod, shutdownReport } from "../unit/report/samples.ts";
 import { serve } from "../unit/support/temporary.ts";
 import { useBuiltCli } from "./built-cli.ts";
 
@@ -204,6 +206,45 @@ test.each([
 ])("nodes %j is refused at once", async (flags, message) => {
   await mock(() => [200, HEALTHY]);
   expect(await cli(["nodes", ...flags])).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+});
+
+test("report --node-name shows the cluster's summary in every format, and reads a saved one", async () => {
+  const report = shutdownReport({ outcome: "degraded", pods: [killedPod("slow")] });
+  const status = { lastShutdown: { outcome: "degraded", at: report.startedAt } };
+  const node = nodeObject("n", { status, annotations: { [SUMMARY_ANNOTATION]: summarise(report) } });
+  const requests = await mock(() => [200, { items: [node] }]);
+  const starts = {
+    text: "Shutdown of n: degraded (1 pod killed)\n",
+    markdown: "## Shutdown of `n`: degraded",
+    html: "<!doctype html>",
+    json: '{\n  "isSummary": true',
+    yaml: "isSummary: true",
+  };
+  const shown = {};
+  for (const [format, start] of Object.entries(starts)) {
+    const { status, stdout } = await cli(["report", "--node-name", "n", "-o", format]);
+    expect([status, (shown[format] = stdout).slice(0, start.length), stdout]).toEqual([
+      0,
+      start,
+      expect.stringContaining("shop/slow"),
+    ]);
+  }
+  expect(requests[0].url).toContain("fieldSelector=metadata.name%3Dn");
+  expect((await cli(["report", file("summary.yaml", shown.yaml), "--node-name", "other"])).stdout).toBe(shown.text);
+});
+
+test.each([
+  [["--node-name", "typo"], {}, 2, 'no node "typo"'],
+  [["--node-name", "n"], {}, 1, "n has had no shutdown"],
+  [["--node-name", "n", "--list"], {}, 2, "with no id or --list"],
+  [["--node-name", "n"], { KUBECONFIG: "absent" }, 2, "needs root on n itself, and the cluster cannot be asked"],
+])("report %j with %j exits %i", async (flags, env, status, message) => {
+  await mock(() => [200, HEALTHY]);
+  expect(await cli(["report", ...flags], { env })).toEqual({
+    status,
+    stdout: "",
+    stderr: expect.stringContaining(message),
+  });
 });
 
 test("JSON carries a node's words whole, and none that a terminal would obey", async () => {

@@ -1,18 +1,17 @@
 import { createHash } from "node:crypto";
-import type { Report } from "../../model/report.ts";
 import type { ConcernView } from "./concerns.ts";
 import { chartMarkup } from "./html-chart.ts";
 import { STYLESHEET } from "./html-style.ts";
 import { type Markup, markup } from "./markup.ts";
 import type { Row, Table } from "./parts.ts";
-import { type Fact, NO_CONCERNS, viewOf } from "./view.ts";
+import { type Fact, NO_CONCERNS, type Shown, viewOf } from "./view.ts";
 
 const STYLE_HASH = createHash("sha256").update(STYLESHEET).digest("base64");
 const POLICY = `default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
 
 /** One page that runs nothing and fetches nothing. */
-export function renderHtml(report: Report): string[] {
-  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
+export function renderHtml(shown: Shown): string[] {
+  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(shown);
   const problems = markup`<ul>\n${concerns.map((concern) => concernItem(concern, pods))}</ul>`;
   const page = markup`<!doctype html>
 <html lang="en">

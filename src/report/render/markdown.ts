@@ -1,15 +1,14 @@
-import type { Report } from "../../model/report.ts";
 import { createStyle } from "../../text/style.ts";
 import type { ConcernView } from "./concerns.ts";
 import { codeBlock, codeSpan, inline, pipeTable } from "./markdown-syntax.ts";
 import { drawTimeline } from "./text-chart.ts";
-import { NO_CONCERNS, viewOf } from "./view.ts";
+import { NO_CONCERNS, type Shown, viewOf } from "./view.ts";
 
 /** What a tracker shows of a code block without scrolling. */
 const CHART_COLUMNS = 96;
 
-export function renderMarkdown(report: Report): string[] {
-  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(report);
+export function renderMarkdown(shown: Shown): string[] {
+  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(shown);
   const chart = drawTimeline(timeline, createStyle(false, CHART_COLUMNS));
   return [
     `## ${kind} of ${codeSpan(node)}: ${outcome.text}${why}`,

@@ -1,15 +1,14 @@
-import type { Report } from "../../model/report.ts";
 import { printable } from "../../text/printable.ts";
 import type { Style } from "../../text/style.ts";
 import { wrap } from "../../text/words.ts";
 import type { ConcernView } from "./concerns.ts";
 import { drawTimeline } from "./text-chart.ts";
 import { layOutTable } from "./text-table.ts";
-import { type Fact, NO_CONCERNS, viewOf } from "./view.ts";
+import { type Fact, NO_CONCERNS, type Shown, viewOf } from "./view.ts";
 
 /** The problems come last, where they are still on the screen after a long list of pods. */
-export function renderText(report: Report, style: Style): string[] {
-  const { kind, node, outcome, why, summary, facts, timeline, pods, volumes, concerns } = viewOf(report);
+export function renderText(shown: Shown, style: Style): string[] {
+  const { kind, node, outcome, why, summary, facts, timeline, pods, volumes, concerns } = viewOf(shown);
   const title = `${style.paint("bold", `${kind} of ${printable(node)}:`)} ${style.paint(outcome.tone, outcome.text)}${why}`;
   const sections = [
     [title, ...wrap(summary, style.columns)],

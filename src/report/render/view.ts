@@ -1,7 +1,7 @@
 /** A report in words. The formats differ only in how they lay these out and escape them. */
 import { whyDegraded } from "../../model/concerns.ts";
 import type { Declaration, DrillReport, Outcome, Report, Trigger } from "../../model/report.ts";
-import { countPods, reportId } from "../../model/summary.ts";
+import { countPods, type PodCounts, reportId } from "../../model/summary.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, seconds, someOf, utcTime } from "../../text/words.ts";
 import { type ConcernView, concernViews } from "./concerns.ts";
@@ -49,7 +49,11 @@ const USUAL_HEAD_START_MS = 5000;
 
 export const NO_CONCERNS = "No problems were recorded.";
 
-export function viewOf(report: Report): ReportView {
+/** A report, or something less that has been put in its words. */
+export type Shown = Report | ReportView;
+
+export function viewOf(report: Shown): ReportView {
+  if ("facts" in report) return report;
   const why = whyDegraded(report);
   return {
     kind: report.trigger === "drill" ? "Drill" : "Shutdown",
@@ -66,19 +70,28 @@ export function viewOf(report: Report): ReportView {
 }
 
 function summaryOf(report: Report): string {
-  if (!wasWitnessed(report))
-    return "The host went down without a shutdown that the agent saw, so no pod was stopped in order.";
-  if (report.observeOnly) return `Observed only: ${counted(report.pods.length, "pod")} planned for, none touched.`;
-  const { stopped, killed, rejected } = countPods(report);
+  if (report.observeOnly && wasWitnessed(report))
+    return `Observed only: ${counted(report.pods.length, "pod")} planned for, none touched.`;
   const { volumes = [] } = report;
   const released = volumes.filter(({ result }) => result === "released").length;
+  const ofVolumes = volumes.length > 0 && `${released} of ${counted(volumes.length, "volume")} released`;
+  return describeStops(report, countPods(report), ofVolumes);
+}
+
+export function describeStops(
+  { outcome, durationMs }: Pick<Report, "outcome" | "durationMs">,
+  { stopped, killed, rejected }: PodCounts,
+  lastClause: string | false = false,
+): string {
+  if (outcome === "unclean")
+    return "The host went down without a shutdown that the agent saw, so no pod was stopped in order.";
   const clauses = [
-    `${counted(stopped, "pod")} stopped in ${seconds(report.durationMs)}`,
+    `${counted(stopped, "pod")} stopped in ${seconds(durationMs)}`,
     killed > 0 && `${killed} of them by SIGKILL`,
     rejected > 0 && `${rejected} rejected`,
-    volumes.length > 0 && `${released} of ${counted(volumes.length, "volume")} released`,
+    lastClause,
   ];
-  return [OUTCOME_WORDS[report.outcome], `${clauses.filter(Boolean).join(", ")}.`].filter(Boolean).join(" ");
+  return [OUTCOME_WORDS[outcome], `${clauses.filter(Boolean).join(", ")}.`].filter(Boolean).join(" ");
 }
 
 function factsOf(report: Report): Fact[] {

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { chooseReport } from "../../../src/cli/report.ts";
+import { chooseReport, isShelfOf } from "../../../src/cli/report.ts";
 import { ConfigError } from "../../../src/config/errors.ts";
 import { listEntries, listTable } from "../../../src/report/render/list.ts";
 import { layOutTable } from "../../../src/report/render/text-table.ts";
@@ -74,6 +74,13 @@ test("while one is under way there is no last report, even before its first save
   for (const id of [undefined, NEWER_ID]) expect(refusal(kept, id)).toMatch(/^1: .* is still under way/);
   expect(chooseReport(kept, OLDER_ID)).toEqual(older);
   expect(refusal(await shelf({ underWaySince: "2026-01-05T00:00:00.000Z" }))).toMatch(/^1: .* is still under way/);
+});
+
+test("this machine answers for a node only if it has, or may have, that node's reports", async () => {
+  const none = { reports: [], damaged: [] };
+  const shelves = [await shelf(), none, { ...none, damaged: [new Error("x")] }, { ...none, underWaySince: "now" }];
+  expect(shelves.map((one) => isShelfOf("node-1", one))).toEqual([true, false, true, true]);
+  expect(isShelfOf("node-2", await shelf({ damagedFile: "20260104T000000000Z.json" }))).toBe(false);
 });
 
 test("the list marks the one under way, and gives no duration where there was no end", () => {

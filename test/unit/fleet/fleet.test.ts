@@ -129,12 +129,39 @@ describe("the out-of-service taint", () => {
   });
 });
 
+test("a degraded shutdown says why on its node's line, and how to see more", () => {
+  const lastShutdown = { outcome: "degraded", at: ago(7300), reason: "1 pod killed" };
+  expect(textOf([judge({ status: { lastShutdown } })])).toMatch(
+    /^n .* degraded 2h ago .* shutdown degraded \(1 pod killed\)$[^]*report --node-name n$/m,
+  );
+});
+
+describe("a scheduled shutdown", () => {
+  const scheduledShutdown = { type: "reboot", at: ago(-590) };
+
+  test("is shown with its time, and is no problem", () => {
+    const node = judge({ status: { scheduledShutdown } });
+    expect(node).toMatchObject({ scheduledShutdown, problems: [], inService: true });
+    expect(textOf([node])).toMatch(
+      /reboot in 9m\n\nShutdown scheduled: 1 node\n {2}n: reboot at .* UTC\n.*shutdown -c/,
+    );
+  });
+
+  test.each([
+    ["has begun", { ...CORDONED, status: { scheduledShutdown } }],
+    ["has taken the node off", { ...UNREACHABLE, status: { scheduledShutdown } }],
+    ["was the last boot's", { status: { scheduledShutdown, bootId: "old" } }],
+  ])("is not shown if it %s", (_, options) => {
+    expect(judge(options).scheduledShutdown).toBe(null);
+  });
+});
+
 test("no annotation breaks the list, or reaches the terminal as an escape", () => {
   const hostile = fc.oneof(
     fc.jsonValue(),
     fc.constantFrom("\x1b[2J\n", "x".repeat(9000), "constructor", "unarmed", ago(5)),
   );
-  const run = fc.oneof(hostile, fc.record({ outcome: hostile, at: hostile }));
+  const run = fc.oneof(hostile, fc.record({ outcome: hostile, at: hostile, reason: hostile }));
   const fields = {
     version: hostile,
     state: hostile,
@@ -143,6 +170,7 @@ test("no annotation breaks the list, or reaches the terminal as an escape", () =
     configFault: hostile,
     writtenAt: hostile,
     lastShutdown: run,
+    scheduledShutdown: fc.record({ type: hostile, at: hostile }),
   };
   fc.assert(
     fc.property(fc.oneof(fc.string(), fc.json(), fc.record(fields, { requiredKeys: [] })), (status) => {

@@ -1,21 +1,24 @@
 import { expect, test } from "vitest";
 import { Refusal } from "../../../src/base/errors.ts";
 import { parseStatus, STATUS_ANNOTATION } from "../../../src/fleet/annotation.ts";
-import { StatusPublisher } from "../../../src/fleet/publisher.ts";
+import { SUMMARY_ANNOTATION } from "../../../src/fleet/last-shutdown.ts";
+import { StatusPublisher, withdrawStatus } from "../../../src/fleet/publisher.ts";
+import { drillReport, shutdownReport } from "../report/samples.ts";
 import { FakeClock, never } from "../support/fake-node.ts";
 
 const ARMED = { kind: "armed", budgetMs: 100_000, limitMs: 100_000, observeOnly: false };
 const unarmed = (problem = "starting") => ({ kind: "unarmed", problem });
-const report = (outcome) => ({ outcome, startedAt: "2026-01-02T03:04:05.678Z" });
+const report = (outcome) => shutdownReport({ outcome, startedAt: "2026-01-02T03:04:05.678Z" });
 const MINUTE = 60_000;
 
 function setUp(answer = async () => ({})) {
   const [clock, writes, warnings] = [new FakeClock(), [], []];
   const request = ({ path, body, signal }) => {
-    writes.push({ path, signal, atMs: clock.nowMs(), ...parseStatus(body.metadata.annotations[STATUS_ANNOTATION]) });
+    const { [STATUS_ANNOTATION]: status, [SUMMARY_ANNOTATION]: summary } = body.metadata.annotations;
+    writes.push({ path, signal, atMs: clock.nowMs(), summary, ...parseStatus(status) });
     return answer();
   };
-  const log = { warn: (_, message) => warnings.push(message) };
+  const log = { info() {}, warn: (_, message) => warnings.push(message) };
   const publisher = new StatusPublisher({ api: { request }, nodeName: "n", bootId: "b", version: "1.2.3", clock, log });
   return { clock, writes, warnings, publisher, states: () => writes.map(({ state }) => state) };
 }
@@ -168,4 +171,44 @@ test("a stuck return gets past the webhook that it is stuck on, through the node
     {},
     { path: "/api/v1/nodes/n/status", stuckReturn: "cannot uncordon the node: no. Do this." },
   ]);
+});
+
+test("a schedule and its end are published at once, and nothing in between", async () => {
+  const { publisher, clock, writes } = setUp();
+  for (let minute = 10; minute < 22; minute++) {
+    const scheduled = { type: "reboot", at: `2026-01-02T03:${minute}:00.000Z` };
+    for (const status of [{ ...ARMED, scheduled }, { ...ARMED, scheduled: { ...scheduled } }, ARMED]) {
+      publisher.statusChanged(status);
+      await clock.advance(3000);
+    }
+    expect(writes.splice(0).map(({ scheduledShutdown }) => scheduledShutdown)).toEqual([scheduled, undefined]);
+  }
+});
+
+test("the summary is left alone until the reports are read, goes with the status, and is removed if there is none", async () => {
+  const { publisher, clock, writes } = setUp();
+  publisher.statusChanged(ARMED);
+  for (const history of [{ lastShutdown: report("degraded") }, {}]) {
+    await clock.advance(MINUTE);
+    publisher.historyChanged(history);
+  }
+  await clock.advance(MINUTE);
+  expect(writes.map(({ summary }) => summary)).toEqual([undefined, expect.stringContaining('"degraded"'), null]);
+  expect(writes[1].lastShutdown).toMatchObject({ bootId: "boot-1", reason: expect.any(String) });
+});
+
+test("the end of a shutdown writes only the summary, once, and a silent API holds the exit for a quarter second", async () => {
+  const { publisher, clock, writes } = setUp(never);
+  publisher.statusChanged({ kind: "stopping" });
+  for (const ended of [drillReport(), report("cancelled"), report("clean")]) publisher.shutdownEnded(ended);
+  const closing = publisher.close();
+  await clock.advance(250);
+  await closing;
+  expect(writes.map(({ state, summary }) => [state, JSON.parse(summary).outcome])).toEqual([[undefined, "clean"]]);
+});
+
+test("an agent that leaves takes both annotations", async () => {
+  const bodies = [];
+  await withdrawStatus({ request: async ({ body }) => bodies.push(body) }, "n");
+  expect(bodies).toEqual([{ metadata: { annotations: { [STATUS_ANNOTATION]: null, [SUMMARY_ANNOTATION]: null } } }]);
 });

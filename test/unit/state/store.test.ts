@@ -1,12 +1,14 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { SettingsInForce } from "../../../src/config/in-force.ts";
 import { toFileForm } from "../../../src/config/show.ts";
 import { parseStatus } from "../../../src/fleet/annotation.ts";
 import { FileJournal } from "../../../src/state/journal.ts";
 import { FileStore } from "../../../src/state/store.ts";
+import { shutdownReport } from "../report/samples.ts";
 import { FakeNode, giveVolume } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
 import { scratchFolder } from "../support/temporary.ts";
@@ -112,6 +114,23 @@ test("the newest twenty reports are kept, and so is one written under a wrong cl
     1970,
     ...Array.from({ length: 19 }, (_, n) => 2007 + n),
   ]);
+});
+
+test("the report written last is the newest, wherever the clock has jumped", async () => {
+  const years = fc.uniqueArray(fc.integer({ min: 1970, max: 2040 }), { minLength: 2, maxLength: 24, size: "max" });
+  const check = async (all) => {
+    const folder = scratchFolder();
+    const reports = all.map((year) => shutdownReport({ startedAt: `${year}-01-01T00:00:00.000Z` }));
+    for (const report of reports) await new FileStore(folder).writeReport(report);
+    // As after a hook that ran on the return.
+    await new FileStore(folder).writeReport(reports.at(-2));
+    expect(await new FileStore(folder).readReports()).toEqual({
+      reports: reports.slice(-20).reverse(),
+      damaged: [],
+      lastId: `${all.at(-1)}0101T000000000Z`,
+    });
+  };
+  await fc.assert(fc.asyncProperty(years, check), { seed: 17, numRuns: 8 });
 });
 
 test("of records that queue for the disk the last counts, and a removal between them keeps its place", async () => {
