@@ -1,14 +1,10 @@
-import { createReadStream } from "node:fs";
 import { systemClock } from "../base/clock.ts";
 import { CONTROL_SOCKET, STATE_DIR } from "../base/paths.ts";
-import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { ConfigError } from "../config/errors.ts";
-import { decodeText } from "../config/text.ts";
-import { parseSummary, type ShutdownSummary } from "../fleet/last-shutdown.ts";
+import type { NodeSummary } from "../fleet/last-shutdown.ts";
 import { viewOfSummary } from "../fleet/summary-view.ts";
 import { askWhatIsUnderWay } from "../host/control.ts";
 import type { KubeconfigChoice } from "../kube/kubectl-config.ts";
-import { reportFile } from "../model/formats.ts";
 import type { Report } from "../model/report.ts";
 import { reportId } from "../model/summary.ts";
 import { renderHtml } from "../report/render/html.ts";
@@ -18,17 +14,15 @@ import { renderMarkdown } from "../report/render/markdown.ts";
 import { pipeTable } from "../report/render/markdown-syntax.ts";
 import { renderText } from "../report/render/text.ts";
 import { layOutTable } from "../report/render/text-table.ts";
-import { asJson } from "../report/saved-yaml.ts";
 import type { Shown } from "../report/render/view.ts";
 import { FileStore, type KeptReports } from "../state/store.ts";
-import { parseStored } from "../state/stored-file.ts";
 import { printable } from "../text/printable.ts";
 import { printData, type ReportFormat } from "./options.ts";
 import { isRoot, requireRoot } from "./root.ts";
+import { readSaved } from "./saved-report.ts";
 import { exitWith, printLines, terminalStyle } from "./terminal.ts";
 
 const ID = /\d{8}T\d{9}Z/;
-const MAX_FILE_MIB = 64;
 const NONE_YET = "this node has no report yet; each shutdown and each drill leaves one";
 
 const RENDERERS = {
@@ -37,20 +31,11 @@ const RENDERERS = {
   markdown: renderMarkdown,
 };
 
-const READ_ADVICE: Readonly<Record<string, string>> = {
-  ENOENT: "is neither a file nor an id; report --list shows the ids",
-  EISDIR: "is a folder; name a report in it",
-  EACCES: "may not be read by this user; use sudo, or a copy",
-};
-
 interface ReportOptions extends KubeconfigChoice {
   readonly output: ReportFormat;
   readonly list?: boolean;
   readonly nodeName?: string;
 }
-
-/** What `-o json` prints of a summary, and so also what a saved file may hold. */
-type NodeSummary = { readonly isSummary: true; readonly node: string } & ShutdownSummary;
 
 interface Shelf extends KeptReports {
   /** The start of the shutdown or drill whose report is not final yet. */
@@ -148,38 +133,4 @@ function printList({ reports, damaged, underWaySince }: Shelf, output: Exclude<R
   else if (output === "markdown") printLines(pipeTable(listTable(entries)));
   else printLines(layOutTable(listTable(entries), terminalStyle()));
   if (faults.length > 0) throw new Error(faults.join("; "));
-}
-
-async function readSaved(file: string): Promise<Report | NodeSummary> {
-  const name = file === "-" ? "standard input" : printable(file);
-  const text = decodeText(await readBytes(file, name));
-  try {
-    const json = asJson(text, name);
-    return savedSummary(json) ?? parseStored(json, name, reportFile);
-  } catch (cause) {
-    const problem = printable((cause as Error).message);
-    throw new ConfigError(`${problem}; it must be one report, as report -o json or -o yaml writes it`, { cause });
-  }
-}
-
-function savedSummary(text: string): NodeSummary | undefined {
-  const summary = parseSummary(text);
-  const node = summary && textOf(fieldsOf(JSON.parse(text))["node"]);
-  return summary && node ? { isSummary: true, node, ...summary } : undefined;
-}
-
-async function readBytes(file: string, name: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let length = 0;
-  try {
-    for await (const chunk of (file === "-" ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-      length += chunk.length;
-      if (length > MAX_FILE_MIB * 2 ** 20) throw new Error(`it is larger than ${MAX_FILE_MIB} MiB, which no report is`);
-      chunks.push(chunk);
-    }
-  } catch (cause) {
-    const { code = "", message } = cause as NodeJS.ErrnoException;
-    throw new ConfigError(`${name} ${READ_ADVICE[code] ?? `cannot be read: ${printable(message)}`}`, { cause });
-  }
-  return Buffer.concat(chunks);
 }

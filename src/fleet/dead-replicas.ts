@@ -67,7 +67,7 @@ async function clear(cluster: ClusterNodes, pod: Pod): Promise<Pick<PodRepair, "
     const finalizers = listOf(fieldsOf(await cluster.deleteNow(pod), "metadata")["finalizers"]);
     if (finalizers.length > 0)
       return { result: "skipped", detail: `it waits for the finalizer ${finalizers.join(", ")}` };
-    return { result: "cleared", detail: "its delete is finished" };
+    return { result: "cleared", detail: "it is deleted" };
   } catch (error) {
     const code = statusCodeOf(error);
     if (code === 404 || code === 409) return { result: "cleared", detail: "it was gone already" };

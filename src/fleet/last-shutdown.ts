@@ -42,6 +42,8 @@ const summarySchema = z.object({
 });
 
 export type ShutdownSummary = Readonly<z.output<typeof summarySchema>>;
+/** What `report -o json` prints of a summary, and so also what a saved file may hold. */
+export type NodeSummary = { readonly isSummary: true; readonly node: string } & ShutdownSummary;
 export type SummaryList = (typeof SUMMARY_LISTS)[number];
 type Entry = z.output<typeof entry>;
 

@@ -24,8 +24,8 @@ const DETAILS: Partial<Record<ProblemId, "note" | "stuckReturn" | "configFault">
   "config-wrong": "configFault",
 };
 const TERMINATING =
-  "A shutdown has stopped these replicas, and only their node's kubelet would finish their delete. They hold nothing, " +
-  "but kubectl drain waits for them. --repair clears them, and so does the node's return.";
+  "A shutdown has stopped these pods, and they stay listed until their node is back. They do no harm, " +
+  "but kubectl drain waits for them. To clear them now, run this command with --repair.";
 const CORDONED =
   "After a cluster shutdown a node keeps its cordon until the others are back, or for 3 minutes, so that it does not " +
   "get every pending pod. Its own pods start meanwhile.";

@@ -11,7 +11,7 @@ import { type NodeFacts, readNodeFacts } from "./node-facts.ts";
 
 const CONCURRENCY = 4;
 const CONFLICT_RETRIES = 5;
-const NO_READY_CONDITION = "it has no Ready condition, so neither taint applies";
+const NO_READY_CONDITION = "it has no Ready condition, so nothing says that it is down; look at its kubelet";
 const AWAITED = "its pods wait for its return; to have them evicted all the same, name it in --node-name";
 const ALL_DOWN =
   "every node is down, so the fault may be the control plane's, and evicted pods would have nowhere to go; " +
@@ -85,5 +85,7 @@ async function repairNode(cluster: ClusterNodes, listed: NodeFacts, clock: Clock
 function whyNoTaint({ ready, lackedTaint }: NodeFacts): string {
   if (ready === undefined) return NO_READY_CONDITION;
   if (ready === "True") return "it has turned Ready";
-  return lackedTaint ? "its readiness has just changed, so it is the controller's turn" : "it has its taint by now";
+  return lackedTaint
+    ? "it has only just gone down, and Kubernetes should taint it; look again in a minute"
+    : "Kubernetes has added the taint meanwhile";
 }

@@ -58,7 +58,7 @@ function agentNotes(nodes: readonly NodeFacts[], leases: readonly PeerLease[] | 
   const speaking = new Set(leases?.map(({ node }) => node));
   return [
     ...noteOn(
-      "Planned as if they had an armed agent, which they have not; the nodes command says more",
+      "These have no armed agent, and are planned as if they had; kubelet-shutdown-agent nodes says why",
       nodes.filter((node) => !isArmed(node)),
     ),
     ...noteOn(

@@ -54,7 +54,9 @@ export function describeStuckReturn({ step, answer }: StuckReturn): string {
 
 function describeTroubles({ stuckReturn, configFault }: Troubles): string {
   const stuck = stuckReturn && `${describeStuckReturn(stuckReturn)}. ${stuckReturn.fix}`;
-  const wrong = configFault && `THE CONFIGURATION IS WRONG, and the last good settings stand in: ${configFault}`;
+  const wrong =
+    configFault &&
+    `THE CONFIGURATION IS WRONG, so the last good settings are used until you correct it: ${configFault}`;
   return [stuck, wrong].filter(Boolean).join(" Also, ");
 }
 
