@@ -46,13 +46,15 @@ test("the real unattended-upgrades reboots through logind while doctor warns, an
   expect(await findingOf(s, "unattended-upgrades")).toMatchObject({ result: "pass" });
 
   s.node.write("/etc/apt/apt.conf.d/52reboot", 'Unattended-Upgrade { Automatic-Reboot "yes"; };\n');
+  // For apt this outranks the folder. For unattended-upgrades it does not.
+  s.node.write("/etc/apt/apt.conf", 'Unattended-Upgrade::Automatic-Reboot "false";\n');
   const { result, fix } = await findingOf(s, "unattended-upgrades");
   expect(result).toBe("warn");
   await s.node.sh(/^ {2}(.*)/m.exec(fix)[1]);
   expect([(await findingOf(s, "unattended-upgrades")).result, (await upgrade()).status]).toEqual(["pass", 0]);
   expect(s.all({ what: "SHUTDOWN" })).toEqual([]);
 
-  s.node.remove("/etc/apt/apt.conf");
+  s.node.remove("/etc/apt/apt.conf.d/zz-automatic-reboot");
   await s.takeDown([s.node], upgrade);
   expect(s.when("daemon", "EXIT")).toBeLessThan(s.host("OFF"));
   expect(lastReport(s.node)).toMatchObject({ trigger: "logind", outcome: "clean" });

@@ -9,9 +9,9 @@ import { readUnattendedUpgrades } from "../readers/unattended-upgrades.ts";
 const APT_TIMER = "apt-daily-upgrade.timer";
 const ALL_AT_ONCE = "Nothing keeps all nodes from rebooting at the same time.";
 
-/** apt reads this file after all of apt.conf.d. Its last line may lack an end. */
+/** The last file by name wins. */
 const setInApt = (setting: string): string =>
-  toPaste(`printf '\\nUnattended-Upgrade::${setting};\\n' >> /etc/apt/apt.conf`);
+  toPaste(`echo 'Unattended-Upgrade::${setting};' > /etc/apt/apt.conf.d/zz-automatic-reboot`);
 
 export const checkUnattendedUpgrades: Check = async (evidence) => {
   const { shell, systemd } = evidence.probes;
