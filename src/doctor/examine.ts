@@ -19,6 +19,7 @@ import { checkHost } from "./checks/host.ts";
 import { checkKured } from "./checks/kured.ts";
 import { checkLock } from "./checks/lock.ts";
 import { checkLogindLimit } from "./checks/logind-limit.ts";
+import { checkNotify } from "./checks/notify.ts";
 import { checkNut } from "./checks/nut.ts";
 import { checkPermissions } from "./checks/permissions.ts";
 import { checkReaderRole } from "./checks/reader-role.ts";
@@ -38,6 +39,7 @@ export const CHECKS: Readonly<Record<string, Check>> = {
   host: checkHost,
   config: checkConfig,
   hooks: checkHooks,
+  notify: checkNotify,
   lock: checkLock,
   "logind-limit": checkLogindLimit,
   "built-in": checkBuiltIn,

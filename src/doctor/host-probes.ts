@@ -9,6 +9,7 @@ import { readKubeletSetup, setupFrom } from "../host/kubelet-setup.ts";
 import { LogindView } from "../host/logind.ts";
 import { Systemd } from "../host/systemd.ts";
 import { readCredentials } from "../kube/credentials.ts";
+import { addressOf } from "../notify/address.ts";
 import { FileStore } from "../state/store.ts";
 import { volumesInUseOn } from "../volumes/find-volumes.ts";
 import { hostShell } from "./host-shell.ts";
@@ -40,6 +41,7 @@ export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Om
     reports: async () => (await new FileStore(STATE_DIR).readReports()).reports,
     upsc: hostUpsc(scripts),
     shell: hostShell(scripts),
+    addressOf,
     volumes: (rootDir) => volumesInUseOn(access, rootDir),
 
     async systemdVersion() {

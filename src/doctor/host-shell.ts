@@ -17,7 +17,7 @@ export function hostShell(scripts: Pick<HostScripts, "run"> | undefined): HostSh
       ({ stdout }) => stdout,
       // Node's own message would repeat the script.
       ({ stderr, killed }: { stderr?: string; killed?: boolean }) => {
-        const cause = stderr?.trim() || (killed ? "it did not end in time" : "it failed without a word");
+        const cause = stderr?.trim() || (killed ? "it did not end in time" : "it failed with no error message");
         throw new Error(`the host could not ${purpose}`, { cause });
       },
     );

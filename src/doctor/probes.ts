@@ -12,6 +12,7 @@ import type { Credentials } from "../kube/credentials.ts";
 import type { Runtime } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import type { Troubles } from "../model/status.ts";
+import type { addressOf } from "../notify/address.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import type { FoundVolume } from "../volumes/find-volumes.ts";
@@ -63,5 +64,6 @@ export interface Probes {
   reports(): Promise<readonly Report[]>;
   readonly upsc: Upsc;
   readonly shell: HostShell;
+  readonly addressOf: typeof addressOf;
   routeTo(hostname: string, port: number): Promise<Route>;
 }

@@ -39,6 +39,7 @@ test("doctor and plan work in the pod, and its rights are enough", async () => {
   const notPassing = checks.filter(({ result }) => result !== "pass").map(({ id, result }) => `${id}: ${result}`);
   expect(notPassing).toEqual([
     "hooks: skip",
+    "notify: skip",
     "bypass: warn",
     ...["kured", "unattended-upgrades", "nut", "apcupsd", "battery", "ups-order"].map((id) => `${id}: skip`),
     "bare-pods: warn",

@@ -21,7 +21,7 @@ const SCOPE_DROP_IN = "/etc/systemd/system/cri-containerd-.scope.d/kubelet-shutd
 const PINNED_LIMIT = "/etc/systemd/logind.conf.d/zzz-pinned.conf";
 const KUBECONFIG = "/etc/kubelet-shutdown-agent/doctor.conf";
 const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
-const NOT_SET_UP = ["hooks", "kured", "unattended-upgrades", "apcupsd"];
+const NOT_SET_UP = ["hooks", "notify", "kured", "unattended-upgrades", "apcupsd"];
 const NEED_THE_API = {
   permissions: "skip",
   "reader-role": "skip",

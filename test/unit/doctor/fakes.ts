@@ -4,6 +4,7 @@ import { Readable } from "node:stream";
 import { Refusal } from "../../../src/base/errors.ts";
 import { CHECKS, examine } from "../../../src/doctor/examine.ts";
 import { hostFiles } from "../../../src/host/files.ts";
+import { addressOf } from "../../../src/notify/address.ts";
 import { FakeClock } from "../support/fake-node.ts";
 import { makePod, ownedBy, settingsOf, SITE } from "../support/pods.ts";
 import { scratchFolder } from "../support/temporary.ts";
@@ -108,6 +109,7 @@ export function fakeHost(changes = {}) {
     reports: async () => changes.reports ?? [],
     upsc: changes.upsc ?? failing(),
     shell: async () => "",
+    addressOf,
     routeTo: async (address) => ({ address, isLocal: false, device: "eth0", ...changes.route }),
     ...changes.probes,
   };
@@ -125,7 +127,10 @@ export const notPassing = (findings) =>
 
 /** The checks of what a plain node does not have. */
 export const NOT_SET_UP = Object.fromEntries(
-  ["hooks", "kured", "unattended-upgrades", "nut", "apcupsd", "battery", "ups-order"].map((id) => [id, "skip"]),
+  ["hooks", "notify", "kured", "unattended-upgrades", "nut", "apcupsd", "battery", "ups-order"].map((id) => [
+    id,
+    "skip",
+  ]),
 );
 
 export const bearer = (claims) => ({

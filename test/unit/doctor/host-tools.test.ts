@@ -122,6 +122,12 @@ describe.skipIf(spawnSync("apt-config", ["--version"]).error)("unattended-upgrad
     ["1, saved on Windows", { "50u": `${KEY} "1";\r\n` }, "warn"],
     ["a word that is no boolean", { "50u": `${KEY} "always";\n` }, "pass"],
     ["a later file", { "50u": ON, "51u.conf": `${KEY} "no";\n` }, "pass"],
+    ["apt.conf alone", { "../apt.conf": ON }, "warn"],
+    [
+      "apt.conf, which unattended-upgrades reads before the folder",
+      { "50u": ON, "../apt.conf": `${KEY} "no";` },
+      "warn",
+    ],
     ["files that apt ignores", { "50u.dpkg-old": ON, "50u~": ON, "50u.txt": ON }, "pass"],
     ["only the key about users", { "50u": `${KEY}-WithUsers "true";\n` }, "pass"],
     ["no interval", { "50u": ON, "20auto-upgrades": "" }, "pass"],
@@ -147,9 +153,8 @@ describe.skipIf(spawnSync("apt-config", ["--version"]).error)("unattended-upgrad
     });
   });
 
-  test("the fix outranks every file, also after a last line that is an open comment", async () => {
-    const { root, check } = aptWith({ zzz: ON });
-    writeFileSync(join(root, "apt.conf"), `${ON}// the end`);
+  test("the fix outranks the usual files", async () => {
+    const { root, check } = aptWith({ "99local": ON, local: ON, "../apt.conf": ON });
     await shell("fix it", firstCommandOf(await check()).replace("/etc/apt", root));
     expect((await check()).result).toBe("pass");
   });
@@ -189,4 +194,16 @@ describe("hooks", () => {
     }
     expect([(await withHooks(file)).result, await shell("run it", file)]).toEqual(["pass", "ran\n"]);
   });
+});
+
+test("notify names each entry without an address by its place, and shows no address or path", async () => {
+  const root = folderWith({ good: "\ufeffhttps://chat.invalid/hunter2\r\n", wrong: "chat.invalid/hunter2\n" });
+  const withFiles = (...names) => {
+    const files = names.map((name) => ({ urlFile: join(root, name) }));
+    return findingOf("notify", { config: { notify: [{ url: "https://chat.invalid/hunter2" }, ...files] } });
+  };
+  const [good, bad] = [await withFiles("good"), await withFiles("hunter2", "good", "wrong")];
+  expect([good.result, bad.result]).toEqual(["pass", "warn"]);
+  expect(bad.message).toMatch(/^[^.]*entry 2 of notify: [^.]*does not exist\. [^.]*entry 4 [^.]*no usable address\.$/);
+  expect(JSON.stringify([good, bad])).not.toMatch(/hunter2|chat\.invalid/);
 });
