@@ -4,6 +4,7 @@ import { resultWithin } from "../base/clock.ts";
 import type { Ports } from "../model/ports.ts";
 import { RecordKeeper } from "../shutdown/record.ts";
 import { beginReturn, completeReturn } from "./return.ts";
+import { returnHooksMs } from "./steps/hooks.ts";
 
 export const RESTORE_PATIENCE_MS = 20_000;
 
@@ -18,8 +19,8 @@ export async function refuseIfStopping({ logind }: Ports): Promise<void> {
 }
 
 /** Throws, with what is left to do, unless `returned` says in time that the return is complete. */
-export async function awaitReturn({ clock, kubelet }: Ports, returned: Promise<boolean>): Promise<void> {
-  const complete = await resultWithin(clock, RESTORE_PATIENCE_MS, returned);
+export async function awaitReturn({ clock, kubelet, settings }: Ports, returned: Promise<boolean>): Promise<void> {
+  const complete = await resultWithin(clock, RESTORE_PATIENCE_MS + returnHooksMs(settings), returned);
   if (complete) return;
   if (complete === false) {
     throw new Error("a shutdown, or a stop of the agent, came in between; run restore again if the host stays up");

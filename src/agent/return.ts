@@ -6,6 +6,7 @@ import type { BeforeKubeletContext, CompletionContext, ReturnContext, ReturnOrde
 import { finishCutOffPods, removeCutOffContainers } from "./steps/cut-offs.ts";
 import { deleteDeadReplicas, warnOfDeadReplicas } from "./steps/dead-replicas.ts";
 import { awaitFormerMembers, noteApiIsUp, sayArmed, sayReturning, threeMinutesOfApi } from "./steps/former-members.ts";
+import { hasReturnHooks, readinessForHooks, runReturnHooks } from "./steps/hooks.ts";
 import {
   clearShutdownCondition,
   uncordon,
@@ -54,7 +55,15 @@ const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
         ]),
         wait(uncordon, untilCutShort),
         wait(clearShutdownCondition, untilCutShort),
-        wait(updatePutOffTaints, untilCutShort),
+        together(
+          [wait(updatePutOffTaints, untilCutShort)],
+          [
+            when(hasReturnHooks, [
+              when((context) => !followsBoot(context), [wait(awaitReadiness, readinessForHooks)]),
+              wait(runReturnHooks, untilCutShort),
+            ]),
+          ],
+        ),
       ],
       [wait(unmarkPods, untilCutShort), wait(deleteDeadReplicas, ninetySeconds)],
     ),

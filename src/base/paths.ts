@@ -10,6 +10,7 @@ export const READER_ROLE_FILE = "/usr/share/kubelet-shutdown-agent/cluster-reade
 /** What must survive a crash, and only that. It is on tmpfs, and only root may enter it. */
 export const RUN_DIR = "/run/kubelet-shutdown-agent";
 export const JOURNAL_FILE = `${RUN_DIR}/journal.jsonl`;
+export const HOOKS_DIR = `${RUN_DIR}/hooks`;
 export const CLAIM_FILE = `${RUN_DIR}/agent.lock`;
 export const CONTROL_SOCKET = `${RUN_DIR}/control.sock`;
 export const SIGN_OF_LIFE_FILE = `${RUN_DIR}/alive`;

@@ -45,6 +45,14 @@ export function when<Context>(holds: (context: Context) => boolean, steps: Steps
   return { run: (context) => (holds(context) ? flowOf(steps, context) : "go on") };
 }
 
+export function either<Context>(
+  holds: (context: Context) => boolean,
+  then: Steps<Context>,
+  otherwise: Steps<Context>,
+): Step<Context> {
+  return { run: (context) => flowOf(holds(context) ? then : otherwise, context) };
+}
+
 export function endIf<Context>(holds: (context: Context) => boolean): Step<Context> {
   return { run: (context) => (holds(context) ? "end" : "go on") };
 }

@@ -1,4 +1,5 @@
 import { RESTORE_PATIENCE_MS, restoreAlone, type Restored } from "../agent/restore.ts";
+import { returnHooksMs } from "../agent/steps/hooks.ts";
 import { systemClock as clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
@@ -40,7 +41,7 @@ export async function restore(options: CommonOptions): Promise<never> {
 async function restoreNode(options: CommonOptions): Promise<Restored> {
   const settings = settingsInForce().lastGood(options) ?? toSettings({});
   // Pods that are already stopping get to finish first.
-  const patience = AbortSignal.timeout(budgetMs(settings) + 2 * RESTORE_PATIENCE_MS);
+  const patience = AbortSignal.timeout(budgetMs(settings) + 2 * RESTORE_PATIENCE_MS + returnHooksMs(settings));
   /** Undefined once this process has the node. */
   const ask = async (): Promise<unknown> => {
     if (claimNode(CLAIM_FILE)) return undefined;

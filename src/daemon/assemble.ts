@@ -1,12 +1,13 @@
 import { resultWithin, systemClock as clock } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { DECLARATION_FILE, JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
+import { DECLARATION_FILE, HOOKS_DIR, JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
 import { VERSION } from "../base/version.ts";
 import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
 import type { SystemBus } from "../host/bus.ts";
 import type { HostFacts } from "../host/detect.ts";
+import { HostHooks } from "../host/host-hooks.ts";
 import { HostKubelet } from "../host/host-kubelet.ts";
 import { HostScripts } from "../host/host-scripts.ts";
 import { KubeletUnit } from "../host/kubelet-unit.ts";
@@ -116,6 +117,7 @@ export async function assemblePorts(
       unmount: (mount, signal) => unmount(systemd, clock, mount, signal),
       runOnHost: (purpose, script) => scripts.run(purpose, script),
     }),
+    hooks: new HostHooks(systemd, clock, HOOKS_DIR),
     store,
     journal: new FileJournal(JOURNAL_FILE, log),
   };

@@ -1,15 +1,18 @@
 import type { Agent } from "../agent/agent.ts";
 import { Drill, type DrillStep } from "../agent/drill.ts";
+import { returnHooksMs } from "../agent/steps/hooks.ts";
 import { childAbort } from "../base/abort.ts";
 import { endsBy, endsWithin, resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import { ConfigError } from "../config/errors.ts";
 import { describeOutcome, whyDegraded } from "../model/concerns.ts";
+import { withLaterHooks } from "../model/hook-faults.ts";
 import type { Disruptions, Ports } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import { countPods, reportId } from "../model/summary.ts";
 import type { Watcher } from "../model/watcher.ts";
 import { type DrillOrder, narrowPlan, selectedBy } from "../plan/drill.ts";
+import { returnHooks } from "../plan/hooks.ts";
 import { planShutdown } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import { viewOfPlan } from "../report/plan/view.ts";
@@ -17,6 +20,7 @@ import { SHORT_CAP_MS } from "../shutdown/api-writes.ts";
 import { takeInventory } from "../shutdown/inventory.ts";
 import { lookAround } from "../shutdown/look-around.ts";
 import { printable } from "../text/printable.ts";
+import { seconds } from "../text/words.ts";
 import { checkGuards, podsEndedBy } from "./guards.ts";
 import { type DrillAnswer, type DrillProgress, type DrillRequest, isProgress, type Preview } from "./protocol.ts";
 import { type DrilledNode, judgeDrill } from "./verdict.ts";
@@ -143,7 +147,9 @@ export class DrillConductor {
     const ended = await agent.drill(drill);
 
     if (!drill.wasDisplaced) tell({ kind: "return" });
-    const report = drill.wasDisplaced ? ended.report : await this.#withReturn(ended.report, order, ended.returned);
+    const report = drill.wasDisplaced
+      ? ended.report
+      : await this.#withReturnHooks(await this.#withReturn(ended.report, order, ended.returned));
     void this.#venue.watcher?.ended(report);
     await this.#conclude(report);
     const { settings, site } = ports;
@@ -168,7 +174,8 @@ export class DrillConductor {
     const { ports, agent, stop } = this.#venue;
     const { clock } = ports;
     const [startMs, since] = [clock.nowMs(), clock.wallTime()];
-    const untilMs = startMs + RETURN_PATIENCE_MS;
+    const patienceMs = RETURN_PATIENCE_MS + returnHooksMs(ports.settings);
+    const untilMs = startMs + patienceMs;
     const failing = (outcome: Report["outcome"], message: string): Report => ({
       ...report,
       outcome: report.outcome === "cancelled" ? report.outcome : outcome,
@@ -186,11 +193,23 @@ export class DrillConductor {
         if (ready) return { ...report, drill: { ...order, returnMs: Math.round(clock.nowMs() - startMs) } };
       }
       if (clock.nowMs() >= untilMs)
-        return failing("degraded", `${lacking} after ${RETURN_PATIENCE_MS / 1000}s; the agent keeps trying`);
+        return failing("degraded", `${lacking} after ${seconds(patienceMs)}; the agent keeps trying`);
       await clock.sleep(READY_POLL_MS, stop);
     }
     const cause = stop.aborted ? "the agent was stopped" : "a real shutdown began";
     return failing("interrupted", `${cause} before the node was seen Ready`);
+  }
+
+  /** The return has added them to the draft. */
+  async #withReturnHooks(report: Report): Promise<Report> {
+    const { clock, settings, store } = this.#venue.ports;
+    if (returnHooks(settings).length === 0) return report;
+    const draft = await resultWithin(
+      clock,
+      SAVE_CAP_MS,
+      store.readReport(report).catch(() => undefined),
+    );
+    return withLaterHooks(report, draft?.hooks ?? []);
   }
 
   async #conclude(report: Report): Promise<void> {

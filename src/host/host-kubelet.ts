@@ -28,16 +28,21 @@ export class HostKubelet implements Kubelet {
 
   async stop(ended: AbortSignal, comeback?: Comeback, killAfterMs?: number): Promise<void> {
     if (!comeback) return this.#control.stop(ended, killAfterMs);
-    const schedule = (): Promise<void> => this.#timer.schedule(comeback.afterMs + RECOVERY_DELAY_MS);
     if (comeback.onProblem) {
       await Promise.all([
         this.#control.stop(ended, killAfterMs),
-        schedule().catch((error: unknown) => comeback.onProblem?.("recovery timer", describeError(error))),
+        this.expectStop(comeback).catch((error: unknown) =>
+          comeback.onProblem?.("recovery timer", describeError(error)),
+        ),
       ]);
       return;
     }
-    await schedule();
+    await this.expectStop(comeback);
     if (!ended.aborted) await this.#control.stop(ended, killAfterMs);
+  }
+
+  expectStop({ afterMs }: Comeback): Promise<void> {
+    return this.#timer.schedule(afterMs + RECOVERY_DELAY_MS);
   }
 
   async confirmStopped(sinceMs = Infinity): Promise<void> {

@@ -15,7 +15,7 @@ export function problemOfHook(hook: HookReport): Problem | undefined {
 
 /** Adds hooks that ran after the report was written. One that it has already is left as it is. */
 export function withLaterHooks(report: Report, hooks: readonly HookReport[]): Report {
-  const added = hooks.filter(({ name }) => !report.hooks?.some((other) => other.name === name));
+  const added = hooks.filter(({ name, when }) => !report.hooks?.some((had) => had.name === name && had.when === when));
   if (added.length === 0) return report;
   const problems = added.flatMap((hook) => problemOfHook(hook) ?? []);
   return {

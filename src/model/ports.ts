@@ -10,6 +10,7 @@ import type { Selector } from "../plan/selector.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
 import type { Webhook } from "../plan/webhooks.ts";
 import type { JournalEntry, ShutdownRecord } from "./formats.ts";
+import type { Hooks } from "./hook-runs.ts";
 import type { Leases } from "./leases.ts";
 import type { Exit, PodEnd } from "./pod-end.ts";
 import type { Declaration, Report } from "./report.ts";
@@ -53,6 +54,8 @@ export interface Kubelet {
    * more, since the return may have started the kubelet again. `killAfterMs` shortens its time to exit on SIGTERM.
    */
   stop(ended: AbortSignal, comeback?: Comeback, killAfterMs?: number): Promise<void>;
+  /** Arranges the comeback ahead of `stop`, which must follow or be given up through `start`. */
+  expectStop(comeback: Comeback): Promise<void>;
   /** Throws a Refusal unless the kubelet is stopped and, if `sinceMs` is given, has not been started since then. */
   confirmStopped(sinceMs?: number): Promise<void>;
   /** Once this has resolved, no comeback happens within `forMs`, not even one that was overdue. */
@@ -268,6 +271,7 @@ export interface Store {
   /** A report so far. It stands unless a later one with the same start replaces it. */
   writeDraft(report: Report): Promise<void>;
   writeReport(report: Report): Promise<void>;
+  readReport(of: Pick<Report, "startedAt" | "trigger">): Promise<Report | undefined>;
 }
 
 /**
@@ -316,6 +320,7 @@ export interface Ports {
   readonly declarations: Declarations;
   readonly webhooks: KeptWebhooks;
   readonly volumes: Volumes;
+  readonly hooks: Hooks;
   readonly store: Store;
   readonly journal: Journal;
 }

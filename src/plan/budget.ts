@@ -11,8 +11,17 @@ export function sum(values: readonly number[]): number {
 
 /** The delay that the agent asks of logind. */
 export function budgetMs(policy: Policy): number {
+  return periodsMs(policy) + hooksMs(policy) + FULL_RESERVE_MS;
+}
+
+export function periodsMs(policy: Policy): number {
   const groups = policy.priorityGroups.map((group) => group.periodMs);
-  return sum(groups) + sum(LATER_TIERS.map((tier) => policy.tierPeriodsMs[tier])) + FULL_RESERVE_MS;
+  return sum(groups) + sum(LATER_TIERS.map((tier) => policy.tierPeriodsMs[tier]));
+}
+
+/** The time-outs of the hooks that hold the host up. */
+export function hooksMs({ hooks }: Policy): number {
+  return sum(hooks.filter(({ when }) => when !== "after-return").map(({ timeoutMs }) => timeoutMs));
 }
 
 /** A window that is too short keeps a smaller reserve, so that most of it still goes to the pods. */

@@ -1,3 +1,4 @@
+import { type HookMoment, momentBefore } from "./hooks.ts";
 import { type Plan, stagedPods } from "./plan.ts";
 import type { Pod } from "./pod.ts";
 import { type Tier, TIERS } from "./policy.ts";
@@ -34,7 +35,7 @@ export function endedBy(order: DrillOrder): (pod: Pod, restartsInPlace?: boolean
   return (pod, restartsInPlace = false) => isSelected(pod) && (restartsInPlace || !isBare(pod) || mayEndBarePods);
 }
 
-/** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. */
+/** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. A hook whose moment never comes is left out. */
 export function narrowPlan(plan: Plan, through: Tier, accepts: (pod: Pod, restartsInPlace: boolean) => boolean): Plan {
   const takes = (pod: Pod): boolean => accepts(pod, plan.inPlaceOf(pod) !== undefined);
   const stages = plan.stages
@@ -42,7 +43,10 @@ export function narrowPlan(plan: Plan, through: Tier, accepts: (pod: Pod, restar
     .map((stage) => ({ ...stage, pods: stage.pods.filter(({ pod }) => takes(pod)) }));
   const narrowed = { ...plan, stages, unstarted: plan.unstarted.filter(takes), finished: plan.finished.filter(takes) };
   const taken = new Set(podsOf(narrowed));
-  return { ...narrowed, spared: podsOf(plan).filter((pod) => !taken.has(pod)) };
+  const spared = podsOf(plan).filter((pod) => !taken.has(pod));
+  const reached: (HookMoment | undefined)[] = ["before-workloads", ...stages.map(({ tier }) => momentBefore(tier))];
+  if (!spared.some(({ started }) => started)) reached.push("after-pods");
+  return { ...narrowed, spared, hooks: plan.hooks.filter(({ when }) => reached.includes(when)) };
 }
 
 function podsOf(plan: Plan): Pod[] {

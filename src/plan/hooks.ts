@@ -1,4 +1,5 @@
 /** The operator's own commands, which run on the host at fixed moments of a shutdown. */
+import type { Policy, Tier } from "./policy.ts";
 
 export const HOOK_MOMENTS = [
   "before-workloads",
@@ -19,4 +20,13 @@ export interface Hook {
   /** The program and its arguments, never empty. No shell reads them. */
   readonly command: readonly string[];
   readonly timeoutMs: number;
+}
+
+/** The workloads' hooks are not among these: they come before the kubelet's stop. */
+export function momentBefore(tier: Tier): HookMoment | undefined {
+  return tier === "storage" || tier === "network" ? `before-${tier}` : undefined;
+}
+
+export function returnHooks({ hooks }: Pick<Policy, "hooks">): Hook[] {
+  return hooks.filter(({ when }) => when === "after-return");
 }

@@ -1,5 +1,7 @@
 /** Puts placed pods into stages, and gives each stage its time. */
 import { budgetMs, reserveMs, sum } from "./budget.ts";
+import { allowedMsOf, allowHooks, type PlannedHook } from "./hook-times.ts";
+import { type Hook, type HookMoment, momentBefore, returnHooks } from "./hooks.ts";
 import type { Placement } from "./placement.ts";
 import type { Pod } from "./pod.ts";
 import { LATER_TIERS, type Policy, type Tier } from "./policy.ts";
@@ -22,7 +24,7 @@ export interface PlannedPod extends PlacedPod {
   readonly graceMs: number;
 }
 
-/** A tier, a part of one, or a priority group of `workloads`. Times count from the end of the fence. */
+/** A tier, a part of one, or a priority group of `workloads`. Times count from the end of the fence, or from the hooks before it. */
 export interface Stage {
   readonly tier: Tier;
   readonly priority?: number | undefined;
@@ -36,6 +38,9 @@ export interface Stage {
 
 export interface Schedule {
   readonly stages: readonly Stage[];
+  /** Those of the way down, in their order. */
+  readonly hooks: readonly PlannedHook[];
+  readonly returnHooks: readonly Hook[];
   readonly budgetMs: number;
   /** The budget, or the limit if that is lower: logind's, or the time that was declared. */
   readonly windowMs: number;
@@ -100,7 +105,8 @@ function layOut(
   const join = whole ? joinMs(windowMs) : 0;
   // The full reserve may be most of a short budget.
   const reserve = Math.min(reserveMs(policy, windowMs), whole ? 2 * join : Infinity);
-  const roomMs = windowMs - reserve - join;
+  const allowed = allowHooks(policy, windowMs - reserve - join);
+  const roomMs = windowMs - reserve - join - allowedMsOf(allowed);
   // Under a low limit the empty stages give up their time first, and only then is the rest scaled.
   const wanted = fillSlots(pods, policy).map((slot) =>
     windowMs === budget || whole || hasWork(slot) ? slot : { ...slot, periodMs: 0 },
@@ -114,12 +120,22 @@ function layOut(
 
   const isBlind = whole?.lagMs === undefined;
   const firstStorage = slots.find(({ tier }) => tier === "storage");
-  let latestEndMs = isBlind ? 0 : Math.max(0, join - whole.lagMs);
-  let nextStartMs = latestEndMs;
+  let [latestEndMs, nextStartMs] = [0, 0];
+  const hooks: PlannedHook[] = [];
+  const placeHooks = (when: HookMoment | undefined): void => {
+    for (const hook of allowed.filter((other) => other.when === when)) {
+      hooks.push({ ...hook, latestStartMs: nextStartMs, latestEndMs: (latestEndMs += hook.allowedMs) });
+      nextStartMs += hook.allowedMs;
+    }
+  };
+  placeHooks("before-workloads");
+  nextStartMs = latestEndMs += isBlind ? 0 : Math.max(0, join - whole.lagMs);
   const stages = slots.map((slot): Stage => {
     if (isBlind && slot === firstStorage) latestEndMs += join;
     const waitsForPeers = whole && slot.tier !== "workloads" && slot.tier !== "volumes";
-    const latestStartMs = (nextStartMs = waitsForPeers ? latestEndMs : nextStartMs);
+    if (waitsForPeers) nextStartMs = latestEndMs;
+    if (slot === slots.find(({ tier }) => tier === slot.tier)) placeHooks(momentBefore(slot.tier));
+    const latestStartMs = nextStartMs;
     latestEndMs += slot.periodMs;
     const availableMs = latestEndMs - latestStartMs;
     const planned = slot.pods.map((entry) => ({
@@ -129,8 +145,10 @@ function layOut(
     nextStartMs += slot.tier === "volumes" && hasVolumes ? availableMs : Math.min(wantMs(slot.pods), availableMs);
     return { ...slot, latestStartMs, latestEndMs, pods: planned };
   });
+  placeHooks("after-pods");
   const spareMs = Math.min(freedMs, Math.max(0, Math.floor(roomMs - sum(slots.map(({ periodMs }) => periodMs)))));
-  return { stages, budgetMs: budget, windowMs, reserveMs: reserve, joinMs: join, spareMs, scale };
+  const times = { budgetMs: budget, windowMs, reserveMs: reserve, joinMs: join, spareMs, scale };
+  return { stages, hooks, returnHooks: returnHooks(policy), ...times };
 }
 
 /** A slot for each configured period. */

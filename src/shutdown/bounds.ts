@@ -1,7 +1,8 @@
 /** When each wait of a shutdown ends at the latest, on the monotonic clock. None is waited out past `deadline`. */
 import { ORDINARY_WINDOW_MS, scaledToWindow, sum } from "../plan/budget.ts";
+import { allowedMsOf } from "../plan/hook-times.ts";
 import type { Plan } from "../plan/plan.ts";
-import { payingTier } from "../plan/schedule.ts";
+import { payingTier, type Schedule } from "../plan/schedule.ts";
 import { shortCapMs } from "./api-writes.ts";
 import type { ShutdownContext } from "./context.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
@@ -24,13 +25,21 @@ export interface Timetable {
   readonly lastWriteMs: number;
 }
 
-export function timetableOf(context: ShutdownContext, { reserveMs }: Plan): Timetable {
-  const lastWriteMs = deadline(context) - 50;
+export function timetableOf(context: ShutdownContext, plan: Plan): Timetable {
+  const lastWriteMs = lastWriteOfAll(context) - allowedMsOf(plan.hooks, "after-pods");
   return {
-    originMs: Math.min(context.ports.clock.nowMs(), context.record.startMs + reserveMs / 5),
-    lastKillMs: lastWriteMs - reserveMs / 4,
+    originMs: Math.min(context.ports.clock.nowMs(), latestOriginMs(context, plan)),
+    lastKillMs: lastWriteMs - plan.reserveMs / 4,
     lastWriteMs,
   };
+}
+
+export function latestOriginMs({ record }: ShutdownContext, { reserveMs }: Schedule): number {
+  return record.startMs + reserveMs / 5;
+}
+
+export function lastWriteOfAll(context: ShutdownContext): number {
+  return deadline(context) - 50;
 }
 
 export function deadline({ record }: ShutdownContext): number {

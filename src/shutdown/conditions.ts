@@ -2,6 +2,7 @@
 import { mayCarryApi, type Stage } from "../plan/plan.ts";
 import type { Tier } from "../plan/policy.ts";
 import type { ShutdownContext } from "./context.ts";
+import { firstHooks, hooksBeforeTier } from "./hooks-at.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
 
 export function isCalledOff({ cancelled, ended }: ShutdownContext): boolean {
@@ -14,6 +15,14 @@ export function goesDown({ cancelled }: ShutdownContext): boolean {
 
 export function hasPods({ stage }: TierContext): boolean {
   return stage.pods.length > 0;
+}
+
+export function hasFirstHooks(context: ShutdownContext): boolean {
+  return firstHooks(context).length > 0;
+}
+
+export function hasHooksBefore(context: TierContext): boolean {
+  return hooksBeforeTier(context).length > 0;
 }
 
 export function isTier(name: Tier): (context: TierContext) => boolean {

@@ -1,11 +1,14 @@
 /** When the waits for other nodes end: at fixed offsets of this node's own plan, so that its later pods keep their time. */
 import { sum } from "../plan/budget.ts";
+import { allowedMsOf } from "../plan/hook-times.ts";
 import { isBefore, type NodeStep, stepOf, type StoppingStep, STORAGE_STEPS } from "../plan/node-steps.ts";
 import type { Stage } from "../plan/plan.ts";
 import type { Tier } from "../plan/policy.ts";
 import { joinMs } from "../plan/whole-cluster.ts";
 import { oneSecond, tierIsDue } from "./bounds.ts";
 import type { ShutdownContext } from "./context.ts";
+import { tierHooksAreDue } from "./hook-bounds.ts";
+import { hooksBeforeTier } from "./hooks-at.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
 
 export interface PeerWait {
@@ -45,9 +48,8 @@ export function waitOfStage(context: TierContext, latestMs: number): PeerWait {
   const { plan, stage } = context;
   const step = stepOf(stage);
   const startMs = tierStart(context, stage.tier);
-  const firstOfTier = stage.tier === "storage" ? STORAGE_STEPS[0] : stepOf({ tier: stage.tier });
   const untilMs = (peer: NodeStep): number =>
-    isBefore(peer, firstOfTier) ? startMs + Math.min(OVERLAP_MS, stage.periodMs / 4) : latestMs;
+    isBefore(peer, firstStepOf(stage)) ? startMs + Math.min(OVERLAP_MS, stage.periodMs / 4) : latestMs;
   // By the clock, the parts of the storage tier begin one after another in its first half.
   const storageMs = sum(plan.stages.filter(({ tier }) => tier === "storage").map(({ periodMs }) => periodMs));
   const partsBefore = stage.tier === "storage" ? STORAGE_STEPS.filter((other) => isBefore(other, step)).length : 0;
@@ -55,10 +57,24 @@ export function waitOfStage(context: TierContext, latestMs: number): PeerWait {
   return { step, untilMs, blindUntilMs: partStartMs, latestMs };
 }
 
-/** What the waits have taken of the plan's spare time moves the rest of the plan back. */
-export function spendSpareTime(context: TierContext): void {
-  const { ports, times } = context;
-  const spentMs = Math.max(0, Math.min(times.spareMs, ports.clock.nowMs() - tierIsDue(context)));
+export function justIntoHooks(context: TierContext): number {
+  const allowedMs = allowedMsOf(hooksBeforeTier(context));
+  return tierHooksAreDue(context) + context.times.spareMs + Math.min(OVERLAP_MS, allowedMs / 4);
+}
+
+/** A hook may stop a service of the host that the peers' pods use, so it waits as the tier's first pods would. */
+export function waitOfHooks(context: TierContext, latestMs: number): PeerWait {
+  const blindUntilMs = tierHooksAreDue(context) + context.times.spareMs;
+  return { step: firstStepOf(context.stage), untilMs: () => latestMs, blindUntilMs, latestMs };
+}
+
+function firstStepOf({ tier }: Stage): StoppingStep {
+  return tier === "storage" ? STORAGE_STEPS[0] : stepOf({ tier });
+}
+
+/** What the waits have taken of the plan's spare time, since `dueMs`, moves the rest of the plan back. */
+export function spendSpareTime({ ports, times }: TierContext, dueMs: number): void {
+  const spentMs = Math.max(0, Math.min(times.spareMs, ports.clock.nowMs() - dueMs));
   times.originMs += spentMs;
   times.spareMs -= spentMs;
 }

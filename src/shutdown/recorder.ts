@@ -1,9 +1,12 @@
 import { formatDuration } from "../base/duration.ts";
 import type { JournalEntry, ShutdownRecord } from "../model/formats.ts";
+import { problemOfHook } from "../model/hook-faults.ts";
+import type { HookEnd } from "../model/hook-runs.ts";
 import type { Ports } from "../model/ports.ts";
 import { causeOf, groupProblems } from "../model/problem-causes.ts";
 import type {
   ContainerReport,
+  HookReport,
   Outcome,
   PodReport,
   Problem,
@@ -14,8 +17,10 @@ import type {
 } from "../model/report.ts";
 import { wasKilled } from "../model/summary.ts";
 import { budgetMs } from "../plan/budget.ts";
+import type { PlannedHook } from "../plan/hook-times.ts";
 import { type Plan, type Stage, stageName } from "../plan/plan.ts";
 import { podName, type PodRef, podRef } from "../plan/pod.ts";
+import { logHook } from "./hook-watch.ts";
 import type { Mode } from "./mode.ts";
 
 const END_MESSAGES = {
@@ -39,6 +44,7 @@ export class Recorder {
   readonly #pods = new Map<string, PodReport>();
   readonly #volumes = new Map<string, VolumeReport>();
   readonly #waits: WaitReport[] = [];
+  readonly #hooks = new Map<string, HookReport>();
   readonly #problems: Problem[] = [];
   readonly #loggedCauses = new Set<string>();
   #finished = false;
@@ -57,6 +63,7 @@ export class Recorder {
     if (entry.kind === "pod") this.#pods.set(entry.report.uid, entry.report);
     if (entry.kind === "volume") this.#volumes.set(entry.report.id, entry.report);
     if (entry.kind === "wait") this.#waits.push(entry.report);
+    if (entry.kind === "host-hook") this.#hooks.set(entry.report.name, entry.report);
     if (entry.kind === "problem") this.#problems.push(entry.problem);
   }
 
@@ -83,6 +90,7 @@ export class Recorder {
         this.updatePod(pod, { ...planned, ...this.pod(pod) });
       }
     }
+    for (const hook of plan.hooks) if (!this.hook(hook)) this.#updateHook(hook, {});
     for (const pod of plan.unstarted) this.updatePod(pod, { reason: "has no container yet" });
   }
 
@@ -158,6 +166,20 @@ export class Recorder {
     this.problem("volume", `${this.#volumes.get(id)?.name} stays in use: ${reason}`);
   }
 
+  hook({ name }: PlannedHook): HookReport | undefined {
+    return this.#hooks.get(name);
+  }
+
+  hookBegun(hook: PlannedHook, timeoutMs: number): void {
+    this.#updateHook(hook, { result: "running", timeoutMs, startMs: this.#elapsedMs() });
+  }
+
+  hookEnded(hook: PlannedHook, end: HookEnd | { readonly result: "skipped" }): void {
+    const endMs = end.result === "skipped" ? undefined : this.#elapsedMs();
+    const problem = problemOfHook(this.#updateHook(hook, { ...end, endMs }));
+    if (problem) this.problem(problem.step, problem.message);
+  }
+
   /** `sinceMs` is on the monotonic clock. */
   waited(wait: Pick<WaitReport, "step" | "ending" | "peers">, sinceMs: number): void {
     const times = { startMs: Math.round(sinceMs - this.#record.startMs), endMs: this.#elapsedMs() };
@@ -220,7 +242,16 @@ export class Recorder {
       ...(drill && { drill }),
       ...(declared && { declared }),
       ...(this.#waits.length > 0 && { waits: [...this.#waits] }),
+      ...(this.#hooks.size > 0 && { hooks: [...this.#hooks.values()] }),
     };
+  }
+
+  #updateHook(hook: PlannedHook, changes: Partial<HookReport>): HookReport {
+    const { name, when, allowedMs: timeoutMs } = hook;
+    const report = { name, when, result: "waiting" as const, timeoutMs, ...this.hook(hook), ...changes };
+    this.#note({ kind: "host-hook", report });
+    logHook(this.#ports.log, report);
+    return report;
   }
 
   #updateStage(stage: Stage, changes: Partial<StageReport>): void {

@@ -1,9 +1,11 @@
-import { endIf, forEach, given, now, type Steps, together, wait, when } from "../base/steps.ts";
+import { either, endIf, forEach, given, now, type Step, type Steps, together, wait, when } from "../base/steps.ts";
 import * as until from "./bounds.ts";
 import {
   followsStoragePods,
   goesDown,
   hasCompany,
+  hasFirstHooks,
+  hasHooksBefore,
   hasPods,
   isCalledOff,
   isClusterShutdown,
@@ -17,7 +19,8 @@ import {
   servesPeers,
 } from "./conditions.ts";
 import type { ShutdownContext } from "./context.ts";
-import { aGlance, halfIntoStage, joinEnd, staticTierIsDue } from "./peer-bounds.ts";
+import { firstHooksEnd, lastHooksEnd, tierHooksAreDue, tierHooksAreDueOrAMoment, tierHooksEnd } from "./hook-bounds.ts";
+import { aGlance, halfIntoStage, joinEnd, justIntoHooks, staticTierIsDue } from "./peer-bounds.ts";
 import { thePlan, tier } from "./planned-context.ts";
 import {
   awaitEvents,
@@ -26,12 +29,14 @@ import {
   awaitWrites,
   closeWatchForApiServer,
 } from "./steps/background.ts";
-import { refuseIfLate, stopKubelet, stopKubeletAgain } from "./steps/kubelet.ts";
+import { runFirstHooks, runHooksBeforeTier, runLastHooks } from "./steps/hooks.ts";
+import { arrangeComeback, refuseIfLate, stopKubelet, stopKubeletAgain } from "./steps/kubelet.ts";
 import { addNoExecuteAtLast, addNoExecuteEarly } from "./steps/no-execute.ts";
 import { closeNode, markNotReady } from "./steps/node.ts";
 import { finishOthersDeletes } from "./steps/others-deletes.ts";
 import {
   awaitPeers,
+  awaitPeersForHooks,
   awaitPeersToBegin,
   beginTellingPeers,
   holdHostForPeers,
@@ -46,6 +51,13 @@ import { awaitHungPods, awaitPods, removeCutOffContainers, stopPods } from "./st
 import { beginRejecting, endRejecting, rejectWaitingPods } from "./steps/rejections.ts";
 import { awaitVolumes, awaitVolumesSoFar, awaitWorkloadVolumes, beginReleasingVolumes } from "./steps/volumes.ts";
 
+const HEARING: Steps<ShutdownContext> = [
+  wait(awaitAnswers, until.oneSecondFromAsking),
+  when(isClusterShutdown, [wait(awaitPeersToBegin, joinEnd)]),
+];
+const CLOSING: Steps<ShutdownContext> = [wait(closeNode, until.oneSecond), now(tellOfCordon)];
+const PLANNING: Step<ShutdownContext> = wait(makePlan, until.quarterOfTimeLeft);
+
 /**
  * A shutdown, from the top down. `wait` names what ends a step at the latest, and `now` does not wait. Within a step,
  * a write to the API is waited for one second at most. The report and the release follow whatever happens here.
@@ -54,15 +66,17 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
   now(refuseIfLate),
   when(joinsPeers, [now(beginTellingPeers)]),
   now(askTheCluster),
-  wait(stopKubelet, until.deadline),
-  endIf(isCalledOff),
-  together(
+  either(
+    hasFirstHooks,
+    // They need the cordon, and a kubelet for kubectl exec.
     [
-      wait(awaitAnswers, until.oneSecondFromAsking),
-      when(isClusterShutdown, [wait(awaitPeersToBegin, joinEnd)]),
-      wait(makePlan, until.quarterOfTimeLeft),
+      wait(arrangeComeback, until.oneSecond),
+      endIf(isCalledOff),
+      together(HEARING, [...CLOSING, wait(runFirstHooks, firstHooksEnd), wait(stopKubelet, until.deadline)]),
+      endIf(isCalledOff),
+      PLANNING,
     ],
-    [wait(closeNode, until.oneSecond), now(tellOfCordon)],
+    [wait(stopKubelet, until.deadline), endIf(isCalledOff), together([...HEARING, PLANNING], CLOSING)],
   ),
   endIf(isCalledOff),
   given(thePlan, [
@@ -70,6 +84,13 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     now(beginRejecting),
     now(finishOthersDeletes),
     forEach(tier, [
+      when(hasHooksBefore, [
+        wait(awaitPods, tierHooksAreDue),
+        when(followsStoragePods, [wait(awaitVolumesSoFar, tierHooksAreDueOrAMoment)]),
+        when(isTier("network"), [wait(awaitTeardowns, tierHooksAreDueOrAMoment)]),
+        when(servesPeers, [wait(awaitPeersForHooks, justIntoHooks)]),
+        wait(runHooksBeforeTier, tierHooksEnd),
+      ]),
       when(hasPods, [
         wait(awaitPods, until.tierIsDue),
         when(followsStoragePods, [wait(awaitVolumesSoFar, until.halfIntoTier)]),
@@ -105,9 +126,10 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     when(goesDown, [wait(removeCutOffContainers, until.lastWrite)]),
     when(mayAddNoExecute, [wait(addNoExecuteAtLast, until.lastWrite)]),
     together([wait(awaitLeftovers, until.oneLastSecond)], [wait(tellOfEnd, until.oneLastSecond)]),
+    wait(runLastHooks, lastHooksEnd),
     when(mustHoldHost, [wait(holdHostForPeers, staticTierIsDue)]),
   ]),
 ];
 
 /** What takes its place in a mode that does not touch the node. */
-export const OBSERVATION: Steps<ShutdownContext> = [wait(makePlan, until.quarterOfTimeLeft), now(logPlan)];
+export const OBSERVATION: Steps<ShutdownContext> = [PLANNING, now(logPlan)];

@@ -102,10 +102,7 @@ export class FileStore implements Store {
   }
 
   async writeReport(report: Report): Promise<void> {
-    const [name, kind] =
-      report.trigger === "drill"
-        ? [`${reportId(report)}.drill.json`, DRILL_REPORT]
-        : [`${reportId(report)}.json`, SHUTDOWN_REPORT];
+    const [name, kind] = [fileOf(report), report.trigger === "drill" ? DRILL_REPORT : SHUTDOWN_REPORT];
     const others = await this.#inOrder(async () => {
       // The report matters more than its place.
       const names = await this.#place(name).catch(() => []);
@@ -115,6 +112,10 @@ export class FileStore implements Store {
     await Promise.all(
       others.slice(0, 1 - KEPT_REPORTS).map((file) => rm(join(this.#dir, "reports", file), { force: true })),
     );
+  }
+
+  readReport(of: Pick<Report, "startedAt" | "trigger">): Promise<Report | undefined> {
+    return this.#inOrder(() => readStored(join(this.#dir, "reports", fileOf(of)), reportFile));
   }
 
   /** Makes a new name the newest, whatever time it tells. Gives the names from before, oldest first. */
@@ -157,4 +158,8 @@ export class FileStore implements Store {
     const text = `${JSON.stringify({ formatVersion: FORMAT_VERSION, ...content }, undefined, indent)}\n`;
     return writeAtomically(join(this.#dir, name), text, 0o600);
   }
+}
+
+function fileOf(report: Pick<Report, "startedAt" | "trigger">): string {
+  return `${reportId(report)}${report.trigger === "drill" ? ".drill" : ""}.json`;
 }

@@ -1,5 +1,6 @@
 import { endsBy } from "../../base/clock.ts";
 import { describeError } from "../../base/errors.ts";
+import type { Comeback } from "../../model/ports.ts";
 import { deadline, kubeletPatienceMs } from "../bounds.ts";
 import { isCalledOff } from "../conditions.ts";
 import type { ShutdownContext } from "../context.ts";
@@ -10,15 +11,33 @@ export function refuseIfLate(context: ShutdownContext): void {
     throw new Error("the shutdown's time was already up, so nothing more was done");
 }
 
-/** Throws if the kubelet will not stop: beside a running one, no pod may be touched. */
-export async function stopKubelet(context: ShutdownContext): Promise<void> {
-  const { ports, record } = context;
-  // A kubelet that an admin had stopped is not the agent's to start again. In doubt, it was running.
-  const wasRunning = await ports.kubelet.state().then(
+/** The comeback also removes the cordon of an agent that dies for good, so a cordon before the stop needs it too. */
+export function arrangeComeback(context: ShutdownContext, untilMs: number): Promise<unknown> {
+  const arrange = async (): Promise<void> => {
+    const comeback = comebackOf(context);
+    if (comeback && (await mustFence(context)) && !isCalledOff(context))
+      await context.ports.kubelet.expectStop(comeback);
+  };
+  // The stop tries again, and reports a failure.
+  return endsBy(
+    context.ports.clock,
+    untilMs,
+    arrange().catch(() => undefined),
+  );
+}
+
+/** A kubelet that an admin had stopped is not the agent's to start again. In doubt, it was running. */
+async function mustFence(context: ShutdownContext): Promise<boolean> {
+  const wasRunning = await context.ports.kubelet.state().then(
     (state) => !state.stopped || state.startQueued,
     () => true,
   );
-  if (isCalledOff(context) || !(record.stoppedKubelet || wasRunning)) return;
+  return context.record.stoppedKubelet || wasRunning;
+}
+
+/** Throws if the kubelet will not stop: beside a running one, no pod may be touched. */
+export async function stopKubelet(context: ShutdownContext): Promise<void> {
+  if (!(await mustFence(context)) || isCalledOff(context)) return;
   await fence(context).catch((cause: unknown) => {
     throw new Error("the kubelet did not stop, so no pod was touched", { cause });
   });
@@ -48,11 +67,14 @@ async function fenceIfRunning(context: ShutdownContext): Promise<void> {
 
 /** The record and the comeback both say that the agent has to start the kubelet again. */
 function fence(context: ShutdownContext): Promise<void> {
-  const { ports, mode, record, recorder, save, ended } = context;
+  const { ports, save, ended } = context;
   void save({ stoppedKubelet: true });
-  const comeback = mode.comeback({
+  return ports.kubelet.stop(ended, comebackOf(context), kubeletPatienceMs(context));
+}
+
+function comebackOf({ ports, mode, record, recorder }: ShutdownContext): Comeback | undefined {
+  return mode.comeback({
     afterMs: Math.max(0, record.deadlineMs - ports.clock.nowMs()),
     onProblem: (step, message) => recorder.problem(step, message),
   });
-  return ports.kubelet.stop(ended, comeback, kubeletPatienceMs(context));
 }

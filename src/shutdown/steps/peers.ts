@@ -3,11 +3,12 @@ import { endsBy, resultWithin } from "../../base/clock.ts";
 import { describeError } from "../../base/errors.ts";
 import { csiNameOf } from "../../model/volume-id.ts";
 import { needsDetach } from "../../plan/add-ons/catalogue.ts";
-import { describeStep, isStanding, stepOf } from "../../plan/node-steps.ts";
+import { describeStep, isStanding } from "../../plan/node-steps.ts";
 import { someOf } from "../../text/words.ts";
-import { oneSecond } from "../bounds.ts";
+import { oneSecond, tierIsDue } from "../bounds.ts";
 import type { ShutdownContext } from "../context.ts";
-import { spendSpareTime, waitOfStage } from "../peer-bounds.ts";
+import { tierHooksAreDue } from "../hook-bounds.ts";
+import { type PeerWait, spendSpareTime, waitOfHooks, waitOfStage } from "../peer-bounds.ts";
 import { waitForPeers } from "../peer-wait.ts";
 import type { PlannedContext, TierContext } from "../planned-context.ts";
 import type { Sighting } from "../sightings.ts";
@@ -61,14 +62,23 @@ export function lookAtPeers(context: ShutdownContext, untilMs: number): Promise<
 }
 
 /** Call when all before this stage is finished here. */
-export async function awaitPeers(context: TierContext, latestMs: number): Promise<void> {
-  const { lease, stage, recorder } = context;
-  void lease.advance(stepOf(stage));
-  const { ending, left } = await waitForPeers(context, waitOfStage(context, latestMs));
-  if (ending !== "passed" || context.peers.hasSeenCompany) spendSpareTime(context);
+export function awaitPeers(context: TierContext, latestMs: number): Promise<void> {
+  return awaitTurn(context, waitOfStage(context, latestMs), tierIsDue(context), `the ${context.stage.tier} pods`);
+}
+
+export function awaitPeersForHooks(context: TierContext, latestMs: number): Promise<void> {
+  const subject = `the before-${context.stage.tier} hooks`;
+  return awaitTurn(context, waitOfHooks(context, latestMs), tierHooksAreDue(context), subject);
+}
+
+async function awaitTurn(context: TierContext, wait: PeerWait, dueMs: number, subject: string): Promise<void> {
+  const { lease, recorder } = context;
+  void lease.advance(wait.step);
+  const { ending, left } = await waitForPeers(context, wait);
+  if (ending !== "passed" || context.peers.hasSeenCompany) spendSpareTime(context, dueMs);
   const late = left.filter(({ step }) => !isStanding(step));
   if (ending !== "time" || !late[0]) return;
-  const what = `the ${stage.tier} pods could wait no longer for ${namesOf(late)}, still ${describeStep(late[0].step)}`;
+  const what = `${subject} could wait no longer for ${namesOf(late)}, still ${describeStep(late[0].step)}`;
   recorder.problem(
     "peers",
     `${what}; give all nodes the same grace periods, and use poweroff --cluster if they begin at different times`,

@@ -42,6 +42,7 @@ export async function makePlan(context: ShutdownContext, untilMs: number): Promi
 }
 
 export function logPlan({ ports, plan }: ShutdownContext): void {
+  for (const { name, when } of plan?.hooks ?? []) ports.log.info({ hook: name, when }, "Would run hook");
   for (const stage of plan?.stages ?? []) {
     for (const { pod, reason, graceMs, inPlace } of stage.pods) {
       const fields = { pod: podName(pod), tier: stageName(stage), grace: formatDuration(graceMs), reason, inPlace };

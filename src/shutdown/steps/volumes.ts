@@ -1,4 +1,5 @@
 import { endsBy } from "../../base/clock.ts";
+import { hooksAt } from "../hooks-at.ts";
 import type { PlannedContext, TierContext } from "../planned-context.ts";
 
 /** From now on each volume is released as soon as its pods have stopped. */
@@ -19,8 +20,9 @@ export async function awaitVolumesSoFar(context: TierContext, untilMs: number): 
   const released = Promise.all(turns.begun).then(() => volumes.settled());
   await endsBy(ports.clock, untilMs, released, cancelled);
   const hasStoragePod = plan.stages.some(({ tier, pods }) => tier === "storage" && pods.length > 0);
+  const stopsStorage = hasStoragePod || hooksAt(plan, "before-storage").length > 0;
   // The pod that detaches may also be on a peer, which waits for this node.
-  if ((hasStoragePod || peers.hasSeenCompany) && !cancelled.aborted)
+  if ((stopsStorage || peers.hasSeenCompany) && !cancelled.aborted)
     await detaches.awaitAll(volumes.delisted(), untilMs);
 }
 
