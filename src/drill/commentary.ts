@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { causeOf, groupProblems } from "../model/problem-causes.ts";
-import type { PodReport, Problem, StageReport, VolumeReport } from "../model/report.ts";
+import type { HookReport, PodReport, Problem, StageReport, VolumeReport } from "../model/report.ts";
 import { wasKilled } from "../model/summary.ts";
 import { stageName } from "../plan/plan.ts";
 import { podName } from "../plan/pod.ts";
+import { resultOfHook } from "../report/render/hooks.ts";
 import { printable } from "../text/printable.ts";
 import type { Style, Tone } from "../text/style.ts";
 import { counted, seconds, someOf } from "../text/words.ts";
@@ -48,6 +49,11 @@ export class Commentary {
   #remarkOn(progress: DrillProgress): Remark | undefined {
     switch (progress.kind) {
       case "begun":
+        if (progress.preview.plan.hooks?.some(({ when }) => when === "before-workloads"))
+          return {
+            subject: "start",
+            text: "cordoning the node and running its hooks, then stopping the kubelet; Ctrl-C cancels the drill",
+          };
         return { subject: "start", text: "stopping the kubelet; Ctrl-C cancels the drill" };
       case "stage":
         return this.#onStage(progress.report);
@@ -55,6 +61,8 @@ export class Commentary {
         return this.#onPod(progress.report);
       case "volume":
         return onVolume(progress.report);
+      case "host-hook":
+        return this.#onHook(progress.report);
       case "problem":
         return this.#onProblem(progress.problem);
       case "hold":
@@ -87,6 +95,15 @@ export class Commentary {
     this.#phase =
       isVolumes && stage.endMs === undefined ? "waiting for volumes" : "waiting for the runtime and the API";
     return { subject: stageName(stage), text: isVolumes ? "releasing" : `stopping ${counted(stage.pods, "pod")}` };
+  }
+
+  /** One that goes wrong is told as a problem. */
+  #onHook(hook: HookReport): Remark | undefined {
+    const subject = `hook ${hook.name}`;
+    if (hook.result === "waiting") return undefined;
+    this.#phase = hook.result === "running" ? `waiting for the ${subject}` : "waiting for the runtime and the API";
+    if (hook.result === "running") return { subject, text: `running, for up to ${seconds(hook.timeoutMs)}` };
+    return hook.result === "ok" ? { subject, text: resultOfHook(hook).text, tone: "good" } : undefined;
   }
 
   #onPod(pod: PodReport): Remark | undefined {

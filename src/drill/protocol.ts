@@ -6,7 +6,7 @@ import type { PlanView } from "../report/plan/view.ts";
 import type { Guard } from "./guards.ts";
 import type { Verdict } from "./verdict.ts";
 
-const TOLD_STEPS = ["stage", "pod", "volume", "problem", "hold"] as const;
+const TOLD_STEPS = ["stage", "pod", "volume", "host-hook", "problem", "hold"] as const;
 
 export interface DrillRequest {
   readonly order: DrillOrder;

@@ -27,8 +27,15 @@ export function judgeDrill(report: Report, order: DrillOrder, node: DrilledNode)
   return {
     passed: report.outcome === "clean",
     suggestion: measured ? recommend(node.pods, node.settings, node.site, { ...node, reports }) : undefined,
-    notProven: notProvenBy(order),
+    notProven: [...notProvenBy(order), ...hooksLeftOut(report, node.settings)],
   };
+}
+
+function hooksLeftOut(report: Report, { hooks }: Settings): string[] {
+  const hasRun = (name: string): boolean =>
+    report.hooks?.some((hook) => hook.name === name && hook.startMs !== undefined) === true;
+  const names = hooks.map(({ name }) => name).filter((name) => !hasRun(name));
+  return names.length > 0 ? [`the hooks that did not run: ${names.join(", ")}`] : [];
 }
 
 function notProvenBy({ through, selector, noApi }: DrillOrder): string[] {

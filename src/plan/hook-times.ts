@@ -17,13 +17,10 @@ export interface PlannedHook extends AllowedHook {
   readonly latestEndMs: number;
 }
 
-/**
- * The hooks of the way down, in their order. Where `roomMs` does not hold them and all periods, they shrink as the
- * periods do, but not below a quarter of it.
- */
+/** The hooks of the way down, in their order. They share what the periods leave of `roomMs`, or else a quarter of it. */
 export function allowHooks(policy: Policy, roomMs: number): AllowedHook[] {
   const wantedMs = hooksMs(policy);
-  const shareMs = Math.max((roomMs * wantedMs) / (wantedMs + periodsMs(policy)), roomMs * PROTECTED_SHARE, 0);
+  const shareMs = Math.max(roomMs - periodsMs(policy), roomMs * PROTECTED_SHARE, 0);
   return HOOK_MOMENTS.filter((when) => when !== "after-return")
     .flatMap((when) => policy.hooks.filter((hook) => hook.when === when))
     .map((hook) => ({ ...hook, allowedMs: Math.floor((hook.timeoutMs * Math.min(wantedMs, shareMs)) / wantedMs) }));

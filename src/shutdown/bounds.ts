@@ -1,6 +1,5 @@
 /** When each wait of a shutdown ends at the latest, on the monotonic clock. None is waited out past `deadline`. */
 import { ORDINARY_WINDOW_MS, scaledToWindow, sum } from "../plan/budget.ts";
-import { allowedMsOf } from "../plan/hook-times.ts";
 import type { Plan } from "../plan/plan.ts";
 import { payingTier, type Schedule } from "../plan/schedule.ts";
 import { shortCapMs } from "./api-writes.ts";
@@ -26,7 +25,7 @@ export interface Timetable {
 }
 
 export function timetableOf(context: ShutdownContext, plan: Plan): Timetable {
-  const lastWriteMs = lastWriteOfAll(context) - allowedMsOf(plan.hooks, "after-pods");
+  const lastWriteMs = deadline(context) - 50;
   return {
     originMs: Math.min(context.ports.clock.nowMs(), latestOriginMs(context, plan)),
     lastKillMs: lastWriteMs - plan.reserveMs / 4,
@@ -36,10 +35,6 @@ export function timetableOf(context: ShutdownContext, plan: Plan): Timetable {
 
 export function latestOriginMs({ record }: ShutdownContext, { reserveMs }: Schedule): number {
   return record.startMs + reserveMs / 5;
-}
-
-export function lastWriteOfAll(context: ShutdownContext): number {
-  return deadline(context) - 50;
 }
 
 export function deadline({ record }: ShutdownContext): number {

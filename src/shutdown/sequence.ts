@@ -19,7 +19,14 @@ import {
   servesPeers,
 } from "./conditions.ts";
 import type { ShutdownContext } from "./context.ts";
-import { firstHooksEnd, lastHooksEnd, tierHooksAreDue, tierHooksAreDueOrAMoment, tierHooksEnd } from "./hook-bounds.ts";
+import {
+  firstHooksEnd,
+  lastHooksAreDue,
+  lastHooksEnd,
+  tierHooksAreDue,
+  tierHooksAreDueOrAMoment,
+  tierHooksEnd,
+} from "./hook-bounds.ts";
 import { aGlance, halfIntoStage, joinEnd, justIntoHooks, staticTierIsDue } from "./peer-bounds.ts";
 import { thePlan, tier } from "./planned-context.ts";
 import {
@@ -119,7 +126,7 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
       when(isNotReadyDue, [now(markNotReady)]),
     ]),
     wait(awaitPods, until.lastTierOverrun),
-    wait(awaitHungPods, until.lastWrite),
+    wait(awaitHungPods, lastHooksAreDue),
     wait(awaitVolumes, until.oneSecondOrVolumesPeriod),
     now(endRejecting),
     wait(awaitWrites, until.lastWrite),

@@ -4,6 +4,7 @@ import type { Column } from "../../text/table.ts";
 import { counted, seconds, wrap } from "../../text/words.ts";
 import { renderAdvice } from "./advice.ts";
 import { renderHints } from "./hints.ts";
+import { renderHooks } from "./hooks.ts";
 import { type PodRow, podTable } from "./pod-table.ts";
 import type { IdlePodView, PlanView, PodView, StageView } from "./view.ts";
 
@@ -23,9 +24,16 @@ const ACTIONS: Readonly<Record<IdlePodView["action"], string>> = {
 export function renderPlan(view: PlanView, style: Style): string[] {
   const prose = (sentences: readonly string[]): string[] => sentences.flatMap((text) => wrap(text, style.columns));
   // A drill's view comes from the running agent, which may be of an older version.
-  const { hints = [], advice = [] } = view;
+  const { hooks = [], hints = [], advice = [] } = view;
   const suggestions = [...renderHints(hints, style), ...advice.map((one) => renderAdvice(one, style))];
-  return [stageLines(view, style), idleLines(view, style), prose(legend(view)), prose(timing(view)), ...suggestions]
+  return [
+    stageLines(view, style),
+    idleLines(view, style),
+    prose(legend(view)),
+    renderHooks(hooks, style),
+    prose(timing(view)),
+    ...suggestions,
+  ]
     .filter((lines) => lines.length > 0)
     .flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
 }

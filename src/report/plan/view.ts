@@ -4,6 +4,7 @@ import { type Plan, type PlannedPod, type Stage, whyLeftPending } from "../../pl
 import { isDeletedByOthers, type Pod, podName } from "../../plan/pod.ts";
 import type { Tier } from "../../plan/policy.ts";
 import { type Advice, adviceFor } from "./advice.ts";
+import { type HookView, viewOfHooks } from "./hooks.ts";
 
 export interface PodView {
   readonly namespace: string;
@@ -58,6 +59,7 @@ export interface PlanView {
   readonly cutPods: number;
   readonly podsWithVolumes: number;
   readonly stages: readonly StageView[];
+  readonly hooks: readonly HookView[];
   readonly idlePods: readonly IdlePodView[];
   readonly hints: readonly Hint[];
   readonly advice: readonly Advice[];
@@ -71,6 +73,7 @@ export function viewOfPlan(plan: Plan, limitMs: number | undefined, withinMs?: n
   const workEndsMs = stages.flatMap(({ tier, latestStartMs, latestEndMs, pods }) =>
     tier === "volumes" && podsWithVolumes > 0 ? [latestEndMs] : pods.map(({ graceMs }) => latestStartMs + graceMs),
   );
+  const hookEndsMs = plan.hooks.map(({ latestStartMs, allowedMs }) => latestStartMs + allowedMs);
   return {
     budgetMs,
     limitMs: limitMs !== undefined && Number.isFinite(limitMs) ? limitMs : null,
@@ -79,10 +82,11 @@ export function viewOfPlan(plan: Plan, limitMs: number | undefined, withinMs?: n
     joinMs,
     reserveMs,
     scale,
-    worstCaseMs: workEndsMs.reduce((latest, endMs) => Math.max(latest, endMs), joinMs) + reserveMs,
+    worstCaseMs: [...workEndsMs, ...hookEndsMs].reduce((latest, endMs) => Math.max(latest, endMs), joinMs) + reserveMs,
     cutPods: stages.flatMap(({ pods }) => pods).filter(({ cut }) => cut).length,
     podsWithVolumes,
     stages,
+    hooks: viewOfHooks(plan),
     idlePods: [...plan.unstarted.toSorted(byName), ...plan.finished.toSorted(byName)].map((pod) => ({
       namespace: pod.namespace,
       name: pod.name,

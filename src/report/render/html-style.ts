@@ -21,6 +21,7 @@ h2 { margin: 1.6rem 0 0.5rem; font-size: 1.1rem; break-after: avoid; }
 h1, dd, li { overflow-wrap: anywhere; }
 p { margin: 0.3rem 0 0; }
 a { color: inherit; }
+pre { margin: 0.3rem 0 0.6rem; padding: 0.3rem 0.7rem; background: var(--tint); white-space: pre-wrap; overflow-wrap: anywhere; }
 .good { color: var(--good); }
 .warn { color: var(--warn); }
 .bad { color: var(--bad); }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { ConcernView } from "./concerns.ts";
+import type { HookView } from "./hooks.ts";
 import { chartMarkup } from "./html-chart.ts";
 import { STYLESHEET } from "./html-style.ts";
 import { type Markup, markup } from "./markup.ts";
@@ -11,7 +12,7 @@ const POLICY = `default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri '
 
 /** One page that runs nothing and fetches nothing. */
 export function renderHtml(shown: Shown): string[] {
-  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes } = viewOf(shown);
+  const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes, hooks } = viewOf(shown);
   const problems = markup`<ul>\n${concerns.map((concern) => concernItem(concern, pods))}</ul>`;
   const page = markup`<!doctype html>
 <html lang="en">
@@ -30,7 +31,7 @@ ${facts.map(factItem)}</dl>
 ${section("Problems", concerns.length > 0 ? problems : markup`<p>${NO_CONCERNS}</p>`)}
 ${timeline.lanes.length > 0 && section("Timeline", chartMarkup(timeline))}
 ${pods.rows.length > 0 && section("Pods", tableMarkup(pods, "pod"))}
-${volumes.rows.length > 0 && section("Volumes", tableMarkup(volumes, "volume"))}
+${volumes.rows.length > 0 && section("Volumes", tableMarkup(volumes, "volume"))}${hooks.length > 0 && markup`\n${section("Hooks", markup`${hooks.map(hookMarkup)}`)}`}
 </body>
 </html>`;
   return page.source.split("\n");
@@ -55,6 +56,11 @@ function concernItem({ tone, title, pod, count, message, lists, advice }: Concer
   );
   const text = markup`${lead}${message}${listed}${advice && markup`<br>${advice}`}`;
   return markup`<li class="${tone}"><b>${title}</b> <span>${text}</span></li>\n`;
+}
+
+function hookMarkup({ name, when, result, output }: HookView): Markup {
+  const written = output.length > 0 && markup`<pre>${output.map((line) => markup`${line}\n`)}</pre>\n`;
+  return markup`<p><b>${name}</b> (${when}): <span class="${result.tone}">${result.text}</span></p>\n${written}`;
 }
 
 function tableMarkup({ columns, rows }: Table, idPrefix: string): Markup {

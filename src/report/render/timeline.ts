@@ -1,9 +1,11 @@
 import type { PodReport, Report, StageReport, WaitReport } from "../../model/report.ts";
 import { wasKilled } from "../../model/summary.ts";
+import type { HookMoment } from "../../plan/hooks.ts";
 import { stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
 import { seconds } from "../../text/words.ts";
 import { endTimeMs } from "./extent.ts";
+import { toneOfHook } from "./hooks.ts";
 import type { Verdict } from "./parts.ts";
 import { arrangePods, concernFor, resultOf } from "./pods.ts";
 import { captionOf } from "./waits.ts";
@@ -81,21 +83,49 @@ function stageOf({ tier, startMs }: PodReport, stages: readonly BegunStage[]): B
 function leadUpTo(report: Report, { startMs }: BegunStage, previous: BegunStage | undefined): Lane[] {
   const waits = waitsBetween(report, previous?.startMs ?? -Infinity, startMs);
   const untilMs = waits[0]?.startMs ?? startMs;
-  if (!previous) return [stageLane(report, "stop kubelet", 0, untilMs), ...waits];
+  if (!previous) {
+    const hooksEndMs = hookLanes(report, "before-workloads").at(-1)?.endMs ?? 0;
+    const nextMs = waits.find((wait) => wait.startMs >= hooksEndMs)?.startMs ?? startMs;
+    return [stageLane(report, "stop kubelet", hooksEndMs, nextMs), ...waits].sort(byStart);
+  }
   const sinceMs = previous.endMs ?? startMs;
   return untilMs - sinceMs < SHORTEST_WAIT_MS ? waits : [stageLane(report, "wait", sinceMs, untilMs), ...waits];
 }
 
 function closingLanes(report: Report, last: BegunStage | undefined): Lane[] {
   const waits = waitsBetween(report, last?.startMs ?? -Infinity, Infinity);
-  if (last?.endMs === undefined || endTimeMs(report) === undefined) return waits;
-  const sinceMs = waits.reduce((latest, { endMs }) => Math.max(latest, endMs), last.endMs);
-  return [...waits, stageLane(report, "API updates", sinceMs, report.durationMs)];
+  const lastHooks = hookLanes(report, "after-pods");
+  if (last?.endMs === undefined || endTimeMs(report) === undefined) return [...waits, ...lastHooks].sort(byStart);
+  const untilMs = lastHooks[0]?.startMs ?? Infinity;
+  const [before, after] = [
+    waits.filter(({ startMs }) => startMs < untilMs),
+    waits.filter(({ startMs }) => startMs >= untilMs),
+  ];
+  const sinceMs = before.reduce((latest, { endMs }) => Math.max(latest, endMs), last.endMs);
+  return [
+    ...before,
+    stageLane(report, "API updates", sinceMs, Math.min(untilMs, report.durationMs)),
+    ...lastHooks,
+    ...after,
+  ];
 }
 
-/** The waits for other nodes that ended after one stage began, and no later than the next. */
-function waitsBetween({ waits = [] }: Report, afterMs: number, untilMs: number): Lane[] {
-  return waits.filter(({ endMs }) => afterMs < endMs && endMs <= untilMs).map(waitLane);
+/** The waits for other nodes and for hooks that ended after one stage began, and no later than the next. */
+function waitsBetween(report: Report, afterMs: number, untilMs: number): Lane[] {
+  const hooks = hookLanes(report, "before-workloads", "before-storage", "before-network");
+  const all = [...(report.waits ?? []).map(waitLane), ...hooks].sort(byStart);
+  return all.filter(({ endMs }) => afterMs < endMs && endMs <= untilMs);
+}
+
+function hookLanes(report: Report, ...moments: readonly HookMoment[]): Lane[] {
+  return (report.hooks ?? []).flatMap((hook) => {
+    if (hook.startMs === undefined || !moments.includes(hook.when)) return [];
+    return { ...stageLane(report, `hook ${hook.name}`, hook.startMs, hook.endMs), tone: toneOfHook(hook) };
+  });
+}
+
+function byStart(a: Lane, b: Lane): number {
+  return a.startMs - b.startMs;
 }
 
 function waitLane(wait: WaitReport): Lane {

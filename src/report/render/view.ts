@@ -6,6 +6,7 @@ import { podName } from "../../plan/pod.ts";
 import { counted, seconds, someOf, utcTime } from "../../text/words.ts";
 import { type ConcernView, concernViews } from "./concerns.ts";
 import { endTimeMs, wasWitnessed } from "./extent.ts";
+import { type HookView, hookViews } from "./hooks.ts";
 import { foreign, NOTHING, OUTCOME_TONES, type Phrase, type Table, type Verdict } from "./parts.ts";
 import { acknowledgement, duration, podTable } from "./pods.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
@@ -29,6 +30,7 @@ export interface ReportView {
   readonly timeline: Timeline;
   readonly pods: Table;
   readonly volumes: Table;
+  readonly hooks: readonly HookView[];
 }
 
 const TRIGGER_WORDS: Readonly<Record<Trigger, string>> = {
@@ -66,6 +68,7 @@ export function viewOf(report: Shown): ReportView {
     timeline: timelineOf(report),
     pods: podTable(report),
     volumes: volumeTable(report),
+    hooks: hookViews(report),
   };
 }
 

@@ -58,7 +58,7 @@ test("of problems with one cause only the first is told in full", () => {
 test("what the drill waits for follows it", () => {
   const commentary = plainCommentary();
   const steps = [
-    { kind: "begun" },
+    { kind: "begun", preview: { plan: {} } },
     stage("workloads"),
     pod("a", "stopping"),
     pod("b", "stopping"),
@@ -93,4 +93,20 @@ test("text from a pod cannot steer the terminal", () => {
     commentary.waitingFor,
   ];
   expect(lines.map((line) => /\p{Cc}/u.test(line))).toEqual([false, false, false]);
+});
+
+test("a hook is told as it begins and ends, and is what the drill waits for meanwhile", () => {
+  const commentary = new Commentary(createStyle(false));
+  const hook = (result) => ({
+    kind: "host-hook",
+    report: { name: "noout", when: "before-workloads", result, timeoutMs: 10_000, startMs: 0, endMs: 1200 },
+  });
+  const begun = { kind: "begun", preview: { plan: { hooks: [hook("waiting").report] } } };
+  const told = [begun, hook("waiting"), hook("running")].flatMap((step) => commentary.linesFor(step, 0));
+  expect(told).toEqual([
+    expect.stringMatching(/running its hooks, then stopping the kubelet/),
+    expect.stringMatching(/hook noout: running, for up to 10s$/),
+  ]);
+  expect(commentary.waitingFor).toBe("waiting for the hook noout");
+  expect(commentary.linesFor(hook("ok"), 0)).toEqual([expect.stringMatching(/hook noout: ok after 1.2s$/)]);
 });

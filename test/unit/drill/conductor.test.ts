@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigError } from "../../../src/config/errors.ts";
 import { DrillConductor } from "../../../src/drill/conductor.ts";
 import { orderOf, ownedPod, reportOf } from "../support/drill-orders.ts";
+import { hookThat } from "../support/fake-hooks.ts";
 import { FakeNode, never } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
 
@@ -236,4 +237,31 @@ test("a disk that hangs does not keep the verdict back", async () => {
   const venue = await venueOf();
   venue.ports.store.writeReport = never;
   expect((await venue.answerTo()).verdict.passed).toBe(true);
+});
+
+test("hooks know a drill, one that fails at the return fails it, and those that it leaves out are named", async () => {
+  const hooks = [
+    hookThat("set", "before-workloads", { ms: 0 }),
+    hookThat("late", "before-network"),
+    hookThat("unset", "after-return", { ms: 200_000, code: 1, timeout: "5m" }),
+  ];
+  const venue = await venueOf(undefined, { hooks });
+  const { told, answer } = venue.ask({ reason: "practice" });
+  await venue.node.clock.advance(LONG_MS);
+  const { report, verdict } = await answer;
+  expect(
+    venue.node.hooks.runs.map(({ facts, environment }) => [
+      facts.drill,
+      environment.SHUTDOWN_DRILL,
+      facts.reason,
+      facts.outcome,
+    ]),
+  ).toEqual(Array(2).fill([true, "true", "practice", null]));
+  expect(told.filter(({ kind }) => kind === "host-hook").map((step) => step.report.result)).toEqual(["running", "ok"]);
+  expect(report).toMatchObject({
+    outcome: "degraded",
+    hooks: [{ result: "ok" }, { result: "failed" }],
+    problems: [{ step: "host-hook" }],
+  });
+  expect(verdict.notProven.at(-1)).toBe("the hooks that did not run: late");
 });

@@ -41,6 +41,7 @@ function reportWith(text) {
         ...[`a${text}`, `b${text}`].map((pod) => ({ step: "status", pod, message: `unconfirmed: GET /api: ${text}` })),
       ],
       declared: { cluster: true, reason: text },
+      hooks: [{ name: text, when: "after-pods", result: "failed", timeoutMs: 1, startMs: 1, endMs: 2, output: text }],
       waits: [{ step: "done", startMs: 9000, endMs: 9500, ending: "time", peers: [{ node: text, step: "network" }] }],
     },
     { reason: text, selector: text },

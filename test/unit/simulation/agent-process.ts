@@ -99,6 +99,7 @@ export class AgentProcess {
       timer: node.kubelet.timer(this),
       runtime: runtimePort(node, this),
       volumes: volumesPort(node, this),
+      hooks: node.hooks.port(this),
       ...apiPorts(node, this),
       declarations: {
         take: async () => {
@@ -150,6 +151,7 @@ export class AgentProcess {
         readShutdown: () => this.#onDisk(() => disk.record),
         writeShutdown: (record) => this.#onDisk(() => void (disk.record = record)),
         clearShutdown: () => this.#onDisk(() => void (disk.record = undefined)),
+        readReport: (of) => this.#onDisk(() => node.reports.findLast(({ startedAt }) => startedAt === of.startedAt)),
         writeDraft: () => this.#onDisk(() => {}),
         writeReport: (report) => {
           node.reports.push(report);

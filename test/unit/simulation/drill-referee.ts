@@ -91,6 +91,7 @@ export class DrillReferee {
       (this.spec.noApi || apiWasAlwaysUp) &&
       scenario.limitMs === Infinity &&
       !scenario.diskFault &&
+      !this.#node.hooks.anyWentWrong &&
       !scenario.listingFault &&
       pods.every((pod) => !this.mayTouch(pod) || (pod.isPrompt && pod.lateVolumeIndexes.length === 0)) &&
       volumes.every(({ spec }) => !spec.fault && !spec.inTree)
@@ -112,7 +113,7 @@ export class DrillReferee {
     const { shutdown } = node.referee;
     if (!shutdown || shutdown !== this.#displaced || shutdown.fenced || shutdown.crashedAtMs.length > 0) return;
     shutdown.fenced = true;
-    if (this.#toldToStopFirst && node.systemStopping) return;
+    if ((this.#toldToStopFirst && node.systemStopping) || node.hooks.comeFirst) return;
     const waitedMs = node.clock.nowMs() - shutdown.heardAtMs;
     this.#require(waitedMs <= TAKEOVER_MS, `a real shutdown waited ${waitedMs} ms for it`);
   }

@@ -10,7 +10,7 @@ const LATE_RELEASE_MS = 400;
 const POLL_MS = 50;
 
 /** Tiers have fixed latest ends, so after lost time they still start in order, but need not wait for each other. */
-function lostNoTime(node, shutdown) {
+export function lostNoTime(node, shutdown) {
   const { number, crashedAtMs } = shutdown;
   return number === 1 && crashedAtMs.length === 0 && node.scenario.listingFault !== "hangs" && hadTime(node, shutdown);
 }
@@ -100,6 +100,7 @@ export class Referee {
     this.#node.note("the host is let go");
     if (shutdown !== this.shutdown || shutdown.released) return;
     this.#node.goesOn();
+    this.#node.hooks.released(shutdown);
     this.#node.pace.release();
     shutdown.released = true;
     checkRelease(this.#node, shutdown);
@@ -110,7 +111,8 @@ export class Referee {
   touched(what, pod?) {
     const node = this.#node;
     node.note(what);
-    const windingDown = (this.shutdowns > 0 || this.drill.phase !== undefined) && !node.kubelet.runs;
+    const hasNode = !node.kubelet.runs || node.hooks.holdNode;
+    const windingDown = (this.shutdowns > 0 || this.drill.phase !== undefined) && hasNode;
     node.require(this.shutdown || this.drill.hasNode || windingDown, 1, `${what}, without a shutdown`);
     this.drill.touched(what, pod);
   }
@@ -169,6 +171,7 @@ export class Referee {
     if (pod.owner === "Job" && pod.wasDisturbed && !shutdown && !drill.hasNode)
       return node.require(!node.kubelet.runs, 2, `${what}, while the kubelet runs`);
     pod.wasDisturbed = true;
+    node.hooks.disturbed(what, pod);
     drill.disturbed(what);
     // A displaced drill's last look at a pod cannot be told from the start of its turn in the shutdown.
     if (shutdown && drill.phase) node.pace.turn(pod);

@@ -1,5 +1,6 @@
 /** What one run is made of. Times count from the trigger, and every choice shrinks towards the healthy one. */
 import fc from "fast-check";
+import { HOOK_MOMENTS } from "../../../src/plan/hooks.ts";
 import { CRITICAL_PRIORITY, TIERS } from "../../../src/plan/policy.ts";
 import { promptPod } from "./quiet.ts";
 
@@ -233,3 +234,16 @@ function healed(scenario) {
     timerFault: undefined,
   };
 }
+
+const hostHook = record({
+  when: fc.constantFrom(...HOOK_MOMENTS),
+  ms: fc.oneof(between(0, 300), between(0, 6000), fc.constant(Infinity)),
+  code: mostly(4, 0, fc.constant(1)),
+  timeout: fc.constantFrom("10s", "1s", "3s", "30s"),
+});
+
+/** Gives each of `base` some of the operator's hooks. */
+export const withHostHooks = (base) =>
+  fc
+    .tuple(base, fc.array(hostHook, { minLength: 1, maxLength: 5, size: "max" }))
+    .map(([scenario, hooks]) => ({ ...scenario, hooks }));

@@ -1,7 +1,9 @@
+import { hookThat } from "../support/fake-hooks.ts";
 import { FakeClock } from "../support/fake-node.ts";
 import { settingsOf } from "../support/pods.ts";
 import { AgentProcess } from "./agent-process.ts";
 import { SimCluster } from "./cluster.ts";
+import { SimHooks } from "./hooks.ts";
 import { SimKubelet } from "./kubelet.ts";
 import { SimLease } from "./leases.ts";
 import { NodeObject } from "./node-object.ts";
@@ -45,6 +47,7 @@ export class SimNode {
     this.#sabotage = sabotage;
     this.settings = settingsOf({
       ...scenario.periods,
+      hooks: (scenario.hooks ?? []).map(({ when, ...behaviour }, index) => hookThat(`hook${index}`, when, behaviour)),
       taints: scenario.taints ? TAINTS : [],
       taintsOnReturn: scenario.taints ? ["maintenance-"] : [],
       keepTerminatedPods: scenario.keepTerminatedPods === true,
@@ -55,6 +58,7 @@ export class SimNode {
     this.cluster = new SimCluster(this);
     this.disk.webhooks = scenario.hasReaderRole ? this.cluster.webhooks : [];
     this.kubelet = new SimKubelet(this);
+    this.hooks = new SimHooks(this);
     this.pace = new Pace(this);
     this.referee = new Referee(this);
   }
@@ -207,6 +211,7 @@ export class SimNode {
     this.bootedAtMs = this.clock.nowMs();
     if (this.scenario.rebootsSoftly) this.saw("a soft reboot");
     else Object.assign(this, { bootId: `boot-${this.boots}`, journal: [] });
+    this.hooks.boot();
     this.kubelet.boot();
     this.referee.shutdown = undefined;
     this.startAgent();

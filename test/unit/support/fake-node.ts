@@ -5,6 +5,7 @@ import { HostKubelet } from "../../../src/host/host-kubelet.ts";
 import { LEASE_PAGE_SIZE } from "../../../src/model/leases.ts";
 import { PodCache } from "../../../src/state/pod-cache.ts";
 import { WebhookCache } from "../../../src/state/webhook-cache.ts";
+import { FakeHooks } from "./fake-hooks.ts";
 import { settingsOf, SITE } from "./pods.ts";
 
 export const never = () => new Promise(() => {});
@@ -99,6 +100,7 @@ export class FakeNode {
       webhooks: new WebhookCache([], () => {}),
       podWatch: { restart: async () => {}, pause: () => this.#note("pause watch") },
       volumes: { list: async () => [], neverMounted: async () => [], stillMounted: async () => [] },
+      hooks: (this.hooks = new FakeHooks(this.clock, (what) => this.#note(what))),
       journal: {
         read: () => [...this.journal],
         append: (entry) => this.journal.push(entry),
@@ -110,6 +112,8 @@ export class FakeNode {
         clearShutdown: async () => void (this.record = undefined),
         writeDraft: async (report) => void (this.draft = report),
         writeReport: async (report) => void this.reports.push(report),
+        readReport: async ({ startedAt }) =>
+          [this.draft, ...this.reports].findLast((report) => report?.startedAt === startedAt),
       },
     };
   }
