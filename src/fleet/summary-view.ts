@@ -30,6 +30,7 @@ export function viewOfSummary(node: string, summary: ShutdownSummary): ReportVie
     timeline: { spanMs: 0, lanes: [] },
     pods: NO_TABLE,
     volumes: NO_TABLE,
+    hooks: [],
   };
 }
 
