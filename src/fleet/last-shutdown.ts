@@ -66,9 +66,15 @@ export function summarise(report: Report): string | undefined {
   const totals = Object.fromEntries(SUMMARY_LISTS.map((list) => [list, lists[list].length]));
   const summary = readSummary({ ...report, reason: whyDegraded(report), pods: countPods(report), ...lists, totals });
   if (!summary) return undefined;
-  while (bytesOf(summary) > MOST_SUMMARY_BYTES) {
-    const [largest] = SUMMARY_LISTS.map((list) => summary[list]).sort((a, b) => bytesOf(b) - bytesOf(a));
-    if (!largest?.pop()) return undefined;
+  const sizes = SUMMARY_LISTS.map((list) => ({ kept: summary[list], bytes: bytesOf(summary[list]) }));
+  for (let excess = bytesOf(summary) - MOST_SUMMARY_BYTES; excess > 0;) {
+    const largest = sizes.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+    const dropped = largest.kept.pop();
+    if (!dropped) return undefined;
+    // With it goes the comma before it.
+    const freed = bytesOf(dropped) + (largest.kept.length > 0 ? 1 : 0);
+    largest.bytes -= freed;
+    excess -= freed;
   }
   return JSON.stringify(summary);
 }

@@ -8,6 +8,7 @@ import { backoffMs } from "../base/retry.ts";
 import { type Api, statusCodeOf } from "../kube/client.ts";
 import { apiTime } from "../kube/conditions.ts";
 import { whyDegraded } from "../model/concerns.ts";
+import { API_AWAY, causeOf } from "../model/problem-causes.ts";
 import type { Report } from "../model/report.ts";
 import type { AgentStatus, Troubles } from "../model/status.ts";
 import type { History } from "../model/summary.ts";
@@ -109,9 +110,10 @@ export class StatusPublisher {
     const { api, nodeName, log } = this.#publishing;
     if (report.trigger === "drill" || report.outcome === "cancelled") return;
     this.#published = undefined;
-    const writing = setImmediate().then(() =>
-      annotate(api, nodeName, { [SUMMARY_ANNOTATION]: summarise(report) }, childAbort().signal),
-    );
+    const writing = setImmediate().then(() => {
+      if (report.problems.some((problem) => causeOf(problem) === API_AWAY)) throw new Error("the API did not answer");
+      return annotate(api, nodeName, { [SUMMARY_ANNOTATION]: summarise(report) }, childAbort().signal);
+    });
     this.#lastWord = writing.catch((error: unknown) =>
       log.info({ error: describeError(error) }, "The cluster gets the shutdown's summary when the node is back"),
     );

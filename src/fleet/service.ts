@@ -31,7 +31,7 @@ export function whyNotInService(
   const unarmed = problems.map((id) => UNARMED[id]).find(Boolean);
   if (node.ready === "Unknown") return node.hasShutdownMark ? "it was shut down, and is not back" : "it is unreachable";
   if (node.ready !== "True") return node.hasShutdownMark ? "it is not Ready since its shutdown" : "it is not Ready";
-  if (hasLapsed(lease)) return "it still shows as Ready, but its kubelet has gone silent";
+  if (hasLapsed(lease)) return "it shows as Ready, but that may be old news: its kubelet has not been heard from";
   if (unarmed) return unarmed;
   if (node.endedShutdown) return "it was shut down, and is not back";
   if (problems.includes("return-stuck")) return "its return to service is stuck";

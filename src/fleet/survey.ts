@@ -15,6 +15,8 @@ const PAUSES_PER_LOOK = 3;
 const LONGEST_PAUSE_MS = 30_000;
 /** The look that begins at the deadline gets this long. */
 const LAST_LOOK_MS = 5000;
+/** A kubelet tells of a new boot within this time of reaching the API. */
+const KUBELET_BEAT_MS = 10_000;
 
 export interface Survey {
   readonly connection: Connection;
@@ -75,9 +77,12 @@ export async function awaitService(
     look().catch((error: Error) => (error instanceof ConfigError ? Promise.reject(error) : error));
   let last: Survey | Error = new Error("the API did not answer in time; check that kubectl get nodes works");
   let told = "";
+  let failedAtMs = -Infinity;
   for (;;) {
     const startMs = clock.nowMs();
-    last = (await resultWithin(clock, Math.max(untilMs - startMs, LAST_LOOK_MS), attempt())) ?? last;
+    const seen = await resultWithin(clock, Math.max(untilMs - startMs, LAST_LOOK_MS), attempt());
+    if (seen instanceof Error) [last, failedAtMs] = [seen, clock.nowMs()];
+    else if (seen) last = trustingLeasesFor(startMs - failedAtMs - KUBELET_BEAT_MS, seen);
     const awaited = last instanceof Error ? `the API: ${printable(last.message)}` : awaitedIn(last, clock);
     if (awaited === undefined || clock.nowMs() >= untilMs) break;
     if (awaited !== told) tell((told = awaited));
@@ -86,6 +91,14 @@ export async function awaitService(
   }
   if (last instanceof Error) throw last;
   return last;
+}
+
+/** After an outage, even a short one, the API has only what was true before it. A node must have been heard from since. */
+function trustingLeasesFor(ms: number, seen: Survey): Survey {
+  const shortened = [...seen.leases].map(
+    ([name, lease]) => [name, { ...lease, durationMs: Math.min(lease.durationMs, ms) }] as const,
+  );
+  return { ...seen, leases: new Map(shortened) };
 }
 
 function awaitedIn({ chosen, leases }: Survey, clock: Clock): string | undefined {

@@ -120,26 +120,26 @@ export class FileStore implements Store {
 
   /** Makes a new name the newest, whatever time it tells. Gives the names from before, oldest first. */
   async #place(name: string): Promise<string[]> {
-    const { names, isNoted } = await this.#reportNames();
-    if (!names.includes(name) && (isNoted || names.some((other) => other > name)))
+    const names = await this.#reportNames();
+    if (!names.includes(name) && names.some((other) => other > name))
       await this.#writeNow(ORDER_FILE, { names: [...names, name] });
     return names;
   }
 
   /** Oldest first. */
-  async #reportNames(): Promise<{ names: string[]; isNoted: boolean }> {
+  async #reportNames(): Promise<string[]> {
     const files = await readdir(join(this.#dir, "reports")).catch((error: NodeJS.ErrnoException) => {
       if (error.code === "ENOENT") return [];
       throw error;
     });
     const noted = await readOrder(join(this.#dir, ORDER_FILE));
     const names = files.filter((name) => SHUTDOWN_REPORT.test(name) || DRILL_REPORT.test(name));
-    return { names: oldestFirst(names, noted), isNoted: noted.length > 0 };
+    return oldestFirst(names, noted);
   }
 
   async readReports(): Promise<KeptReports> {
     const folder = join(this.#dir, "reports");
-    const newestFirst = (await this.#reportNames()).names.reverse();
+    const newestFirst = (await this.#reportNames()).reverse();
     const kept: KeptReports = { reports: [], damaged: [], lastId: newestFirst[0]?.split(".")[0] };
     for (const name of newestFirst) {
       const report = await readStored(join(folder, name), reportFile).catch(

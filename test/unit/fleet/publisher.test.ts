@@ -200,7 +200,10 @@ test("the summary is left alone until the reports are read, goes with the status
 test("the end of a shutdown writes only the summary, once, and a silent API holds the exit for a quarter second", async () => {
   const { publisher, clock, writes } = setUp(never);
   publisher.statusChanged({ kind: "stopping" });
-  for (const ended of [drillReport(), report("cancelled"), report("clean")]) publisher.shutdownEnded(ended);
+  const apiAway = shutdownReport({
+    problems: [{ step: "cordon", message: "unconfirmed: the API did not answer in time" }],
+  });
+  for (const ended of [drillReport(), report("cancelled"), apiAway, report("clean")]) publisher.shutdownEnded(ended);
   const closing = publisher.close();
   await clock.advance(250);
   await closing;

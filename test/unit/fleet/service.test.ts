@@ -42,7 +42,14 @@ async function waitThrough(looks, waitMs) {
   const [clock, told] = [new FakeClock(), []];
   const surveyOf = (options) => {
     const status = { writtenAt: clock.wallTime().toISOString(), ...options.status };
-    return { chosen: [readNodeFacts(nodeObject("n", { ...options, status }))], leases: new Map() };
+    const lease = options.renewedAtMs && {
+      renewed: { agoMs: clock.nowMs() - options.renewedAtMs(clock.nowMs()) },
+      durationMs: 40_000,
+    };
+    return {
+      chosen: [readNodeFacts(nodeObject("n", { ...options, status }))],
+      leases: new Map(lease && [["n", lease]]),
+    };
   };
   const look = async () => {
     const next = looks.length > 1 ? looks.shift() : looks[0];
@@ -75,6 +82,12 @@ test.each([
   ["an API that never answers", ["hang"], expect.stringContaining("did not answer"), 61_000],
 ])("a wait for %s ends on time", async (_, looks, result, atMs) => {
   expect(await waitThrough(looks, 61_000)).toMatchObject({ result, atMs });
+});
+
+test("after an outage, a node that looks well counts only once its kubelet has been heard from again", async () => {
+  const startsLate = { renewedAtMs: (nowMs) => (nowMs < 30_000 ? 0 : nowMs) };
+  expect(await waitThrough([AWAY, startsLate], 60_000)).toMatchObject({ result: "True", atMs: 30_000 });
+  expect(await waitThrough([startsLate], 60_000)).toMatchObject({ result: "True", atMs: 0 });
 });
 
 test("a wait of no time still looks once", async () => {
