@@ -160,6 +160,7 @@ export class Agent {
 
   #hear(announced: boolean): void {
     if (announced && this.#state.kind === "drilling") this.#state.drill.displace();
+    if (announced && this.#state.kind === "stopping") this.#state.displace();
     if (this.#state.kind !== "starting") this.#noteAnnouncement(announced ? this.#host.announcedAtMs : undefined);
     else if (!announced) this.#state = { kind: "between" };
   }
@@ -277,10 +278,16 @@ export class Agent {
     const mode = modeOf(record, settings);
     const window = formatDuration(record.deadlineMs - record.startMs);
     log.info({ trigger: record.trigger, window }, "The host is shutting down");
-    this.#state = { kind: "stopping", record, mode };
+    const displaced = childAbort();
+    this.#state = { kind: "stopping", record, mode, displace: () => void (cancelled.aborted && displaced.abort()) };
     this.#tellStatus();
     this.#watcher?.begun(record);
-    const report = await runShutdown(this.#ports, this.#carryOver, { record, mode, cancelled });
+    const report = await runShutdown(this.#ports, this.#carryOver, {
+      record,
+      mode,
+      cancelled,
+      displaced: displaced.signal,
+    });
     const toldByMs = Math.min(clock.nowMs() + END_NOTICE_CAP_MS, record.deadlineMs - RELEASE_MS);
     if (this.#watcher) await endsBy(clock, toldByMs, this.#watcher.ended(report), cancelled);
     this.#state = cancelled.aborted ? { kind: "between" } : { kind: "done", report };

@@ -16,7 +16,8 @@ export type AgentState =
   | { readonly kind: "armed"; readonly limitMs: number }
   /** From the drill's acceptance until it hands the node to the return, or to a real shutdown. */
   | { readonly kind: "drilling"; readonly drill: Drill; readonly onEnd: (rehearsed: Rehearsed) => void }
-  | { readonly kind: "stopping"; readonly record: ShutdownRecord; readonly mode: Mode }
+  /** `displace` ends a cancelled one at once, for the next, which goes on from the journal. */
+  | { readonly kind: "stopping"; readonly record: ShutdownRecord; readonly mode: Mode; displace(): void }
   /** The present shutdown has had its steps. There is no report if an earlier process took them all. */
   | { readonly kind: "done"; readonly report: Report | undefined };
 

@@ -1,4 +1,5 @@
 /** The operator's hooks on a simulated host, and the judge of what they promise. */
+import { budgetMs } from "../../../src/plan/budget.ts";
 import { POD_TIERS } from "../../../src/plan/policy.ts";
 import { FakeHooks } from "../support/fake-hooks.ts";
 import { hadTime } from "./least-time.ts";
@@ -112,7 +113,12 @@ export class SimHooks {
     )
       return;
     const names = (this.#ofShutdown.get(shutdown) ?? []).map(({ facts }) => facts.hook);
-    for (const { name } of node.settings.hooks.filter(({ when }) => when !== "after-return"))
+    // The last hooks give way to the statuses, and to pods that overrun.
+    const excused = [
+      "after-return",
+      (!node.apiWasAlwaysUp || shutdown.windowMs < budgetMs(node.settings)) && "after-pods",
+    ];
+    for (const { name } of node.settings.hooks.filter(({ when }) => !excused.includes(when)))
       this.#require(names.includes(name), `${name} never ran`);
   }
 

@@ -1,3 +1,4 @@
+import { hooksMs } from "../../../src/plan/budget.ts";
 import { hookThat } from "../support/fake-hooks.ts";
 import { FakeClock } from "../support/fake-node.ts";
 import { settingsOf } from "../support/pods.ts";
@@ -189,7 +190,7 @@ export class SimNode {
     if (this.kubelet.startQueued && !this.systemStopping) this.kubelet.start("unprepared");
     const { noSuccessor, trigger } = this.scenario;
     const staysAway = noSuccessor && trigger === "none" && this.referee.drill.phase !== undefined;
-    void this.clock.sleep(staysAway ? ABSENCE_MS : respawnMs).then(() => {
+    void this.clock.sleep(staysAway ? ABSENCE_MS + hooksMs(this.settings) : respawnMs).then(() => {
       if (this.process !== process || this.systemStopping) return;
       if (staysAway) this.require(this.kubelet.runs, 7, "the kubelet stays stopped without an agent");
       if (staysAway && this.#standIn && this.apiWasAlwaysUp) {
