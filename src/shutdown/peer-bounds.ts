@@ -8,7 +8,7 @@ import { joinMs } from "../plan/whole-cluster.ts";
 import { oneSecond, tierIsDue } from "./bounds.ts";
 import type { ShutdownContext } from "./context.ts";
 import { tierHooksAreDue } from "./hook-bounds.ts";
-import { hooksBeforeTier } from "./hooks-at.ts";
+import { firstHooks, hooksBeforeTier } from "./hooks-at.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
 
 export interface PeerWait {
@@ -31,8 +31,10 @@ export function aGlance(context: ShutdownContext): number {
   return context.writes.isSilent ? nowMs : nowMs + (oneSecond(context) - nowMs) / 10;
 }
 
-export function joinEnd({ record }: ShutdownContext): number {
-  return record.startMs + joinMs(record.deadlineMs - record.startMs);
+/** A peer that begins at the last moment still has its first hooks to run. */
+export function joinEnd(context: ShutdownContext): number {
+  const { startMs, deadlineMs } = context.record;
+  return startMs + joinMs(deadlineMs - startMs) + allowedMsOf(firstHooks(context));
 }
 
 /** For the peers at an earlier part of the same tier. Those at an earlier tier get less. */

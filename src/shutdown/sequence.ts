@@ -62,7 +62,7 @@ const HEARING: Steps<ShutdownContext> = [
   wait(awaitAnswers, until.oneSecondFromAsking),
   when(isClusterShutdown, [wait(awaitPeersToBegin, joinEnd)]),
 ];
-const CLOSING: Steps<ShutdownContext> = [wait(closeNode, until.oneSecond), now(tellOfCordon)];
+const CLOSING: Step<ShutdownContext> = wait(closeNode, until.oneSecond);
 const PLANNING: Step<ShutdownContext> = wait(makePlan, until.quarterOfTimeLeft);
 
 /**
@@ -75,15 +75,20 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
   now(askTheCluster),
   either(
     hasFirstHooks,
-    // They need the cordon, and a kubelet for kubectl exec.
+    // They need the cordon, and the kubelets for kubectl exec: this one, and in a cluster shutdown the peers'.
     [
       wait(arrangeComeback, until.oneSecond),
       endIf(isCalledOff),
-      together(HEARING, [...CLOSING, wait(runFirstHooks, firstHooksEnd), wait(stopKubelet, until.deadline)]),
+      together(HEARING, [CLOSING, wait(runFirstHooks, firstHooksEnd), now(tellOfCordon)]),
+      wait(stopKubelet, until.deadline),
       endIf(isCalledOff),
       PLANNING,
     ],
-    [wait(stopKubelet, until.deadline), endIf(isCalledOff), together([...HEARING, PLANNING], CLOSING)],
+    [
+      wait(stopKubelet, until.deadline),
+      endIf(isCalledOff),
+      together([...HEARING, PLANNING], [CLOSING, now(tellOfCordon)]),
+    ],
   ),
   endIf(isCalledOff),
   given(thePlan, [

@@ -3,11 +3,13 @@ import { endsBy, resultWithin } from "../../base/clock.ts";
 import { describeError } from "../../base/errors.ts";
 import { csiNameOf } from "../../model/volume-id.ts";
 import { needsDetach } from "../../plan/add-ons/catalogue.ts";
+import { allowedMsOf } from "../../plan/hook-times.ts";
 import { describeStep, isStanding } from "../../plan/node-steps.ts";
 import { someOf } from "../../text/words.ts";
 import { oneSecond, tierIsDue } from "../bounds.ts";
 import type { ShutdownContext } from "../context.ts";
 import { tierHooksAreDue } from "../hook-bounds.ts";
+import { firstHooks } from "../hooks-at.ts";
 import { type PeerWait, spendSpareTime, waitOfHooks, waitOfStage } from "../peer-bounds.ts";
 import { waitForPeers } from "../peer-wait.ts";
 import type { PlannedContext, TierContext } from "../planned-context.ts";
@@ -28,7 +30,8 @@ export async function awaitPeersToBegin(context: ShutdownContext, latestMs: numb
   // An earlier process has been through this. If it saw no peer, those that begin within the join still count.
   if (context.joined?.lagMs !== undefined) peers.endJoin();
   if (context.joined) return;
-  const wait = { step: "workloads", untilMs: () => peers.joinEndMs, blindUntilMs: 0, latestMs } as const;
+  const hooksMs = allowedMsOf(firstHooks(context));
+  const wait = { step: "workloads", untilMs: () => peers.joinEndMs + hooksMs, blindUntilMs: 0, latestMs } as const;
   const { ending, left } = await waitForPeers(context, wait);
   if (ending === "cancelled") return;
   // Should the API come back within the join, those that have not begun are waited for before storage.

@@ -175,6 +175,31 @@ describe("among other nodes", () => {
     expect(node.report.problems[0].message).toMatch(/^the before-storage hooks could wait no longer for b/);
   });
 
+  test.each([
+    [
+      "have run their first hooks, even one that began late",
+      { 0: "armed", 15_000: "closing", 24_000: "workloads" },
+      24_000,
+      "passed",
+    ],
+    ["have had the join and the hooks' time", { 0: "closing" }, 30_000, "time"],
+    ["have let the join pass in service", { 0: "armed" }, 20_000, "time"],
+  ])("in a cluster shutdown the kubelet runs until the peers %s", async (_, steps, atMs, ending) => {
+    const prepare = (node) => {
+      among(node, peer("b", steps));
+      node.declarations.push({ declared: { cluster: true }, ageMs: 0, faults: [] });
+    };
+    const node = await shutDown([web], [hookThat("first", "before-workloads", { ms: 3000 })], { prepare });
+    expect(stepsOf(node).slice(1, 3)).toEqual([
+      ["closing", 0],
+      ["workloads", 3000],
+    ]);
+    expect([node.at("kubelet stop"), node.report.waits[0].ending]).toEqual([
+      expect.toSatisfy((ms) => ms >= atMs && ms < atMs + 500),
+      ending,
+    ]);
+  });
+
   test("without the API a cluster shutdown runs it at its offset", async () => {
     const prepare = (node) => (
       (node.api = "down"),
