@@ -14,7 +14,7 @@ async function expectUnready(s, cause) {
     const { metadata } = await s.release.podOn(s.node);
     return s.release.kubectl("get", "events", `--field-selector=involvedObject.uid=${metadata.uid}`);
   };
-  await expect.poll(() => told().catch(String), { timeout: 60_000 }).toMatch(cause);
+  await expect.poll(() => told().catch(String), { timeout: 60_000, interval: 1000 }).toMatch(cause);
   const readiness = async () => conditionOf(await s.release.podOn(s.node), "Ready").status;
   await expect.poll(readiness, { timeout: 20_000 }).toBe("False");
   expect(await agentLog(s.node)).toMatch(cause);

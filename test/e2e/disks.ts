@@ -4,12 +4,17 @@ import { DISK_DRIVER, DRIVER_DIR } from "../lab/csi/names.ts";
 import { boundClaim, driverPods } from "../lab/csi/objects.ts";
 import { Storage } from "../lab/csi/storage.ts";
 import { waitFor } from "../lab/shell.ts";
+import { withKubeletSettings } from "./scenario.ts";
 
 /** For a container whose subPath's mount point is too long to be a systemd unit's name. */
 export const LONG_NAME = `${"a-".repeat(31)}z`;
 
 /** Of a container that was stopped cleanly, and has started again. */
 export const WHOLE_DIARY = "start,exit,start,";
+
+// A volume is mounted only once the node's status lists it, which by default takes up to 10 s and then a back-off.
+// The other nodes keep the default, since tests judge how soon a pod has moved there.
+withKubeletSettings({ nodeStatusUpdateFrequency: "3s", nodeStatusReportFrequency: "5m" });
 
 let storage;
 

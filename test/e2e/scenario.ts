@@ -40,6 +40,11 @@ export function withFeatureGates(gates) {
   labOptions.featureGates = gates;
 }
 
+/** Call at the top of a test file. They are added to the configuration of node-a's kubelet. */
+export function withKubeletSettings(settings) {
+  labOptions.firstKubelet = settings;
+}
+
 /** Call at the top of a test file whose control plane is to be static pods. It can have only one scenario. */
 export function withControlPlaneOnNodes() {
   labOptions.controlPlaneOnNodes = true;
@@ -132,7 +137,10 @@ class Scenario {
   async configure(config, nodes = [this.node]) {
     if (this.node.agentIsPod) {
       this.#configuredAt = new Date();
-      await this.release.apply({ config: await this.release.chartConfig(config), maxUnavailable: this.nodes.length });
+      await this.release.apply(
+        { config: await this.release.chartConfig(config), maxUnavailable: this.nodes.length },
+        "--disable-openapi-validation",
+      );
       return this.release.waitUntilRolledOut();
     }
     if (nodes.includes(this.node)) this.#earlierLog = await this.node.journal(AGENT_UNIT);
@@ -144,7 +152,7 @@ class Scenario {
   }
 
   create(...objects) {
-    return this.controlPlane.kubectl([`--namespace=${this.namespace}`, "create", "-f", "-"], asList(objects));
+    return this.controlPlane.create(objects, this.namespace);
   }
 
   /** Creates the objects, and waits until `containers` of them run on node-a and the API shows as much. */

@@ -41,12 +41,10 @@ export async function tracesOf(node) {
 
 export const agentLocks = async (node) => (await node.locks()).filter(({ who }) => who === "kubelet-shutdown-agent");
 
+export const isArmed = async (node) => /^(Armed|Observing)/.test(await statusLine(node));
+
 export function waitUntilArmed(node) {
-  return waitFor(
-    `the agent on ${node.name} to arm`,
-    async () => /^(Armed|Observing)/.test(await statusLine(node)),
-    30_000,
-  );
+  return waitFor(`the agent on ${node.name} to arm`, () => isArmed(node), 30_000);
 }
 
 export function waitUntilReturned(node, timeoutMs?) {

@@ -1,8 +1,11 @@
 import { createHash } from "node:crypto";
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { CHART } from "../../packaging/helm/generated.ts";
+import { isArmed } from "./agent.ts";
 import { attempt, waitFor } from "./shell.ts";
+import { conditionOf } from "./timeline.ts";
 
 export const RELEASE = "kubelet-shutdown-agent";
 
@@ -39,9 +42,12 @@ export class Release {
   }
 
   /** Installs or upgrades, and does not wait. */
-  async apply(values = {}) {
+  async apply(values = {}, ...flags) {
     await this.loadImage();
-    await this.#helm(["upgrade", "--install", RELEASE, CHART, "--reset-values", "--values=-"], JSON.stringify(values));
+    await this.#helm(
+      ["upgrade", "--install", RELEASE, CHART, "--reset-values", "--values=-", ...flags],
+      JSON.stringify(values),
+    );
   }
 
   /** The unit's configuration as the chart takes it: each `url` goes into a Secret. */
@@ -62,7 +68,27 @@ export class Release {
   }
 
   waitUntilRolledOut() {
-    return this.kubectl("rollout", "status", `daemonset/${RELEASE}`, "--timeout=120s");
+    const isRolledOut = async () => {
+      const { metadata, status } = await this.controlPlane.get(
+        `/apis/apps/v1/namespaces/kube-system/daemonsets/${RELEASE}`,
+      );
+      const done = Math.min(status.updatedNumberScheduled ?? 0, status.numberAvailable ?? 0);
+      if (status.observedGeneration >= metadata.generation && done >= status.desiredNumberScheduled) return true;
+      await sleep(400);
+      await Promise.all(this.nodes.map((node) => this.#probeIfArmed(node)));
+      return false;
+    };
+    return waitFor("the DaemonSet's rollout", isRolledOut, 120_000, 0);
+  }
+
+  /** The kubelet probes every 10 s, but at once when a pod that is not ready changes. */
+  async #probeIfArmed(node) {
+    const pod = await this.podOn(node);
+    if (!pod || conditionOf(pod, "Ready")?.status === "True" || !(await isArmed(node))) return;
+    const annotations = { "lab.invalid/probe": String(Date.now()) };
+    await this.controlPlane.patch(`/api/v1/namespaces/kube-system/pods/${pod.metadata.name}`, {
+      metadata: { annotations },
+    });
   }
 
   /** The API's Service address works only meanwhile, for the hook. So no agent can have relied on it. */

@@ -20,6 +20,7 @@ const DEFAULT_ACCOUNT = "/api/v1/namespaces/default/serviceaccounts/default";
 export class ControlPlane {
   #processes = new Map();
   #flags;
+  #resourcesOf = new Map();
   #isOutsideNodes = false;
 
   /** Makes the certificates and settles the flags. Nothing runs yet. */
@@ -64,7 +65,14 @@ export class ControlPlane {
         "service-account-signing-key-file": tokens.keyFile,
       },
       "kube-scheduler": client,
-      "kube-controller-manager": { ...client, "root-ca-file": ca.certFile, "kube-api-qps": 100, "kube-api-burst": 200 },
+      "kube-controller-manager": {
+        ...client,
+        "root-ca-file": ca.certFile,
+        "kube-api-qps": 100,
+        "kube-api-burst": 200,
+        // A claim that arrives together with its volume is often bound only one or two periods later, of 15 s by default.
+        "pvclaimbinder-sync-period": "1s",
+      },
     };
     return self;
   }
@@ -162,6 +170,20 @@ export class ControlPlane {
     const response = await this.#open(method, path, headers, object && JSON.stringify(object));
     const body = await text(response);
     if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${response.statusCode} ${body}`);
+  }
+
+  /** As `kubectl create`, which costs a tenth of a second and has the API server build its OpenAPI documents. */
+  async create(objects, namespace?) {
+    for (const object of objects)
+      await this.send("POST", `${await this.#collectionOf(object, namespace)}?fieldValidation=Strict`, object);
+    return objects;
+  }
+
+  async #collectionOf({ apiVersion, kind, metadata }, namespace) {
+    const base = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
+    if (!this.#resourcesOf.has(base)) this.#resourcesOf.set(base, (await this.get(base)).resources);
+    const { name, namespaced } = this.#resourcesOf.get(base).find((it) => it.kind === kind && !it.name.includes("/"));
+    return namespaced ? `${base}/namespaces/${metadata.namespace ?? namespace}/${name}` : `${base}/${name}`;
   }
 
   patch(path, changes) {

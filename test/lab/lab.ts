@@ -2,6 +2,7 @@ import { ControlPlane } from "./control-plane.ts";
 import { enclosingLab } from "./namespaces.ts";
 import { createBridge } from "./network.ts";
 import { LabNode } from "./node.ts";
+import { KUBELET_CONFIG_FILE } from "./provision.ts";
 import { addControlPlane, prepareControlPlane } from "./static-control-plane.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -11,6 +12,7 @@ export const namesOfNodes = (count) => Array.from({ length: count }, (_, index) 
 export async function startLab({
   nodeCount = 1,
   featureGates = "",
+  firstKubelet = {},
   controlPlaneOnNodes = false,
   progress = (_text) => {},
 } = {}) {
@@ -31,7 +33,10 @@ export async function startLab({
   }
   for (const node of featureGates ? nodes : [])
     node.write("/etc/default/kubelet", `KUBELET_EXTRA_ARGS=--feature-gates=${featureGates}\n`);
+  nodes[0].write(KUBELET_CONFIG_FILE, { ...JSON.parse(nodes[0].read(KUBELET_CONFIG_FILE)), ...firstKubelet });
   if (controlPlaneOnNodes) addControlPlane(nodes);
+  // A kubelet that has yet to register misses its first try at the Lease, and the next is 10 s later.
+  else await controlPlane.create(nodeNames.map((name) => ({ apiVersion: "v1", kind: "Node", metadata: { name } })));
   await Promise.all(nodes.map((node) => node.boot()));
   await controlPlane.waitForControllers();
   await timeline.watchCluster();

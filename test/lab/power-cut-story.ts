@@ -6,7 +6,7 @@ import { ledgerPods } from "./ledger.ts";
 import { waitFor } from "./shell.ts";
 import { conditionOf } from "./timeline.ts";
 import { connectUps } from "./ups.ts";
-import { asList, container, daemonSet, deployment, hostPath, job } from "./workloads.ts";
+import { container, daemonSet, deployment, hostPath, job } from "./workloads.ts";
 
 export const BATCH_PODS = 6;
 /** The ledger, the writer, web, a cni on each node, and the Job's. */
@@ -46,10 +46,7 @@ export class PowerCut {
 
   async prepare(shutdownCommand = SHUTDOWN_COMMANDS.unit) {
     const sinceMs = performance.now();
-    await this.controlPlane.kubectl(
-      ["create", `--namespace=${this.namespace}`, "-f", "-"],
-      asList(workloads(this.nodes)),
-    );
+    await this.controlPlane.create(workloads(this.nodes), this.namespace);
     this.ups = await connectUps(this.nodes, shutdownCommand);
     this.originals = await this.#waitUntilWorking(sinceMs);
   }

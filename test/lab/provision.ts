@@ -32,6 +32,7 @@ const MASKED_GENERATORS = [
   ...["rc-local", "run", "system-update", "sysv", "veritysetup"],
 ];
 
+export const KUBELET_CONFIG_FILE = "/var/lib/kubelet/config.yaml";
 export const KUBELET_CLIENT_PEM = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 
 const KUBELET_CONFIG = {
@@ -110,7 +111,7 @@ export async function provision({ root, name, network, controlPlane, lab }) {
     "/etc/kubernetes/kubelet.conf": kubeconfigText(controlPlane.server, controlPlane.ca, user),
     "/etc/kubernetes/pki/ca.crt": controlPlane.ca.cert,
     "/etc/kubernetes/manifests/.keep": "",
-    "/var/lib/kubelet/config.yaml": KUBELET_CONFIG,
+    [KUBELET_CONFIG_FILE]: KUBELET_CONFIG,
     "/var/lib/kubelet/kubeadm-flags.env": `KUBELET_KUBEADM_ARGS="--hostname-override=${name} --node-ip=${network.address}"\n`,
   };
   for (const [path, content] of Object.entries(files)) writeInto(root, path, content);

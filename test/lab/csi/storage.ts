@@ -5,10 +5,10 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import pLimit from "p-limit";
 import { attempt, run } from "../shell.ts";
-import { asList } from "../workloads.ts";
 import { DRIVER_DIR } from "./names.ts";
 import { CSI_DRIVERS } from "./objects.ts";
 
+const ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments";
 const here = (file) => fileURLToPath(new URL(file, import.meta.url));
 
 /**
@@ -26,8 +26,8 @@ export class Storage {
   static async start({ controlPlane, timeline, nodes }) {
     const self = Object.assign(new Storage(), { controlPlane, timeline, lab: nodes[0].lab });
     for (const node of nodes) await installDriver(join(node.root, DRIVER_DIR));
-    await controlPlane.kubectl(["create", "-f", "-"], asList(CSI_DRIVERS));
-    await controlPlane.watch("/apis/storage.k8s.io/v1/volumeattachments", (change, attachment) => {
+    await controlPlane.create(CSI_DRIVERS);
+    await controlPlane.watch(ATTACHMENTS, (change, attachment) => {
       if (change === "ADDED") void self.#inOrder(() => self.#attach(attachment));
       else if (attachment.metadata.deletionTimestamp) {
         const delay = sleep(self.detachMs[attachment.spec.source.persistentVolumeName] ?? 0);
@@ -65,9 +65,9 @@ export class Storage {
     return join(this.lab.dir, `${name}.img`);
   }
 
-  #patch({ metadata }, patch, ...flags) {
-    const args = ["patch", "volumeattachment", metadata.name, "--type=merge", "-p", JSON.stringify(patch), ...flags];
-    return this.controlPlane.tryKubectl(args);
+  /** The attachment may be gone by now. */
+  #patch({ metadata }, patch, subresource = "") {
+    return this.controlPlane.patch(`${ATTACHMENTS}/${metadata.name}${subresource}`, patch).catch(() => {});
   }
 
   #note({ spec }, what, detail?) {
@@ -80,11 +80,7 @@ export class Storage {
     const device = (await run("losetup", ["--find", "--show", image])).trim();
     this.#devices.set(attachment.metadata.uid, { device, descriptor: await holdUntilClosed(device) });
     this.#note(attachment, "ATTACH");
-    await this.#patch(
-      attachment,
-      { status: { attached: true, attachmentMetadata: { device } } },
-      "--subresource=status",
-    );
+    await this.#patch(attachment, { status: { attached: true, attachmentMetadata: { device } } }, "/status");
   }
 
   async #detach(attachment) {
