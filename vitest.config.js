@@ -3,8 +3,12 @@ import { labCount } from "./test/runner/lab-count.ts";
 import { labPool } from "./test/runner/lab-pool.ts";
 import { SlowestFirst } from "./test/runner/slowest-first.ts";
 
-/** Each runs with no other lab beside it. The first needs all the processors; the rest have about a second to spare. */
-const ALONE = ["full-node", "api-outage", "logind-limit", "plan"].map((name) => `test/e2e/${name}.test.ts`);
+const e2eFiles = (...names) => names.map((name) => `test/e2e/${name}.test.ts`);
+/** These have about a second to spare, so each of their labs gets a whole processor. */
+const TIGHT = e2eFiles("api-outage", "logind-limit", "plan");
+/** These need all the processors. */
+const ALONE = e2eFiles("full-node");
+const halfTheLabs = Math.ceil(labCount() / 2);
 
 const project = (name, { expect, ...options }) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], expect: { requireAssertions: true, ...expect }, ...options },
@@ -28,13 +32,19 @@ export default defineConfig({
     projects: [
       project("unit", { testTimeout: 60_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
-      project("e2e", { ...realNodes, exclude: ALONE, maxWorkers: labCount(), sequence: { groupOrder: 1 } }),
-      project("e2e-alone", { ...realNodes, include: ALONE, maxWorkers: 1, sequence: { groupOrder: 2 } }),
+      project("e2e", {
+        ...realNodes,
+        exclude: [...TIGHT, ...ALONE],
+        maxWorkers: labCount(),
+        sequence: { groupOrder: 1 },
+      }),
+      project("e2e-tight", { ...realNodes, include: TIGHT, maxWorkers: halfTheLabs, sequence: { groupOrder: 2 } }),
+      project("e2e-alone", { ...realNodes, include: ALONE, maxWorkers: 1, sequence: { groupOrder: 3 } }),
       project("cluster", {
         ...realNodes,
         testTimeout: 600_000,
-        maxWorkers: Math.ceil(labCount() / 2),
-        sequence: { groupOrder: 3 },
+        maxWorkers: halfTheLabs,
+        sequence: { groupOrder: 4 },
       }),
     ],
   },

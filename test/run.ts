@@ -4,10 +4,10 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { withLabParts } from "./lab/enter.ts";
-import { missingHelm } from "./lab/helm.ts";
+import { fetchLabParts, withLabParts } from "./lab/enter.ts";
+import { helmProgram, missingHelm } from "./lab/helm.ts";
 import { DIE_WITH_PARENT } from "./lab/namespaces.ts";
-import { describeMissing, missingPrerequisites } from "./lab/prerequisites.ts";
+import { describeMissing, installHostTools, missingPrerequisites } from "./lab/prerequisites.ts";
 import { runVisibly } from "./lab/shell.ts";
 
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--reporter=./test/runner/times-reporter.ts"];
@@ -23,8 +23,7 @@ function shout(text) {
   console.error(`\n${rule}\n${text}\n${rule}\n`);
 }
 
-async function realNodeTests() {
-  const missing = [...(await missingPrerequisites()), ...missingHelm()];
+async function realNodeTests(missing) {
   if (missing.length > 0) {
     shout(`THE REAL-NODE TESTS DID NOT RUN.\n${describeMissing(missing)}`);
     return inCi || onlyRealNodes ? 1 : 0;
@@ -50,8 +49,22 @@ async function realNodeTests() {
   }
 }
 
-const projects = values.unit ? ["--project=unit"] : ["--project=unit", "--project=package"];
+function quickTests(...projects) {
+  const chosen = projects.map((name) => `--project=${name}`);
+  return runVisibly(process.execPath, [...VITEST, "--reporter=default", ...chosen, ...files]);
+}
+
+/** Fetching mostly waits, so it goes on beside the tests. What fails in it is tried again, and told, by `withLabParts`. */
+async function quickTestsWhileFetching() {
+  // The package tests use apt and helm too, and neither can be fetched twice at once.
+  await Promise.allSettled([installHostTools(console.log), helmProgram(console.log)]);
+  const [status] = await Promise.all([quickTests("unit", "package"), fetchLabParts(console.log).catch(() => {})]);
+  return status;
+}
+
+if (values.unit) process.exit(await quickTests("unit"));
+const missing = [...(await missingPrerequisites()), ...missingHelm()];
 const quick = onlyRealNodes
   ? 0
-  : await runVisibly(process.execPath, [...VITEST, "--reporter=default", ...projects, ...files]);
-process.exit(quick || (values.unit ? 0 : await realNodeTests()));
+  : await (missing.length > 0 ? quickTests("unit", "package") : quickTestsWhileFetching());
+process.exit(quick || (await realNodeTests(missing)));

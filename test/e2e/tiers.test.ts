@@ -48,6 +48,8 @@ beforeAll(async () => {
     s.afterwards(() => s.node.remove(`/etc/kubernetes/manifests/${name}.json`));
   }
   await s.create(...[0, 1, 2, 3, 4, 5].map(priorityClass));
+  const dryRun = `/api/v1/namespaces/${s.namespace}/pods?dryRun=All`;
+  await waitFor("admission to know them", () => s.controlPlane.send("POST", dryRun, atPriority(5)).then(() => true));
   await s.start(
     ORDER.flat().length,
     atPriority(0, stubborn),

@@ -27,11 +27,15 @@ async function removeAbandonedRuns() {
   }
 }
 
+/** Fills the cache with the two parts that take longest. It needs the host's tools. */
+export async function fetchLabParts(progress) {
+  return { binaries: await kubernetesBinaries(progress), rootfs: await baseRootfs(progress) };
+}
+
 /** Fetches and builds what labs need, and hands it to `launch`. Returns the exit status of the launched process. */
 export async function withLabParts(launch, progress, { withChart = false, withOperatorTools = false } = {}) {
   await installHostTools(progress);
-  const binaries = await kubernetesBinaries(progress);
-  const rootfs = await baseRootfs(progress);
+  const { binaries, rootfs } = await fetchLabParts(progress);
   const images = await imageArchive(rootfs);
   const operatorTools = withOperatorTools ? await fetchOperatorTools(rootfs, progress) : undefined;
 
