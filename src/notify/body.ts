@@ -108,7 +108,7 @@ function harmOf({ shutdown, result }: EndedNotice | BackNotice, quoting: Quoting
   };
   return [
     list("Killed pods", result.killedPods),
-    list("Volumes kept, so their pods may not start elsewhere", result.keptVolumes),
+    list("Kept volumes (not released)", result.keptVolumes),
     list("Failed hooks", result.failedHooks),
     result.outcome === "degraded" &&
       `For the details, run on the node: ${quoting.own(`kubelet-shutdown-agent report ${shutdown.id}`)}`,

@@ -46,6 +46,8 @@ export class Notifier implements Watcher {
   #open: OpenRun | undefined;
   #uncleanToldIn: string | undefined;
   #saved: Promise<unknown> = Promise.resolve();
+  /** The first try at the newest notice. */
+  #tried: Promise<unknown> = Promise.resolve();
   #hasReturned = false;
   /** The end of a shutdown has had its wait, and the host is going down. */
   #isDown = false;
@@ -96,7 +98,7 @@ export class Notifier implements Watcher {
       // A drill's report includes its return.
       if (this.#hasReturned) void this.#tellOfReturn();
     });
-    await this.#deliver();
+    await this.#tried;
   }
 
   returned(): void {
@@ -202,7 +204,7 @@ export class Notifier implements Watcher {
   #post(notice: Notice, bootId = this.#office.site.bootId): void {
     for (const outbox of this.#outboxes) outbox.add({ bootId, notice });
     this.#save();
-    void this.#deliver();
+    this.#tried = this.#deliver();
   }
 
   async #deliver(): Promise<void> {

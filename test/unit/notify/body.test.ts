@@ -42,7 +42,7 @@ test("it names ten of each kind of harm and counts the rest, and has no hook's o
   });
   expect(chat(notice).split("\n").slice(1)).toEqual([
     expect.stringMatching(/^Killed pods: `shop\/db-0`, .*`shop\/db-9` and 240 more$/),
-    "Volumes kept, so their pods may not start elsewhere: `data`",
+    "Kept volumes (not released): `data`",
     "Failed hooks: `noout`",
     "For the details, run on the node: `kubelet-shutdown-agent report 20260102T030405500Z`",
   ]);
