@@ -7,6 +7,7 @@ import type { NoticeTarget } from "../config/notify.ts";
 import { settingsInForce } from "../daemon/live-settings.ts";
 import { senderOnHost } from "../daemon/notices.ts";
 import { SystemBus } from "../host/bus.ts";
+import { detectHost } from "../host/detect.ts";
 import { ownPod } from "../host/own-pod.ts";
 import { Systemd } from "../host/systemd.ts";
 import { loneNotice } from "../notify/compose.ts";
@@ -44,8 +45,13 @@ async function sendToAll(options: CommonOptions): Promise<Answer> {
       : `add one to ${file}, as in 'notify: [{url: "https://chat.example.com/hooks/abc"}]'`;
     throw new ConfigError(`there is no target to send a notice to; ${remedy}`);
   }
-  const sender = senderOnHost(new Systemd(new SystemBus(clock)), clock);
-  const node = settings.host.nodeName ?? hostname().toLowerCase();
+  const systemd = new Systemd(new SystemBus(clock));
+  const sender = senderOnHost(systemd, clock);
+  // It may be run on a workstation, to try a file.
+  const detected = settings.host.nodeName
+    ? undefined
+    : await detectHost(systemd, settings, clock).catch(() => undefined);
+  const node = settings.host.nodeName ?? detected?.nodeName ?? hostname();
   const notice = loneNotice("test", node, settings.observeOnly, clock.wallTime().toISOString());
   const trials = settings.notify.map(async (target, at): Promise<Trial> => {
     const failure = await sender.send(target, notice, false);

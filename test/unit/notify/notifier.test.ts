@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { failureOfStatus } from "../../../src/notify/not-sent.ts";
 import { Notifier } from "../../../src/notify/notifier.ts";
@@ -334,6 +334,12 @@ describe("in a real agent's shutdown", () => {
 });
 
 describe("the file", () => {
+  test("of format 1 opens whole", async () => {
+    const folder = "test/unit/fixtures/format-1/notices";
+    const { formatVersion, ...content } = JSON.parse(readFileSync(`${folder}/notices.json`, "utf8"));
+    expect([formatVersion, await new NoticeFile(scratchFolder(), folder).read()]).toEqual([1, content]);
+  });
+
   test("survives a boot, and without a disk a restart", async () => {
     const [run, state] = [scratchFolder(), scratchFolder()];
     const kept = { uncleanToldIn: "boot-1/0", outboxes: [] };
