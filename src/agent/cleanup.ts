@@ -2,8 +2,10 @@ import { childAbort } from "../base/abort.ts";
 import { endsWithin } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import type { Ports } from "../model/ports.ts";
+import { returnHooks } from "../plan/hooks.ts";
 import { beginReturnAlone } from "./restore.ts";
 import { completeReturn } from "./return.ts";
+import { returnHooksMs } from "./steps/hooks.ts";
 
 /** Well within the time that the kubelet gives the agent's pod to stop. */
 const PATIENCE_MS = 10_000;
@@ -28,16 +30,19 @@ export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void>
   const returned = beginReturnAlone(ports, scope.signal).then((keeper) =>
     completeReturn(ports, keeper, scope.signal, { forceStart: false, hurried: true }),
   );
+  const hasHooks = returnHooks(ports.settings).length > 0;
+  const hooksMs = ports.site.agentPodUid === undefined ? returnHooksMs(ports.settings, false) : 0;
   const steps = {
     "the shutdown lock": ports.logind.unlock(),
     "logind's raised InhibitDelayMaxSec": fixtures.restoreLimit(),
-    "any cordon, taint or condition of the last shutdown": returned,
+    [`any cordon, taint or condition of the last shutdown${hasHooks ? ", or what its after-return hooks undo" : ""}`]:
+      returned,
     "the node's status annotation": fixtures.withdrawStatus(scope.signal),
     "the agent's label on the node's Lease": ports.leases.withdraw(scope.signal),
   };
   const left = await Promise.all(
     Object.entries(steps).map(([what, step]) =>
-      endsWithin(ports.clock, PATIENCE_MS, step).then(
+      endsWithin(ports.clock, PATIENCE_MS + (step === returned ? hooksMs : 0), step).then(
         (ended) => (ended ? [] : [`${what} (no answer in time)`]),
         (error: unknown) => [`${what} (${describeError(error)})`],
       ),

@@ -36,6 +36,7 @@ export interface CompletionContext extends ReturnContext, ReturnOrder {
   readonly writes: ApiWrites;
   saidArmed?: Promise<void> | undefined;
   apiSinceMs?: number;
+  isUncordoned?: boolean;
   /** The changes to the taints that the API has refused so far. */
   refusedTaints?: readonly TaintChange[];
   /** Those that are still to be cleared away. */

@@ -6,7 +6,7 @@ import type { BeforeKubeletContext, CompletionContext, ReturnContext, ReturnOrde
 import { finishCutOffPods, removeCutOffContainers } from "./steps/cut-offs.ts";
 import { deleteDeadReplicas, warnOfDeadReplicas } from "./steps/dead-replicas.ts";
 import { awaitFormerMembers, noteApiIsUp, sayArmed, sayReturning, threeMinutesOfApi } from "./steps/former-members.ts";
-import { hasReturnHooks, readinessForHooks, runReturnHooks } from "./steps/hooks.ts";
+import { awaitService, hasReturnHooks, noteUncordoned, runReturnHooks, serviceForHooks } from "./steps/hooks.ts";
 import {
   clearShutdownCondition,
   uncordon,
@@ -55,17 +55,12 @@ const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
         ]),
         wait(uncordon, untilCutShort),
         wait(clearShutdownCondition, untilCutShort),
-        together(
-          [wait(updatePutOffTaints, untilCutShort)],
-          [
-            when(hasReturnHooks, [
-              when((context) => !followsBoot(context), [wait(awaitReadiness, readinessForHooks)]),
-              wait(runReturnHooks, untilCutShort),
-            ]),
-          ],
-        ),
+        now(noteUncordoned),
+        together([wait(updatePutOffTaints, untilCutShort)], [when(followsBoot, [wait(runReturnHooks, untilCutShort)])]),
       ],
       [wait(unmarkPods, untilCutShort), wait(deleteDeadReplicas, ninetySeconds)],
+      // No boot has started again what a hook has stopped, and the way to the API may be among that.
+      [when(hasHooksWithoutBoot, [wait(awaitService, serviceForHooks), wait(runReturnHooks, untilCutShort)])],
     ),
     // What refused them may have started since.
     wait(deleteDeadReplicas, ninetySeconds),
@@ -85,6 +80,10 @@ function hasCutOffPods({ keeper }: ReturnContext): boolean {
 
 function followsBoot({ keeper, hurried }: CompletionContext): boolean {
   return keeper.current !== keeper.ofThisBoot && !hurried;
+}
+
+function hasHooksWithoutBoot(context: CompletionContext): boolean {
+  return hasReturnHooks(context) && !followsBoot(context);
 }
 
 function followsClusterShutdown({ keeper }: ReturnContext): boolean {

@@ -118,6 +118,5 @@ export function parseEnd(note: string): Omit<HookEnd, "output"> {
   const [verdict, how, status] = note.trim().split(" ");
   if (how === "exited") return { result: status === "0" ? "ok" : "failed", exitCode: Number(status) };
   if (verdict === "timeout") return { result: "timeout" };
-  const wasStopped = verdict === "success" && status === "KILL";
-  return status === undefined || wasStopped ? { result: "interrupted" } : { result: "failed", signal: `SIG${status}` };
+  return status === undefined ? { result: "interrupted" } : { result: "failed", signal: `SIG${status}` };
 }

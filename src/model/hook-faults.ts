@@ -13,16 +13,17 @@ export function problemOfHook(hook: HookReport): Problem | undefined {
   return fault === undefined ? undefined : { step: "host-hook", message: `the hook ${hook.name} ${fault}` };
 }
 
-/** Adds hooks that ran after the report was written. One that it has already is left as it is. */
+/** Adds the hooks of the return, in place of what the report has of them. */
 export function withLaterHooks(report: Report, hooks: readonly HookReport[]): Report {
-  const added = hooks.filter(({ name, when }) => !report.hooks?.some((had) => had.name === name && had.when === when));
-  if (added.length === 0) return report;
-  const problems = added.flatMap((hook) => problemOfHook(hook) ?? []);
+  const later = hooks.filter(({ when }) => when === "after-return");
+  if (later.length === 0) return report;
+  const isNew = ({ message }: Problem): boolean => !report.problems.some((had) => had.message === message);
+  const problems = later.flatMap((hook) => problemOfHook(hook) ?? []).filter(isNew);
   return {
     ...report,
     outcome: report.outcome === "clean" && problems.length > 0 ? "degraded" : report.outcome,
     problems: [...report.problems, ...problems],
-    hooks: [...(report.hooks ?? []), ...added],
+    hooks: [...(report.hooks ?? []).filter(({ when }) => when !== "after-return"), ...later],
   };
 }
 

@@ -35,7 +35,7 @@ export function endedBy(order: DrillOrder): (pod: Pod, restartsInPlace?: boolean
   return (pod, restartsInPlace = false) => isSelected(pod) && (restartsInPlace || !isBare(pod) || mayEndBarePods);
 }
 
-/** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. A hook whose moment never comes is left out. */
+/** The part of a shutdown's plan that a drill carries out. The times stay those of the whole. A hook that counts on a spared pod's stop is left out. */
 export function narrowPlan(plan: Plan, through: Tier, accepts: (pod: Pod, restartsInPlace: boolean) => boolean): Plan {
   const takes = (pod: Pod): boolean => accepts(pod, plan.inPlaceOf(pod) !== undefined);
   const stages = plan.stages
@@ -44,8 +44,10 @@ export function narrowPlan(plan: Plan, through: Tier, accepts: (pod: Pod, restar
   const narrowed = { ...plan, stages, unstarted: plan.unstarted.filter(takes), finished: plan.finished.filter(takes) };
   const taken = new Set(podsOf(narrowed));
   const spared = podsOf(plan).filter((pod) => !taken.has(pod));
-  const reached: (HookMoment | undefined)[] = ["before-workloads", ...stages.map(({ tier }) => momentBefore(tier))];
-  if (!spared.some(({ started }) => started)) reached.push("after-pods");
+  const firstSpared = plan.stages.findIndex(({ pods }) => pods.some(({ pod }) => !taken.has(pod)));
+  const entered = firstSpared < 0 ? stages : stages.slice(0, firstSpared + 1);
+  const reached: (HookMoment | undefined)[] = ["before-workloads", ...entered.map(({ tier }) => momentBefore(tier))];
+  if (firstSpared < 0) reached.push("after-pods");
   return { ...narrowed, spared, hooks: plan.hooks.filter(({ when }) => reached.includes(when)) };
 }
 

@@ -105,7 +105,7 @@ function layOut(
   const join = whole ? joinMs(windowMs) : 0;
   // The full reserve may be most of a short budget.
   const reserve = Math.min(reserveMs(policy, windowMs), whole ? 2 * join : Infinity);
-  const allowed = allowHooks(policy, windowMs - reserve - join);
+  const allowed = allowHooks(policy, windowMs - reserve - join, join > 0);
   const roomMs = windowMs - reserve - join - allowedMsOf(allowed);
   // Under a low limit the empty stages give up their time first, and only then is the rest scaled.
   const wanted = fillSlots(pods, policy).map((slot) =>

@@ -2,6 +2,8 @@
 
 /** NUT starts its hosts' shutdowns up to 15 s apart. */
 const LONGEST_JOIN_MS = 20_000;
+/** The most of the window that the join takes. */
+export const JOIN_SHARE = 1 / 4;
 
 export interface WholeCluster {
   /** No peer stays in service, so every pod that can restarts in place. */
@@ -16,5 +18,5 @@ export const ALL_AT_ONCE: WholeCluster = { keepsPods: true, mustDetach: [], lagM
 
 /** How long a node waits for its peers to begin. */
 export function joinMs(windowMs: number): number {
-  return Math.floor(Math.min(LONGEST_JOIN_MS, windowMs / 4));
+  return Math.floor(Math.min(LONGEST_JOIN_MS, windowMs * JOIN_SHARE));
 }

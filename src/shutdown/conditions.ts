@@ -2,7 +2,7 @@
 import { mayCarryApi, type Stage } from "../plan/plan.ts";
 import type { Tier } from "../plan/policy.ts";
 import type { ShutdownContext } from "./context.ts";
-import { firstHooks, hooksBeforeTier } from "./hooks-at.ts";
+import { firstHooks, hooksAt, hooksBeforeTier } from "./hooks-at.ts";
 import type { PlannedContext, TierContext } from "./planned-context.ts";
 
 export function isCalledOff({ cancelled, ended }: ShutdownContext): boolean {
@@ -23,6 +23,10 @@ export function hasFirstHooks(context: ShutdownContext): boolean {
 
 export function hasHooksBefore(context: TierContext): boolean {
   return hooksBeforeTier(context).length > 0;
+}
+
+export function hasLastHooks({ plan }: PlannedContext): boolean {
+  return hooksAt(plan, "after-pods").length > 0;
 }
 
 export function isTier(name: Tier): (context: TierContext) => boolean {

@@ -1,7 +1,7 @@
 /** When the hooks of a moment end at the latest: at fixed offsets, so that the pods after them keep their time. */
 import { scaledToWindow } from "../plan/budget.ts";
 import type { PlannedHook } from "../plan/hook-times.ts";
-import { aMoment, latestOriginMs } from "./bounds.ts";
+import { latestOriginMs } from "./bounds.ts";
 import type { ShutdownContext } from "./context.ts";
 import { HOOK_SETTLE_MS } from "./hook-watch.ts";
 import { hooksAt, hooksBeforeTier, scheduleWithoutPods } from "./hooks-at.ts";
@@ -19,10 +19,6 @@ export function firstHooksEnd(context: ShutdownContext): number {
 /** Until then, the time is what the earlier tiers have left over. */
 export function tierHooksAreDue(context: TierContext): number {
   return dueOf(context.times.originMs, hooksBeforeTier(context));
-}
-
-export function tierHooksAreDueOrAMoment(context: TierContext): number {
-  return Math.max(tierHooksAreDue(context), aMoment(context));
 }
 
 export function tierHooksEnd(context: TierContext): number {

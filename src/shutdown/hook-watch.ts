@@ -4,9 +4,11 @@ import { endsBy } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { describeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import type { ShutdownRecord } from "../model/formats.ts";
 import type { HookEnd, HookRun } from "../model/hook-runs.ts";
 import type { Ports } from "../model/ports.ts";
 import type { HookReport } from "../model/report.ts";
+import { runIdOf } from "./hook-facts.ts";
 
 /** A hook that is killed takes a moment to die, and to leave its output. */
 export const HOOK_SETTLE_MS = 500;
@@ -49,6 +51,12 @@ export async function watchHook(ports: Ports, watch: HookWatch): Promise<HookEnd
 /** Should this fail, the host still ends it at its time-out. */
 export function killHook({ hooks }: Ports, id: string): void {
   hooks.kill(id).catch(() => undefined);
+}
+
+/** What undoes the last shutdown must not go on into the next. */
+export function killReturnHooks(ports: Ports, last: ShutdownRecord | undefined): void {
+  for (const { name, result } of last?.returnHooks ?? [])
+    if (last && result === "running") killHook(ports, runIdOf(last, name));
 }
 
 export function logHook(log: Log, { name, when, result, timeoutMs, startMs, endMs, exitCode }: HookReport): void {

@@ -30,6 +30,12 @@ export function stillStanding(entry: JournalEntry): JournalEntry[] {
   return [{ ...entry, report: { ...entry.report, endMs: entry.report.endMs && 0, detachedMs: undefined } }];
 }
 
+/** One of the operator's, for a record that counts its times from later. */
+export function finishedHook(entry: JournalEntry): JournalEntry[] {
+  if (entry.kind !== "host-hook" || entry.report.endMs === undefined) return [];
+  return [{ ...entry, report: { ...entry.report, startMs: 0, endMs: 0 } }];
+}
+
 /** What has been done to the pods and their volumes, by this process and those before it. A step is noted before it is taken. */
 export class Progress {
   readonly preStopsUnderWay: PreStopsUnderWay;

@@ -2,7 +2,7 @@ import { resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
-import { stillStanding } from "./progress.ts";
+import { finishedHook, stillStanding } from "./progress.ts";
 
 const READ_CAP_MS = 2000;
 
@@ -44,12 +44,19 @@ export class RecordKeeper {
     const hasStartedKubelet =
       !stoppedKubelet && entries.some((entry) => entry.kind === "record" && entry.record.stoppedKubelet);
     const standing = hasStartedKubelet ? [] : entries.flatMap(stillStanding);
+    if (this.#goesOnWithoutLogind(record)) standing.push(...entries.flatMap(finishedHook));
     journal.clear();
     for (const entry of standing) journal.append(entry);
     // The kubelet may have yet to report their false success.
     const cutOff = this.#current?.cutOff;
     this.#current = { ...record, ...(cutOff?.length && { cutOff }) };
     return this.update({ stoppedKubelet });
+  }
+
+  /** logind takes its shutdown back when one that bypassed it has got there first. To the host the two are one. */
+  #goesOnWithoutLogind({ trigger }: ShutdownRecord): boolean {
+    const last = this.ofThisBoot;
+    return trigger === "bypassed-logind" && last !== undefined && !last.drill && !last.returnHooks;
   }
 
   /** As `begin`. Does nothing if there is no record. */

@@ -8,6 +8,7 @@ import type { Report } from "../model/report.ts";
 import { SHORT_CAP_MS } from "./api-writes.ts";
 import { deadline, RELEASE_MS } from "./bounds.ts";
 import { createContext, type ShutdownBasis, type ShutdownContext } from "./context.ts";
+import { killReturnHooks } from "./hook-watch.ts";
 import type { Mode } from "./mode.ts";
 import { type PreStopsUnderWay, Progress } from "./progress.ts";
 import type { RecordKeeper } from "./record.ts";
@@ -65,6 +66,7 @@ function takeUp(
 ): ShutdownBasis {
   const keepsRecord = mode.touchesNode;
   const resumes = first === keeper.current;
+  if (keepsRecord && !resumes) killReturnHooks(ports, keeper.current);
   const begun = keepsRecord && !resumes ? keeper.begin(first) : undefined;
   const earlier = keepsRecord ? ports.journal.read() : [];
   const recorder = new Recorder(ports, first, mode, earlier);

@@ -6,6 +6,7 @@ import {
   hasCompany,
   hasFirstHooks,
   hasHooksBefore,
+  hasLastHooks,
   hasPods,
   isCalledOff,
   isClusterShutdown,
@@ -19,14 +20,7 @@ import {
   servesPeers,
 } from "./conditions.ts";
 import type { ShutdownContext } from "./context.ts";
-import {
-  firstHooksEnd,
-  lastHooksAreDue,
-  lastHooksEnd,
-  tierHooksAreDue,
-  tierHooksAreDueOrAMoment,
-  tierHooksEnd,
-} from "./hook-bounds.ts";
+import { firstHooksEnd, lastHooksAreDue, lastHooksEnd, tierHooksAreDue, tierHooksEnd } from "./hook-bounds.ts";
 import { aGlance, halfIntoStage, joinEnd, justIntoHooks, staticTierIsDue } from "./peer-bounds.ts";
 import { thePlan, tier } from "./planned-context.ts";
 import {
@@ -52,6 +46,7 @@ import {
   stopLookingAtPeers,
   tellOfCordon,
   tellOfEnd,
+  tellOfLastHooks,
 } from "./steps/peers.ts";
 import { askTheCluster, awaitAnswers, logPlan, makePlan } from "./steps/plan.ts";
 import { awaitHungPods, awaitPods, removeCutOffContainers, stopPods } from "./steps/pods.ts";
@@ -98,8 +93,8 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     forEach(tier, [
       when(hasHooksBefore, [
         wait(awaitPods, tierHooksAreDue),
-        when(followsStoragePods, [wait(awaitVolumesSoFar, tierHooksAreDueOrAMoment)]),
-        when(isTier("network"), [wait(awaitTeardowns, tierHooksAreDueOrAMoment)]),
+        when(followsStoragePods, [wait(awaitVolumesSoFar, tierHooksAreDue)]),
+        when(isTier("network"), [wait(awaitTeardowns, tierHooksAreDue)]),
         when(servesPeers, [wait(awaitPeersForHooks, justIntoHooks)]),
         wait(runHooksBeforeTier, tierHooksEnd),
       ]),
@@ -137,8 +132,11 @@ export const SHUTDOWN: Steps<ShutdownContext> = [
     wait(awaitWrites, until.lastWrite),
     when(goesDown, [wait(removeCutOffContainers, until.lastWrite)]),
     when(mayAddNoExecute, [wait(addNoExecuteAtLast, until.lastWrite)]),
-    together([wait(awaitLeftovers, until.oneLastSecond)], [wait(tellOfEnd, until.oneLastSecond)]),
-    wait(runLastHooks, lastHooksEnd),
+    together(
+      [wait(awaitLeftovers, until.oneLastSecond)],
+      [either(hasLastHooks, [now(tellOfLastHooks)], [wait(tellOfEnd, until.oneLastSecond)])],
+    ),
+    when(hasLastHooks, [wait(runLastHooks, lastHooksEnd), wait(tellOfEnd, until.oneLastSecond)]),
     when(mustHoldHost, [wait(holdHostForPeers, staticTierIsDue)]),
   ]),
 ];

@@ -16,8 +16,8 @@ const outputsOf = (node) =>
 
 test("a first hook that outlasts a peer's patience with silence keeps the order, though its kubelet renews the Lease", async () => {
   const hooks = [
-    hook("before-workloads", '[ "$SHUTDOWN_NODE" = node-b ] || sleep 22', "25s"),
-    hook("before-storage", "sleep 1"),
+    hook("before-workloads", '[ "$SHUTDOWN_NODE" = node-b ] || sleep 22', "30s"),
+    hook("before-storage", "sleep 1", "5s"),
   ];
   const s = await beginRelay({ ...ROOMY, config: { ...ROOMY.config, hooks } }, {});
   await s.takeDown(s.nodes, async () => {

@@ -8,7 +8,11 @@ import type { ReturnContext } from "../return-context.ts";
 const INTERVAL_MS = 500;
 
 /** A pod that is scheduled here before the network and storage are up fails its start, and backs off. */
-export async function awaitReadiness({ ports, cutShort }: ReturnContext, untilMs: number): Promise<void> {
+export async function awaitReadiness(
+  { ports, cutShort }: ReturnContext,
+  untilMs: number,
+  anyway = "is uncordoned anyway",
+): Promise<void> {
   const { clock, log, nodeApi, podWatch, site } = ports;
   const waiting = childAbort(cutShort);
   const { signal } = waiting;
@@ -23,8 +27,7 @@ export async function awaitReadiness({ ports, cutShort }: ReturnContext, untilMs
       await clock.sleep(INTERVAL_MS, signal);
   };
   const isReady = await endsBy(clock, untilMs, untilReady(), cutShort);
-  if (!isReady && !cutShort.aborted)
-    log.warn({ unready: awaited }, "The node is not ready in time, and is uncordoned anyway");
+  if (!isReady && !cutShort.aborted) log.warn({ unready: awaited }, `The node is not ready in time, and ${anyway}`);
   waiting.abort();
 }
 

@@ -101,7 +101,7 @@ export function podTable(report: Report): Table {
     { title: "Pod" },
     { title: "Result" },
     ...timeTitles.map((title) => ({ title, alignRight: true })),
-    { title: "Hook" },
+    { title: "preStop" },
     { title: "Exit", alignRight: true },
     { title: "Unmount" },
     { title: "API ack" },

@@ -97,6 +97,11 @@ export function stopLookingAtPeers({ peers }: ShutdownContext): void {
   peers.close();
 }
 
+/** The peers' storage and network may stop meanwhile. Their static pods wait, and so does a host that has the UPS cut the power. */
+export function tellOfLastHooks({ lease }: ShutdownContext): void {
+  void lease.advance("network");
+}
+
 /** Or a peer would wait until this node had been silent for long enough. */
 export async function tellOfEnd({ ports, lease, writes, peers }: ShutdownContext, untilMs: number): Promise<void> {
   if (lease.hasTold("static")) return;

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { leaveNode } from "../../../src/agent/cleanup.ts";
 import { reportOf } from "../support/drill-orders.ts";
 import { hookThat } from "../support/fake-hooks.ts";
 import { FakeNode, never } from "../support/fake-node.ts";
@@ -86,6 +87,49 @@ test("a disk that hangs does not keep them from running", async () => {
   await node.startAgent();
   await node.clock.advance(10_000);
   expect([node.hooks.factsOf("one").outcome, node.agent.isReturned]).toEqual([null, true]);
+});
+
+test("after a cancel they do not wait for ever for an API that a hook may have cut off", async () => {
+  const node = await booted([back("vpn", { ms: 0 })], { record: { ...RECORD, bootId: "boot-1" }, api: "down" });
+  await node.clock.advance(100_000);
+  expect(node.at("start vpn")).toBe(90_000);
+});
+
+test("a shutdown with no hooks of its own kills one, and the last report keeps what they did", async () => {
+  const node = await booted([back("bad", { ms: 0, code: 1 }), back("slow", { timeout: "60s" })]);
+  await node.clock.advance(1000);
+  await node.announce(true, 1000);
+  expect(node.at("end slow")).toBe(1000);
+  expect(node.reports.findLast((report) => report.startedAt === startedAt)).toMatchObject({
+    outcome: "degraded",
+    problems: [{ step: "host-hook" }],
+    hooks: [{ result: "failed" }, { result: "running" }],
+  });
+});
+
+test("one that a stop of the agent kept from starting is left to the next process", async () => {
+  const node = new FakeNode([], { hooks: [back("one", { ms: 0 })] });
+  Object.assign(node.ports.store, { readShutdown: async () => RECORD, writeShutdown: () => node.clock.sleep(1000) });
+  await node.startAgent();
+  await node.clock.advance(500);
+  node.stop.abort();
+  await node.exited;
+  await node.startAgent();
+  await node.clock.advance(10_000);
+  expect(node.did(/^start/)).toEqual(["start one"]);
+});
+
+test("cleanup waits for them", async () => {
+  const node = Object.assign(new FakeNode([], { hooks: [back("slow", { ms: 40_000, timeout: "1m" })] }), {
+    record: RECORD,
+  });
+  const leaving = leaveNode(node.ports, {
+    isHostGoingDown: async () => false,
+    restoreLimit: async () => {},
+    withdrawStatus: async () => {},
+  });
+  await Promise.all([leaving, node.clock.advance(60_000)]);
+  expect([node.hooks.runs[0].end.result, node.record]).toEqual(["ok", undefined]);
 });
 
 test("a shutdown does not wait for one, which ends before the next hook begins", async () => {

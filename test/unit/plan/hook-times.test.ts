@@ -18,7 +18,7 @@ test("the budget grows by the time-outs of the way down", () => {
 });
 
 test.each([
-  ["keeps its time in a cluster shutdown", "10s", Infinity, ALL_AT_ONCE, 10_000],
+  ["keeps its time in a cluster shutdown", "60s", Infinity, ALL_AT_ONCE, 60_000],
   ["keeps a quarter of a short window", "10s", 30_000, undefined, (30_000 - 3500) / 4],
   ["keeps what the periods leave, if that is more", "1h", 200_000, undefined, 100_000],
   ["may be most of the budget", "1h", Infinity, undefined, 3_600_000],
@@ -65,4 +65,11 @@ test.each([
     ALL,
   );
   expect(narrowPlan(plan, through, () => true).hooks.map(({ name }) => name)).toEqual(names);
+});
+
+test("a drill runs no tier's hooks under an earlier pod that it spares", () => {
+  const plan = planOf([podIn("workloads"), podIn("storage"), podIn("network")], ALL);
+  const sparing = (name) => narrowPlan(plan, "etcd", (pod) => pod.name !== name).hooks.map(({ when }) => when);
+  expect(sparing("workloads")).toEqual(["before-workloads"]);
+  expect(sparing("storage")).toEqual(["before-workloads", "before-storage"]);
 });

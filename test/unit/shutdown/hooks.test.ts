@@ -151,6 +151,13 @@ test("the recovery timer is set before the cordon, since it alone would remove t
   expect(hadTimer).toBe(true);
 });
 
+test("none runs again when logind gives way to a shutdown that bypassed it", async () => {
+  const script = { 500: (node) => ((node.systemStopping = true), node.announce(false, 0)) };
+  const node = await shutDown([web, disks], atEveryMoment({ ms: 0 }), { script });
+  expect(node.did(/^start/)).toEqual(MOMENTS.map((when) => `start ${when}`));
+  expect(node.reports.at(-1)).toMatchObject({ trigger: "bypassed-logind", hooks: Array(4).fill({ result: "ok" }) });
+});
+
 test("an observer runs none", async () => {
   const node = await shutDown([web], atEveryMoment({ ms: 0 }), { file: { observeOnly: true } });
   expect([node.hooks.runs, resultsOf(node)]).toEqual([[], Array(4).fill("waiting")]);
@@ -167,6 +174,27 @@ describe("among other nodes", () => {
       ["front-ends", 1000],
       ["done", node.at("end nfs")],
     ]);
+  });
+
+  test("the last hook holds the peers' static pods and hosts, and not their storage", async () => {
+    const node = await shutDown([web], [hookThat("last", "after-pods", { ms: 5000 })], withPeer({ 0: "storage" }));
+    expect(stepsOf(node).slice(-2)).toEqual([
+      ["network", 1000],
+      ["done", 6000],
+    ]);
+  });
+
+  test("a storage pod that hangs with its volume leaves the network's hook its time", async () => {
+    const prepare = (node) => {
+      among(node, peer("b", { 0: "network" }));
+      node.ports.runtime.stopSandbox = never;
+      giveVolume(node, "uid-disks").unpublish = never;
+    };
+    const hung = { ...disks, externalStorage: true, graceMs: 600_000, behaviour: { stopMs: Infinity } };
+    const node = await shutDown([web, hung], [hookThat("bgp", "before-network", { ms: 1900, timeout: "2s" })], {
+      prepare,
+    });
+    expect(resultsOf(node)).toEqual(["ok"]);
   });
 
   test("but not past its own time, so that the storage pods keep theirs", async () => {
