@@ -51,10 +51,10 @@ storage                                                            ──── 
   test-1/driver-q82sg                                               ███ 0.2s
 API updates                                                           ─ 0.1s
 
-POD                  RESULT   GRACE  USED  HOOK    EXIT  UNMOUNT  API ACK
-test-1/slow          stopped    10s  4.3s  failed     0  -        yes
-test-1/db            stopped    10s  0.3s  ok         0  yes      yes
-test-1/driver-q82sg  stopped    10s  0.2s  -          0  -        yes
+POD                  RESULT   GRACE  USED  PRESTOP  EXIT  UNMOUNT  API ACK
+test-1/slow          stopped    10s  4.3s  failed      0  -        yes
+test-1/db            stopped    10s  0.3s  ok          0  yes      yes
+test-1/driver-q82sg  stopped    10s  0.2s  -           0  -        yes
 
 VOLUME                   RESULT      AT  API ACK  PODS
 ksa-lab-23406-test-1-db  released  1.4s  yes      test-1/db
