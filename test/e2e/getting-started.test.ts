@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { providePackage } from "../lab/history.ts";
 import { deployment } from "../lab/workloads.ts";
 import { expectInService } from "./operator.ts";
 import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
@@ -18,6 +19,7 @@ test("the first page's own commands lead from a node without the agent to a pass
   await s.start(1, deployment("web", { nodeSelector: { "kubernetes.io/hostname": s.node.name } }));
   // The lab has built the package already.
   expect(build.trim()).toBe("npm run package:deb");
+  await providePackage(s.node);
   await s.node.sh("cp /opt/agent.deb /root/kubelet-shutdown-agent_0_all.deb");
 
   expect(await typeIn(install)).toContain(quotedAfter("Expect"));

@@ -151,8 +151,18 @@ class Scenario {
     return this.controlPlane.kubectl([`--namespace=${this.namespace}`, ...args]);
   }
 
-  create(...objects) {
-    return this.controlPlane.create(objects, this.namespace);
+  /** Claims are bound first: the kubelet waits 10 s or more before it looks again at a pod whose claim was not. */
+  async create(...objects) {
+    const isStorage = ({ kind }) => kind.startsWith("PersistentVolume");
+    const storage = await this.controlPlane.create(objects.filter(isStorage), this.namespace);
+    for (const { metadata } of storage.filter(({ spec }) => spec.volumeName)) {
+      const path = `/api/v1/namespaces/${this.namespace}/persistentvolumeclaims/${metadata.name}`;
+      await waitFor(`${path} to be bound`, async () => (await this.controlPlane.get(path)).status.phase === "Bound");
+    }
+    return this.controlPlane.create(
+      objects.filter((object) => !isStorage(object)),
+      this.namespace,
+    );
   }
 
   /** Creates the objects, and waits until `containers` of them run on node-a and the API shows as much. */
@@ -163,11 +173,10 @@ class Scenario {
         .flatMap(({ status }) => [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])])
         .filter(({ state }) => state.running);
     const allRun = async () => {
+      // The timeline costs nothing to ask, and the API a tenth of a processor at this rate.
+      if (this.all({ what: "START", node: this.node.name }).length !== containers) return false;
       this.originals = (await this.pods()).filter(({ spec }) => spec.nodeName === this.node.name);
-      return (
-        running(this.originals).length === containers &&
-        this.all({ what: "START", node: this.node.name }).length === containers
-      );
+      return running(this.originals).length === containers;
     };
     await this.during("setUp", () =>
       this.#explaining(waitFor(`${containers} containers to run on ${this.node.name}`, allRun)),

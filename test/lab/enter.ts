@@ -12,6 +12,7 @@ import { removeCgroupsOnceEmpty, spawnInNamespaces } from "./namespaces.ts";
 import { fetchOperatorTools } from "./operator-tools.ts";
 import { describeMissing, installHostTools, missingPrerequisites } from "./prerequisites.ts";
 import { baseRootfs } from "./rootfs.ts";
+import { run } from "./shell.ts";
 
 const runsDir = join(cacheDir, "runs");
 
@@ -25,6 +26,14 @@ async function removeAbandonedRuns() {
   for (const id of readdirSync(runsDir)) {
     if (id === String(process.pid) || !existsSync(`/proc/${id}`)) await removeRun(id);
   }
+}
+
+/** The same package for about half the cost of each installation. */
+async function uncompressed(deb, dir) {
+  const [files, plain] = [join(dir, "unpacked"), join(dir, "plain.deb")];
+  await run("dpkg-deb", ["--raw-extract", deb, files]);
+  await run("dpkg-deb", ["-Znone", "--build", files, plain]);
+  return plain;
 }
 
 /** Fills the cache with the two parts that take longest. It needs the host's tools. */
@@ -47,8 +56,9 @@ export async function withLabParts(launch, progress, { withChart = false, withOp
   try {
     progress("Building the package");
     const deb = await buildDeb({ outDir: dir });
+    const plainDeb = await uncompressed(deb, dir);
     const chart = withChart && { helm: await helmProgram(progress), image: await buildImage({ outDir: dir }) };
-    const child = launch({ id, dir, binaries, rootfs, images, deb, operatorTools, ...chart });
+    const child = launch({ id, dir, binaries, rootfs, images, deb, plainDeb, operatorTools, ...chart });
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill("SIGKILL"));
     const [status] = await once(child, "exit");
     return status ?? 1;

@@ -147,10 +147,10 @@ export class LabNode {
     const isReady = async () => {
       const { spec, status } = await this.object();
       return (
-        (await this.lease()) &&
         status.nodeInfo.bootID === bootId &&
         status.conditions.some(({ type, status }) => type === "Ready" && status === "True") &&
-        !spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key))
+        !spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key)) &&
+        (await this.lease())
       );
     };
     await waitFor(`${this.name} to be Ready`, isReady, 120_000).catch(async (cause) => {

@@ -89,7 +89,7 @@ export async function provision({ root, name, network, controlPlane, lab }) {
   cpSync(fileURLToPath(new URL("node-files", import.meta.url)), root, { recursive: true });
   copyFileSync(lab.binaries.kubelet, join(root, "usr/bin/kubelet"));
   copyFileSync(lab.images, join(root, "opt/lab-images.tar"));
-  copyFileSync(lab.deb, join(root, "opt/agent.deb"));
+  copyFileSync(lab.plainDeb, join(root, "opt/agent.deb"));
 
   const units = join(root, "etc/systemd/system");
   for (const unit of MASKED_UNITS) symlinkSync("/dev/null", join(units, unit));
