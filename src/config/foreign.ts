@@ -5,7 +5,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
 import { isFields } from "../base/untrusted.ts";
-import type { SourceDocument } from "./documents.ts";
+import { type SourceDocument, TEMPLATE } from "./documents.ts";
 import { type ConfigError, errorAt, formatPath, KeyError, type KeyPath } from "./errors.ts";
 import { readField } from "./fields.ts";
 import { KUBELET_KEYS, suggestKey } from "./keys.ts";
@@ -32,6 +32,7 @@ type Periods = Record<string, unknown>;
 const CONFIG_FLAG = /(?<![\w-])(?:--)?config=(\/[\w./-]{1,200})/g;
 const PERIOD_IN_TEXT = /(shutdown[-_]?grace[\w-]{0,40})["']? ?[=:] {0,9}["']?([\w.]{1,40})/gi;
 
+const RANCHER = "a k3s or RKE2 config.yaml";
 const RANCHER_KEYS = /^(kubelet-arg|write-kubeconfig-mode|tls-san|cluster-init|node-label|node-taint|token-file)\+?$/;
 const ON_RANCHER =
   "The agent does not run on k3s or RKE2 nodes. There, use the kubelet's own graceful shutdown, which has no flags: " +
@@ -40,7 +41,7 @@ const ON_RANCHER =
 /** The first that fits. */
 const KINDS: readonly Kind[] = [
   {
-    name: "a k3s or RKE2 config.yaml",
+    name: RANCHER,
     isSign: ({ path, key, value }) =>
       path.length === 1 &&
       (RANCHER_KEYS.test(key) || (key === "server" && typeof value === "string" && /:(6443|9345)$/.test(value))),
@@ -82,6 +83,23 @@ const KINDS: readonly Kind[] = [
       path.length === 2 &&
       /^(hosts|tasks|(ansible\.builtin\.)?(\w+infile|copy))$/.test(key),
   },
+  // These keys say less than the signs above: Ansible's variables have a token too.
+  {
+    name: RANCHER,
+    isSign: ({ path, key }) => path.length === 1 && /^((agent-)?token|disable|node-ip|cni|flannel-backend)$/.test(key),
+    instead: ON_RANCHER,
+  },
+  {
+    name: "another tool's settings for the kubelet",
+    // The agent's own spelling in the wrong place, and another at the top level, have errors of their own.
+    isSign: (entry) =>
+      pairsIn(entry).some(
+        ([written]) =>
+          (entry.path.length > 1 || written !== entry.key) &&
+          !FILE_KEYS.includes(written) &&
+          suggestKey(written, KUBELET_KEYS),
+      ),
+  },
 ];
 
 /** For a file that has been refused. Undefined if it is meant for the agent, or is of no known kind. */
@@ -94,7 +112,8 @@ export function explainForeign(documents: readonly SourceDocument[], file: strin
     const sign = entries.find(isSign);
     if (!sign) continue;
     const sentences = [`this seems to be ${name}, not the agent's configuration`, adviceOn(entries), instead];
-    return errorAt(file, sign.document.lineOf(sign.path), [sign.key], sentences.filter(Boolean).join(". "));
+    const key = sign.path.filter((part) => typeof part === "string").slice(-1);
+    return errorAt(file, sign.document.lineOf(sign.path), key, sentences.filter(Boolean).join(". "));
   }
   return undefined;
 }
@@ -120,12 +139,21 @@ function adviceOn(entries: readonly Entry[]): string {
     const differ = others.some((other) => !isDeepStrictEqual(other, periods));
     return adviceFor(periods) + (differ ? ". Other parts of the file have other periods" : "");
   }
+  if (entries.some(isTemplatedPeriod)) {
+    return 'Its period is an unrendered template. For the agent, write the real value, as in "shutdownGracePeriod: 60s"';
+  }
   const [kubeletFile] = entries.flatMap(({ value }) => matchesIn(value, CONFIG_FLAG));
   if (kubeletFile) return `The periods may be in ${kubeletFile[1]}, which it names; --config takes that file as it is`;
   return (
     "It sets no shutdown period that can be carried over. " +
     'The agent needs no file, or one with lines such as "shutdownGracePeriod: 60s"'
   );
+}
+
+function isTemplatedPeriod({ key, value }: Entry): boolean {
+  if (typeof value !== "string") return false;
+  const written = suggestKey(key, KUBELET_KEYS) ? value : /shutdown[-_]?grace[\w-]{0,40}[=:] ?(.{2})/i.exec(value)?.[1];
+  return TEMPLATE.test(written ?? "");
 }
 
 function adviceFor(periods: Periods): string {

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import { replaceFile, writeAtomically } from "../base/atomic-file.ts";
+import { ascii } from "../text/json.ts";
 import { ConfigError } from "./errors.ts";
 import { type Overrides, parseSettings, withOverrides } from "./load.ts";
 import { isInPod, withPodSpec } from "./pod-spec.ts";
@@ -45,7 +46,8 @@ export class SettingsInForce {
 
   /** The one in memory is written at once. Both are only root's, as they hold the notices' addresses. */
   async save(settings: Settings): Promise<void> {
-    const text = toAsciiJson(toFileForm(settings));
+    // Reading a file turns odd blanks into plain ones, which must not happen to a hook's arguments.
+    const text = ascii(JSON.stringify(toFileForm(settings)));
     replaceFile(this.#file, text);
     await this.#oneWrite(async () => {
       const kept = await readFile(this.#lastingFile, "utf8").catch(() => undefined);
@@ -77,10 +79,4 @@ function ifGood(read: () => Settings): Settings | undefined {
     if (error instanceof ConfigError) return undefined;
     throw error;
   }
-}
-
-/** Reading a file turns odd blanks into plain ones, which must not happen to a hook's arguments. */
-function toAsciiJson(value: unknown): string {
-  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value).replace(/[^ -~]/g, escape);
 }

@@ -1,5 +1,5 @@
 /** JSON lets some characters through that a terminal obeys, and PowerShell recodes what it redirects. */
-function ascii(json: string): string {
+export function ascii(json: string): string {
   return json.replace(/[^\n -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 

@@ -64,6 +64,8 @@ test.each([
     BOTH,
   ],
   [`agent_config_yaml: |\n  # shutdown-grace-period=1s\n  kubelet-arg: ${FLAGS}\n`, RANCHER_VARIABLES, BOTH],
+  ["kubeletExtraArgs: {shutdown-grace-period: 45s}\n", /another tool's settings/, { shutdownGracePeriod: "45s" }],
+  [`extraArgs: ${FLAGS}\n`, /^c.yaml:1: extraArgs: .*another tool's settings/, BOTH],
   [`rke2_kubelet_config: ${INLINE}\n`, RANCHER_VARIABLES, BOTH],
   [
     "- hosts: nodes\n  tasks:\n    - blockinfile:\n        block: |\n          shutdownGracePeriod: '120s'\n" +
@@ -85,7 +87,9 @@ test.each([
   ["write-kubeconfig-mode: '0644'\n", /k3s or RKE2.*sets no shutdown period/],
   [`server: https://a:9345\ntoken: ${TOKEN}\n`, /k3s or RKE2.*sets no shutdown period/],
   [K0S, /k0s.*sets no shutdown period/],
-  ['kubelet_shutdown_grace_period: "{{ grace }}"\n', /Kubespray.*no shutdown period that can be carried over/],
+  ['kubelet_shutdown_grace_period: "{{ grace }}"\n', /Kubespray.*unrendered template.*real value/],
+  ['kubelet-arg: ["shutdown-grace-period={{ grace }}"]\n', /k3s.*unrendered template/],
+  [`token: ${TOKEN}\ndisable: [traefik]\nnode-name: a\n`, /^c.yaml:1: token: .*k3s or RKE2 config.yaml/],
   ["kubelet-arg: [shutdown-grace-period=secret]\n", /no shutdown period that can be carried over/],
   [
     "kubelet-arg: [--shutdownGracePeriod=45s, --shutdownGracePeriodCriticalPods=60s]\n",
