@@ -43,6 +43,8 @@ const keptNotice = z.object({
   /** Of the boot in which it happened. */
   bootId: z.string(),
   notice: z.discriminatedUnion("event", [begun, ended, back, other]),
+  /** The tries that failed, and may have reached the receiver all the same. */
+  doubtfulTries: z.number().optional(),
 });
 
 export const noticesFile = z.object({

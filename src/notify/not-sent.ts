@@ -3,23 +3,38 @@
  * nothing of either is passed on but a status number or an error code, and never a `cause`.
  */
 
+interface Traits {
+  /** The receiver works, and objects to what it was sent. */
+  readonly isAboutBody?: boolean;
+  /** The receiver has had all of it, and may have acted on it. */
+  readonly mayHaveArrived?: boolean;
+  /** The try took all its time. */
+  readonly isSilence?: boolean;
+}
+
+/** How far a try has got. */
+export type Stage = "looking up" | "connecting" | "posted";
+
 export class NotSent extends Error {
   override name = "NotSent";
   readonly fix: string;
-  /** The receiver works, and objects to what it was sent. */
-  readonly isAboutBody: boolean;
+  readonly traits: Traits;
 
-  constructor(problem: string, fix: string, isAboutBody = false) {
+  constructor(problem: string, fix: string, traits: Traits = {}) {
     super(problem);
     this.fix = fix;
-    this.isAboutBody = isAboutBody;
+    this.traits = traits;
   }
 }
 
 export function failureOfStatus(status: number): NotSent {
   const answered = (meaning: string): string => `the receiver answered ${status}, ${meaning}`;
   if (status < 400)
-    return new NotSent(answered("a redirect, which is not followed"), "Write the final address; it may need https://.");
+    return new NotSent(
+      answered("a redirect, which is not followed"),
+      "Write the final address; it may need https://.",
+      { mayHaveArrived: status === 302 || status === 303 },
+    );
   if ([401, 403, 407].includes(status))
     return new NotSent(answered("no access"), "Check the token, or the user and password, in the address.");
   if ([404, 405, 410].includes(status))
@@ -27,7 +42,7 @@ export function failureOfStatus(status: number): NotSent {
   if (status === 429) return new NotSent(answered("too many requests"), "Wait, or raise the receiver's limit.");
   if (status >= 500 || status === 408) return new NotSent(answered("a fault of its own"), "See the receiver's log.");
   const fix = "Check the address, and that format suits the receiver: slack for a chat, json for a program.";
-  return new NotSent(answered("and refused the notice"), fix, true);
+  return new NotSent(answered("and refused the notice"), fix, { isAboutBody: true });
 }
 
 const CHECK_THE_WAY = "Check the address, and that this node's network and firewall let it through.";
@@ -64,10 +79,20 @@ export function asNotSent(error: unknown): NotSent {
   return new NotSent(`${problem} (${code})`, fix);
 }
 
-export function noAnswer(withinSeconds: number, isLookingUp: boolean): NotSent {
-  return isLookingUp
-    ? new NotSent(`its host name was not looked up within ${withinSeconds}s`, "Check this node's DNS.")
-    : new NotSent(`the receiver did not answer within ${withinSeconds}s`, CHECK_THE_WAY);
+export function noAnswer(withinSeconds: number, stage: Stage): NotSent {
+  const words: Record<Stage, readonly [string, string]> = {
+    "looking up": ["its host name was not looked up", "Check this node's DNS."],
+    connecting: ["the receiver was not reached", CHECK_THE_WAY],
+    posted: [
+      "the receiver did not answer",
+      "See the receiver's log. It must answer first, and do slow work afterwards.",
+    ],
+  };
+  const [problem, fix] = words[stage];
+  return new NotSent(`${problem} within ${withinSeconds}s`, fix, {
+    isSilence: true,
+    mayHaveArrived: stage === "posted",
+  });
 }
 
 export function codeOf(error: unknown): string {

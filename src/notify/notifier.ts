@@ -56,7 +56,7 @@ export class Notifier implements Watcher {
   constructor(sources: NotifierSources) {
     const { clock, log, site } = sources.ports;
     this.#sources = sources;
-    this.#office = { clock, log, site, sender: sources.sender, onTaken: () => this.#save() };
+    this.#office = { clock, log, site, sender: sources.sender, onChange: () => this.#save() };
     void this.#inTurn(() => this.#load());
   }
 
@@ -207,10 +207,12 @@ export class Notifier implements Watcher {
     this.#tried = this.#deliver();
   }
 
+  /** Waits only for the targets that have been answering. */
   async #deliver(): Promise<void> {
     if (this.#outboxes.length === 0) return;
     await endsWithin(this.#office.clock, SAVE_CAP_MS, this.#saved);
-    await Promise.all(this.#outboxes.map((outbox) => outbox.deliver()));
+    const tries = this.#outboxes.map((outbox) => ({ isSilent: outbox.isSilent, tried: outbox.deliver() }));
+    await Promise.all(tries.flatMap(({ isSilent, tried }) => (isSilent ? [] : tried)));
   }
 
   #save(): void {

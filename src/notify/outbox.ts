@@ -13,11 +13,14 @@ export const MOST_WAITING = 30;
 const LATE_AFTER_MS = 60_000;
 /** A receiver that runs in the cluster takes minutes to come back from a power cut. */
 const EAGER_RETRIES = 30;
+/** After each try that may have arrived. With none left the notice is dropped, or a chat might show it for ever. */
+const DOUBTFUL_PAUSES_MS = [10_000, 60_000, 300_000, 1_800_000];
+const SILENT_AFTER_MS = 2000;
 
 export interface PostOffice extends Pick<Ports, "clock" | "log" | "site"> {
   readonly sender: Pick<Sender, "send">;
-  /** Notices have left an outbox. */
-  onTaken(): void;
+  /** A try has changed what waits in an outbox. */
+  onChange(): void;
 }
 
 /** A target, and its position from 1, which is all that a log may say of it. */
@@ -40,7 +43,8 @@ export class Outbox {
   readonly #closed = childAbort();
   #pause = childAbort();
   #retries = 0;
-  #lastProblem: string | undefined;
+  #lastFailure: NotSent | undefined;
+  #tryingSinceMs = Infinity;
   key: string;
   waiting: readonly KeptNotice[];
   #destination: Destination | undefined;
@@ -56,7 +60,13 @@ export class Outbox {
     this.#destination = destination;
     this.key = keyOf(destination.target);
     this.#retries = 0;
-    this.#lastProblem = undefined;
+    this.#lastFailure = undefined;
+  }
+
+  /** It is not worth holding a host up for. */
+  get isSilent(): boolean {
+    const tryingMs = this.#office.clock.nowMs() - this.#tryingSinceMs;
+    return tryingMs >= SILENT_AFTER_MS || this.#lastFailure?.traits.isSilence === true;
   }
 
   add(kept: KeptNotice): void {
@@ -79,36 +89,49 @@ export class Outbox {
   async #round(): Promise<void> {
     const { clock, sender, site } = this.#office;
     this.#pause.abort();
+    let leastPauseMs = 0;
     for (const kept of this.waiting) {
       if (!this.#destination || this.#closed.signal.aborted) return;
       const ageMs = clock.wallTime().getTime() - Date.parse(kept.notice.time);
       const late = kept.bootId !== site.bootId || ageMs > LATE_AFTER_MS;
+      this.#tryingSinceMs = clock.nowMs();
       const failure = await sender.send(this.#destination.target, kept.notice, late);
-      if (failure) this.#warnOfFailure(failure);
+      this.#tryingSinceMs = Infinity;
+      if (failure) leastPauseMs = this.#noteFailure(kept, failure);
       else this.#noteTaken(kept, late);
       // One that the receiver will never take must not block those behind it.
-      if (failure && !failure.isAboutBody) break;
+      if (failure && !failure.traits.isAboutBody) break;
     }
     if (this.waiting.length === 0) return;
     const { signal } = (this.#pause = childAbort(this.#closed.signal));
     const pauseMs = backoffMs(this.#retries, 1000, this.#retries++ < EAGER_RETRIES ? 30_000 : 300_000);
-    void clock.sleep(pauseMs, signal).then(() => (signal.aborted ? undefined : this.deliver()));
+    void clock.sleep(Math.max(pauseMs, leastPauseMs), signal).then(() => (signal.aborted ? undefined : this.deliver()));
   }
 
   #noteTaken(kept: KeptNotice, late: boolean): void {
     const done = this.waiting.slice(0, this.waiting.indexOf(kept) + 1);
     for (const refused of done.slice(0, -1)) this.#warnOfDrop(refused, "the receiver refused it, and took a later one");
     this.waiting = this.waiting.slice(done.length);
-    this.#lastProblem = undefined;
-    this.#office.onTaken();
+    this.#lastFailure = undefined;
+    this.#office.onChange();
     this.#office.log.info({ target: this.#destination?.position, notice: kept.notice.id, late }, "A notice was sent");
   }
 
-  #warnOfFailure({ message, fix }: NotSent): void {
-    if (message === this.#lastProblem) return;
-    this.#lastProblem = message;
-    const fields = { target: this.#destination?.position, error: message, fix };
-    this.#office.log.warn(fields, "A notice was not sent; it is kept, and tried again");
+  /** Returns the least time until the next try. */
+  #noteFailure(kept: KeptNotice, failure: NotSent): number {
+    const fields = { target: this.#destination?.position, error: failure.message, fix: failure.fix };
+    if (failure.message !== this.#lastFailure?.message)
+      this.#office.log.warn(fields, "A notice was not sent; it is kept, and tried again");
+    this.#lastFailure = failure;
+    if (!failure.traits.mayHaveArrived) return 0;
+
+    const { doubtfulTries = 0 } = kept;
+    const pauseMs = DOUBTFUL_PAUSES_MS[doubtfulTries];
+    if (pauseMs === undefined) this.#warnOfDrop(kept, "the receiver has had it several times, and never confirmed it");
+    const counted = pauseMs === undefined ? [] : [{ ...kept, doubtfulTries: doubtfulTries + 1 }];
+    this.waiting = this.waiting.flatMap((other) => (other === kept ? counted : other));
+    this.#office.onChange();
+    return pauseMs ?? 0;
   }
 
   #warnOfDrop({ notice }: KeptNotice, why: string): void {

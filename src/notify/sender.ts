@@ -13,8 +13,8 @@ import type { Notice } from "../model/notice.ts";
 import { addressOf } from "./address.ts";
 import { bodyOf } from "./body.ts";
 import { lookUp } from "./look-up.ts";
-import { asNotSent, codeOf, failureOfStatus, noAnswer, type NotSent } from "./not-sent.ts";
-import { type ReadHostFile, readTrust } from "./trust.ts";
+import { asNotSent, codeOf, failureOfStatus, noAnswer, type NotSent, type Stage } from "./not-sent.ts";
+import { type ReadHostFile, Trust } from "./trust.ts";
 
 const PATIENCE_MS = 10_000;
 /** Long enough for the end of a shutdown, when DNS may be gone, to use what its beginning found. */
@@ -31,17 +31,18 @@ export interface SenderHost {
 
 interface Attempt {
   readonly signal: AbortSignal;
-  isLookingUp: boolean;
+  stage: Stage;
 }
 
 /** Posts notices, one try each. The address does not leave this class. */
 export class Sender {
   readonly #host: SenderHost;
   readonly #found = new Map<string, { readonly addresses: LookupAddress[]; readonly atMs: number }>();
-  #trust: Promise<SecureContext> | undefined;
+  readonly #trust: Trust;
 
   constructor(host: SenderHost) {
     this.#host = host;
+    this.#trust = new Trust(host.readHostFile);
   }
 
   /** Reading the certificates holds the whole process up for a moment, so it is not left until a shutdown. */
@@ -53,11 +54,11 @@ export class Sender {
   /** Never rejects. Undefined if the receiver has taken it. */
   async send(target: NoticeTarget, notice: Notice, late: boolean): Promise<NotSent | undefined> {
     const scope = childAbort();
-    const attempt = { signal: scope.signal, isLookingUp: false };
+    const attempt: Attempt = { signal: scope.signal, stage: "connecting" };
     const posting = this.#post(target, bodyOf(notice, target.format, late), attempt).then(() => undefined, asNotSent);
     const hasEnded = await endsWithin(this.#host.clock, PATIENCE_MS, posting);
     scope.abort();
-    return hasEnded ? posting : noAnswer(PATIENCE_MS / 1000, attempt.isLookingUp);
+    return hasEnded ? posting : noAnswer(PATIENCE_MS / 1000, attempt.stage);
   }
 
   async #post(target: NoticeTarget, body: object, attempt: Attempt): Promise<void> {
@@ -77,11 +78,11 @@ export class Sender {
       autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_AFTER_MS,
     };
     const request = (url.protocol === "https:" ? https : http).request(url, options);
-    request.on("error", () => undefined);
+    request.on("error", () => undefined).on("finish", () => (attempt.stage = "posted"));
     const [response] = (await once(request.end(JSON.stringify(body)), "response").catch((error: unknown) => {
       // The receiver may have moved, or its authority may have been added to the host since.
       this.#found.delete(url.hostname);
-      if (/CERT|SIGNATURE/.test(codeOf(error))) this.#trust = undefined;
+      if (/CERT|SIGNATURE/.test(codeOf(error))) this.#trust.doubt();
       throw error;
     })) as [http.IncomingMessage];
     const { statusCode = 0 } = response.destroy();
@@ -89,7 +90,7 @@ export class Sender {
   }
 
   async #trustFor({ protocol }: URL): Promise<SecureContext | undefined> {
-    return protocol === "https:" ? (this.#trust ??= readTrust(this.#host.readHostFile)) : undefined;
+    return protocol === "https:" ? this.#trust.context() : undefined;
   }
 
   #lookupFor(attempt: Attempt): LookupFunction {
@@ -97,9 +98,9 @@ export class Sender {
     const find = async (name: string): Promise<LookupAddress[]> => {
       const known = this.#found.get(name);
       if (known && clock.nowMs() - known.atMs < LOOKUP_LIFE_MS) return known.addresses;
-      attempt.isLookingUp = true;
+      attempt.stage = "looking up";
       const addresses = await ask(name, attempt.signal);
-      attempt.isLookingUp = false;
+      attempt.stage = "connecting";
       this.#found.set(name, { addresses, atMs: clock.nowMs() });
       return addresses;
     };

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
-import { failureOfStatus } from "../../../src/notify/not-sent.ts";
+import { failureOfStatus, noAnswer } from "../../../src/notify/not-sent.ts";
 import { Notifier } from "../../../src/notify/notifier.ts";
 import { MOST_WAITING } from "../../../src/notify/outbox.ts";
 import { NoticeFile } from "../../../src/state/notice-file.ts";
@@ -264,6 +264,18 @@ describe("what could not be sent", () => {
     expect([host.got(), host.kept.outboxes[0].waiting]).toEqual([["ended"], []]);
   });
 
+  test("is posted five times in all, also through a boot, to a receiver that may be showing it", async () => {
+    const host = await running("a");
+    const posted = [];
+    host.answers.a = ({ event }) => (posted.push(event), 303);
+    await host.shutDown();
+    await host.pass(30_000);
+    expect(posted).toEqual(["begun", "begun"]);
+    await host.boot("a");
+    await host.pass(24 * 3_600_000);
+    expect(posted).toEqual(["begun", "ended", "back"].flatMap((event) => Array(5).fill(event)));
+  });
+
   test.each([
     ["its correction", ["fixed", "b"], { fixed: 2, b: 2 }],
     ["its target in a new position", ["new", "b", "a"], { a: 2, b: 2 }],
@@ -303,11 +315,13 @@ test.each([
 });
 
 describe("in a real agent's shutdown", () => {
+  const silentAtTheEnd = async (_, { event }) => (event === "ended" ? never() : undefined);
+
   async function shutDown(send, { stopMs = 3000, limitMs = Infinity } = {}) {
     const node = new FakeNode([makePod("web", { graceMs: 600_000, behaviour: { stopMs } })]);
     node.limitMs = limitMs;
     node.ports.settings = { ...node.ports.settings, notify: send ? targetsOf("a") : [] };
-    const sender = { prepare: async () => {}, send: () => send(node.clock) };
+    const sender = { prepare: async () => {}, send: (_, notice) => send(node.clock, notice) };
     const [file, underWay] = [new Host().file, () => node.agent.underWay];
     const notifier = new Notifier({ ports: node.ports, sender, file, underWay, reports: async () => node.reports });
     notifier.takeSettings();
@@ -317,7 +331,9 @@ describe("in a real agent's shutdown", () => {
   }
 
   test.each([
-    ["that never answers", never, 2000],
+    ["that never answers", never, 0],
+    ["whose last try has timed out", (clock) => clock.sleep(1900).then(() => noAnswer(10, "connecting")), 0],
+    ["that falls silent at the end", silentAtTheEnd, 2000],
     ["that refuses at once", async () => failureOfStatus(503), 0],
     ["that takes 300 ms", (clock) => clock.sleep(300), 300],
   ])("a receiver %s changes no step, and holds the lock for its time at most", async (_, send, heldMs) => {
@@ -327,7 +343,7 @@ describe("in a real agent's shutdown", () => {
 
   test("the lock is released by the deadline all the same", async () => {
     const short = { stopMs: Infinity, limitMs: 5000 };
-    const [alone, { unlockMs }] = [await shutDown(undefined, short), await shutDown(never, short)];
+    const [alone, { unlockMs }] = [await shutDown(undefined, short), await shutDown(silentAtTheEnd, short)];
     expect(alone.unlockMs + 2000).toBeGreaterThan(5000);
     expect(unlockMs).toBeLessThan(5000);
   });

@@ -8,6 +8,7 @@ import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { lookUp } from "../../../src/notify/look-up.ts";
 import { Sender } from "../../../src/notify/sender.ts";
+import { Trust } from "../../../src/notify/trust.ts";
 import { createAuthority } from "../../lab/pki.ts";
 import { FakeClock, never } from "../support/fake-node.ts";
 import { scratchFolder, serve } from "../support/temporary.ts";
@@ -148,9 +149,29 @@ test("a receiver that never answers is given up, and its connection closed", asy
   const { send, clock } = setUp();
   const sending = send({ url: addressAt(await listening(server)) });
   const [socket] = await once(server, "connection");
+  await once(socket, "data");
   await clock.advance(10_000);
-  expect((await sending).message).toBe("the receiver did not answer within 10s");
+  expect(await sending).toMatchObject({
+    message: "the receiver did not answer within 10s",
+    traits: { mayHaveArrived: true },
+  });
   await once(socket.resume(), "close");
+});
+
+test("one that hangs before it has had the notice is known not to have it", async () => {
+  const server = createServer();
+  const { send, clock } = setUp();
+  const sending = send({ url: addressAt(await listening(server), "https") });
+  await once((await once(server, "connection"))[0], "data");
+  await clock.advance(10_000);
+  expect((await sending).traits).toEqual({ isSilence: true, mayHaveArrived: false });
+});
+
+test("the authorities are not parsed again unless they have changed", async () => {
+  const trust = new Trust(async () => "the same");
+  const first = await trust.context();
+  trust.doubt();
+  expect(await trust.context()).toBe(first);
 });
 
 test("a lookup that hangs is given up and ended", async () => {
