@@ -98,7 +98,7 @@ async function save(context: ReturnContext, hooks: readonly HookReport[], report
   const { ports, keeper, cutShort } = context;
   const writes = [
     keeper.update({ returnHooks: [...hooks] }),
-    report && ports.store.writeReport(withLaterHooks(report, hooks)),
+    ...(report ? [ports.store.writeReport(withLaterHooks(report, hooks))] : []),
   ];
   const saved = Promise.all(writes).catch(warnOf(ports.log, "What the after-return hooks have done was not saved"));
   await endsWithin(ports.clock, DISK_CAP_MS, saved, cutShort);
