@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { AGENT_UNIT, lastReport } from "../lab/agent.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { expectLadderClimbed, expectLadderTerminated, LADDER, startLadder } from "./ladder.ts";
+import { ksa, ksaJson } from "./operator.ts";
 import { beginBehindProxy } from "./proxied.ts";
 import { beginScenario, explainFailures, isTerminal } from "./scenario.ts";
 
@@ -32,12 +34,26 @@ test("refused, and down already when the agent started: the same order, on time"
   const { s, proxy } = await beginBehindProxy();
   await startLadder(s);
   await s.waitUntilSaved(...LADDER);
+  const preview = await ksa(s.node, "drill -o yaml");
+  expect({ status: preview.status, ...parse(preview.stdout) }).toEqual(await ksaJson(s.node, "drill"));
   proxy.close();
+  s.node.write("/etc/default/kubelet-shutdown-agent", "KSA_OUTPUT=yaml\n");
+  s.afterwards(() => s.node.remove("/etc/default/kubelet-shutdown-agent"));
   await s.node.sh(`systemctl restart ${AGENT_UNIT}`);
-  await s.waitForLog(/Exiting[^]*pod watch failed.*ECONNREFUSED/);
+  await s.waitForLog(/Exiting[^]*ECONNREFUSED.*pod watch failed/);
   await s.powerOff();
   expectLadderClimbed(s);
   expect(await accountedStatuses(s)).toEqual(UNCONFIRMED);
+
+  const log = s.shutdownJournal.match(/--- \{.*/g).map((line) => parse(line));
+  expect(log.filter(({ msg }) => /steps? failed|^Done/.test(msg))).toMatchObject([
+    { msg: "A step failed" },
+    {
+      msg: `${lastReport(s.node).problems.length} steps failed for one reason`,
+      pods: expect.stringContaining("/critical"),
+    },
+    { outcome: "degraded", why: "the API did not answer" },
+  ]);
 });
 
 test("hanging: the same order, on time", async () => {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
 import { lastReport, STATE_DIR } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, execHook, pod } from "../lab/workloads.ts";
@@ -38,6 +39,7 @@ test("after the boot, report tells what became of each pod", async () => {
 
 test("the other formats tell the same", async () => {
   expect(JSON.parse(await report("-o json"))).toEqual(stored);
+  expect(parse(await report("-o yaml"))).toEqual(stored);
   expect(await report("-o markdown")).toContain(`| \`${s.namespace}/stubborn\` | **SIGKILL** |`);
   expect(await report("-o html")).toContain(`class="bad"><th scope="row">${s.namespace}/stubborn<`);
 });
