@@ -68,7 +68,7 @@ test("--cluster asks the kubeconfig's cluster, only reads, and does without what
     1,
     {
       context: "mock",
-      notes: [/unreachable.*: gone/, /too old.*: old/, /not known: old/, /another: b/].map((note) =>
+      notes: [/unreachable.*: gone/, /too old.*: old/, /not known: old/, /a different budget.*: b\./].map((note) =>
         expect.stringMatching(note),
       ),
       nodes: [
