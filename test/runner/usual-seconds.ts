@@ -26,7 +26,7 @@ export const USUAL_SECONDS = {
   "test/e2e/doctor.test.ts": 115,
   "test/e2e/add-ons.test.ts": 60,
   "test/e2e/stuck-shim.test.ts": 110,
-  "test/e2e/morning-after.test.ts": 100,
+  "test/e2e/morning-after.test.ts": 70,
   "test/e2e/pod-watch.test.ts": 95,
   "test/e2e/notices.test.ts": 90,
   "test/e2e/wrong-config.test.ts": 85,
