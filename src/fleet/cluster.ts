@@ -3,7 +3,7 @@ import { childAbort } from "../base/abort.ts";
 import type { Clock } from "../base/clock.ts";
 import { backoffMs, retry } from "../base/retry.ts";
 import { type Fields, fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
-import { againAfter, type Api, type ApiError, type ApiRequest } from "../kube/client.ts";
+import { againAfter, type Api, type ApiError, type ApiRequest, statusCodeOf } from "../kube/client.ts";
 import { LEASES_PATH, readLease, STEP_LABEL } from "../kube/leases.ts";
 import type { NodePatch } from "../kube/node-patches.ts";
 import { deleteRequest } from "../kube/pod-api.ts";
@@ -23,6 +23,8 @@ const LIST_RESTARTS = 3;
 export class ClusterNodes {
   readonly #api: Api;
   readonly #clock: Clock;
+  /** When a server error, such as a load balancer gives for a control plane that is down, last came. */
+  lastAwayMs = -Infinity;
 
   constructor(api: Api, clock: Clock) {
     this.#api = api;
@@ -98,7 +100,11 @@ export class ClusterNodes {
   #whileBusy<T>(attempt: () => Promise<T>): Promise<T> {
     const pauseMs = (retries: number, error: unknown): number =>
       Math.min((error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS), LONGEST_PAUSE_MS);
-    return retry(this.#clock, { ...againAfter(BUSY_CODES, BUSY_RETRIES), pauseMs }, attempt);
+    const noteAway = (error: unknown): never => {
+      if ((statusCodeOf(error) ?? 0) >= 500) this.lastAwayMs = this.#clock.nowMs();
+      throw error;
+    };
+    return retry(this.#clock, { ...againAfter(BUSY_CODES, BUSY_RETRIES), pauseMs }, () => attempt().catch(noteAway));
   }
 }
 

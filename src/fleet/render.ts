@@ -32,6 +32,9 @@ const CORDONED =
 const NEVER_RETURNS =
   "StatefulSet pods and attached volumes stay bound to an unreachable node. If one will never return, free them with:";
 const SCHEDULED = "To call one off, run on the node: sudo shutdown -c";
+const NO_LEASES =
+  "A node that is off may show as up, and a cluster shutdown goes unseen, until these credentials can list the Leases " +
+  "in kube-node-lease";
 const SHOWN_COMMANDS = 5;
 const AGE_UNITS = [
   ["d", 86_400_000],
@@ -61,18 +64,18 @@ export function renderFleet(
   if (nodes.length === 0) return [`There are no nodes in ${printable(context)}.`];
   const rows = nodes.map((node) => rowOf(node, nowMs));
   const unchecked = (what: string, why: string | null): string[] =>
-    why ? ["", ...wrap(printable(`Not checked for ${what}: ${why}`), style.columns)] : [];
+    why ? ["", ...wrap(printable(`${what}: ${why}`), style.columns)] : [];
   return [
     ...formatTable(COLUMNS, rows, style),
     ...(Object.keys(PROBLEMS) as ProblemId[]).flatMap((id) => problemLines(id, nodes, style)),
-    ...badShutdownLines(nodes, style),
+    ...badShutdownLines(context, nodes, style),
     ...scheduleLines(nodes, style),
     ...cordonedLines(nodes, style),
     ...terminatingLines(nodes, style),
     ...outOfServiceLines(nodes, style),
     ...absenceLines(nodes, style),
-    ...unchecked("Terminating pods", podsUnlisted),
-    ...unchecked("a cluster shutdown or a silent kubelet", leasesUnlisted),
+    ...unchecked("Not checked for Terminating pods", podsUnlisted),
+    ...unchecked(NO_LEASES, leasesUnlisted),
     ...(repair ? repairLines(repair, style) : []),
     "",
     describeCounts(context, nodes),
@@ -137,18 +140,21 @@ function roughly(ms: number): string {
   return `${Math.floor(ms / unitMs)}${unit}`;
 }
 
-function badShutdownLines(nodes: readonly NodeView[], style: Style): string[] {
+function badShutdownLines(context: string, nodes: readonly NodeView[], style: Style): string[] {
   const affected = nodes.filter(({ lastShutdown }) =>
     ["degraded", "interrupted"].includes(lastShutdown?.outcome ?? ""),
   );
   const [first] = affected;
   if (!first) return [];
   const title = `${style.paint("warn", "Last shutdown degraded or interrupted")}: ${counted(affected.length, "node")}`;
-  const command = `kubelet-shutdown-agent report --node-name ${quote(printable(first.name))}`;
+  const command = ["kubelet-shutdown-agent", "report", `--context=${context}`, "--node-name", first.name].map((word) =>
+    quote(printable(word)),
+  );
   return [
     "",
     title,
-    ...indented([someOf(affected.map(({ name }) => name)), `To see what went wrong: ${command}`], style),
+    ...indented([someOf(affected.map(({ name }) => name)), "To see what went wrong:"], style),
+    `    ${command.join(" ")}`,
   ];
 }
 

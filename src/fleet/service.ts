@@ -1,5 +1,6 @@
 /** What `nodes --strict` asks of a node: that it is up, armed and back in service. */
 import type { PeerLease } from "../model/leases.ts";
+import { isStanding } from "../plan/node-steps.ts";
 import { type NodeFacts, statusOf } from "./node-facts.ts";
 import type { ProblemId } from "./problems.ts";
 
@@ -38,6 +39,7 @@ export function whyNotInService(
   if (node.cordon === "agent") return "it still has the agent's cordon";
   if (node.hasAgentTaints) return "it still has the agent's taints";
   if (node.hasShutdownMark) return "it is still marked as shutting down";
+  if (lease?.step && !isStanding(lease.step)) return "it is shutting down, or in a drill";
   if (status?.returning) return "its agent is still returning it to service";
   return node.isOutOfService ? "it has the out-of-service taint" : undefined;
 }

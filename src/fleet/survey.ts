@@ -32,7 +32,7 @@ export interface Question {
   readonly name: string | undefined;
   /** No other node than the named one matters. */
   readonly narrow: boolean;
-  /** Read the Leases even if every node shows as Ready. */
+  /** Leases that cannot be listed just now are a failure. */
   readonly strict: boolean;
 }
 
@@ -43,9 +43,8 @@ export async function survey(connection: Connection, { name, narrow, strict }: Q
   const chosen = name === undefined ? listed : [nodeNamed(name, listed, context.name)];
   const found = { connection, listed, chosen };
   try {
-    const isAnyDown = chosen.some(({ ready, published }) => ready !== "True" && published);
-    const leases = strict || isAnyDown ? await cluster.allLeases(only) : [];
-    return { ...found, leases: new Map(leases.map((lease) => [lease.node, lease])), leasesUnlisted: null };
+    const leases = new Map((await cluster.allLeases(only)).map((lease) => [lease.node, lease]));
+    return { ...found, leases, leasesUnlisted: null };
   } catch (error) {
     // The right to list them is optional. Any other failure would let a node that is off pass for one that is up.
     if (strict && !(error instanceof Refusal)) failToList("leases", context)(error);
@@ -82,7 +81,10 @@ export async function awaitService(
     const startMs = clock.nowMs();
     const seen = await resultWithin(clock, Math.max(untilMs - startMs, LAST_LOOK_MS), attempt());
     if (seen instanceof Error) [last, failedAtMs] = [seen, clock.nowMs()];
-    else if (seen) last = trustingLeasesFor(startMs - failedAtMs - KUBELET_BEAT_MS, seen);
+    else if (seen) {
+      const awayAtMs = Math.max(failedAtMs, seen.connection.cluster.lastAwayMs);
+      last = trustingLeasesFor(startMs - awayAtMs - KUBELET_BEAT_MS, seen);
+    }
     const awaited = last instanceof Error ? `the API: ${printable(last.message)}` : awaitedIn(last, clock);
     if (awaited === undefined || clock.nowMs() >= untilMs) break;
     if (awaited !== told) tell((told = awaited));

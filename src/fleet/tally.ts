@@ -43,7 +43,11 @@ export function describeAbsences(nodes: readonly NodeView[]): string[] {
 
 export function describeCounts(context: string, nodes: readonly NodeView[]): string {
   const { up, armed, inService, withProblems } = countNodes(nodes);
-  const verdict = withProblems === 0 ? "No problems." : `Problems on ${counted(withProblems, "node")}.`;
+  const faults = [
+    inService < nodes.length && `${nodes.length - inService} not in service.`,
+    withProblems > 0 && `Problems on ${counted(withProblems, "node")}.`,
+  ];
+  const verdict = faults.filter(Boolean).join(" ") || "No problems.";
   const states = `${up} up, ${armed} armed, ${inService} in service`;
   return `${counted(nodes.length, "node")} in ${printable(context)}: ${states}. ${verdict}`;
 }

@@ -36,7 +36,8 @@ async function mock(answer) {
 async function secureMock() {
   const callers = [];
   const options = { ...(await ca.issue("server", "/CN=mock", "127.0.0.1")), ca: ca.cert, requestCert: true };
-  const server = createServer({ ...options, rejectUnauthorized: false }, ({ headers, socket }, response) => {
+  const server = createServer({ ...options, rejectUnauthorized: false }, ({ url, headers, socket }, response) => {
+    if (url.includes("/leases")) return void response.end('{"items": []}');
     callers.push(headers.authorization ?? socket.getPeerCertificate().subject?.CN);
     response.end(HEALTHY);
   });
@@ -77,7 +78,7 @@ test("5,000 nodes are paged through in a small heap, past a 429 and an expired l
 });
 
 test("a healthy cluster exits 0, has colour only on a terminal, and needs no agent configuration", async () => {
-  await mock(() => [200, HEALTHY]);
+  await mock(({ url }) => [200, url.includes("/leases") ? { items: [] } : HEALTHY]);
   expect(await cli(["nodes", "--config", "absent.yaml"])).toEqual({
     status: 0,
     stdout: [
@@ -146,7 +147,7 @@ test("--repair leaves a node that is late from a cluster shutdown alone, unless 
   ]);
   expect(await repair("--node-name", "late")).toEqual([expect.stringMatching(/late +tainted/), 1]);
   leases = [403, { message: "no" }];
-  expect(await repair()).toEqual([expect.stringMatching(/Not checked for a cluster shutdown[^]*403/), 1]);
+  expect(await repair()).toEqual([expect.stringMatching(/A node that is off may show as up[^]*403/), 1]);
 });
 
 test("--strict exits 1 for what is no problem without it, and says why", async () => {
@@ -161,7 +162,7 @@ test("--strict exits 1 for what is no problem without it, and says why", async (
       "Not in service: 1 node",
       "  b: it still has the agent's cordon",
       "",
-      "2 nodes in mock: 2 up, 2 armed, 1 in service. No problems.",
+      "2 nodes in mock: 2 up, 2 armed, 1 in service. 1 not in service.",
       "",
     ],
   ]);
@@ -186,6 +187,18 @@ test.each([
   await mock(({ url }) => (url.includes("/leases") ? leases : [200, HEALTHY]));
   const result = await cli(["nodes", "--strict", "-o", "json"]);
   expect([result.status, JSON.parse(result.stdout).allInService]).toEqual([status, status === 0]);
+  const plain = await cli(["nodes", "-o", "json"]);
+  expect([plain.status, JSON.parse(plain.stdout).counts.up]).toEqual([0, code === 200 && status === 1 ? 0 : 1]);
+});
+
+test("--wait does not trust a Lease from before a 503 that one look has outlasted", async () => {
+  const lease = { metadata: { name: "n" }, spec: { renewTime: ago(0) } };
+  const answers = [[503]];
+  await mock(({ url }) => answers.shift() ?? [200, url.includes("/leases") ? { items: [lease] } : HEALTHY]);
+  expect(await cli(["nodes", "--wait", "1s"])).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("old news"),
+  });
 });
 
 test("--wait outlasts a refusal and a node that is late, and prints one result", async () => {

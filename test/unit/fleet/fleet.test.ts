@@ -132,7 +132,7 @@ describe("the out-of-service taint", () => {
 test("a degraded shutdown says why on its node's line, and how to see more", () => {
   const lastShutdown = { outcome: "degraded", at: ago(7300), reason: "1 pod killed" };
   expect(textOf([judge({ status: { lastShutdown } })])).toMatch(
-    /^n .* degraded 2h ago .* shutdown degraded \(1 pod killed\)$[^]*report --node-name n$/m,
+    /^n .* degraded 2h ago .* shutdown degraded \(1 pod killed\)$[^]*report --context=c --node-name n$/m,
   );
 });
 

@@ -37,6 +37,14 @@ test.each([
   });
 });
 
+test("a node in mid-shutdown is not in service, even if only its Lease says so", () => {
+  const inService = (step) => {
+    const lease = { step, note: {}, renewed: { agoMs: 0 }, durationMs: 40_000 };
+    return judgeNode(readNodeFacts(nodeObject("n")), Date.now(), { lease }).inService;
+  };
+  expect(["armed", "closing", "workloads"].map(inService)).toEqual([true, false, false]);
+});
+
 /** `looks` follow each other, and the last is repeated. */
 async function waitThrough(looks, waitMs) {
   const [clock, told] = [new FakeClock(), []];
@@ -48,6 +56,7 @@ async function waitThrough(looks, waitMs) {
     };
     return {
       chosen: [readNodeFacts(nodeObject("n", { ...options, status }))],
+      connection: { cluster: { lastAwayMs: options.lastAwayMs ?? -Infinity } },
       leases: new Map(lease && [["n", lease]]),
     };
   };
@@ -87,6 +96,7 @@ test.each([
 test("after an outage, a node that looks well counts only once its kubelet has been heard from again", async () => {
   const startsLate = { renewedAtMs: (nowMs) => (nowMs < 30_000 ? 0 : nowMs) };
   expect(await waitThrough([AWAY, startsLate], 60_000)).toMatchObject({ result: "True", atMs: 30_000 });
+  expect(await waitThrough([{ ...startsLate, lastAwayMs: 0 }], 60_000)).toMatchObject({ atMs: 30_000 });
   expect(await waitThrough([startsLate], 60_000)).toMatchObject({ result: "True", atMs: 0 });
 });
 
