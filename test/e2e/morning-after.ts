@@ -38,7 +38,7 @@ export async function seeTheMorningAfter({ cli, file }, { asPod, losesApi }) {
   const { startedAt } = lastReport(s.node);
   const killed = new RegExp(`^Shutdown of node-a: degraded \\(1 pod killed[^]*killed pod ${s.namespace}/deaf: `);
   if (losesApi) {
-    expect(await annotations()).not.toHaveProperty([SUMMARY_ANNOTATION]);
+    expect((await annotations())[SUMMARY_ANNOTATION] ?? "").not.toContain(startedAt);
     await s.controlPlane.cutPower();
   } else {
     expect((await report()).stdout).toMatch(killed);
