@@ -23,10 +23,13 @@ function packagesForNode(rootfs, names, progress) {
   });
 }
 
+/** conda-forge would pick its newest, on which an older Ansible breaks. */
+const PYTHON = "python=3.12";
+
 export async function fetchOperatorTools(rootfs, progress) {
   const version = process.env.KSA_LAB_ANSIBLE || "2.19.3";
   return {
-    ansible: await fromCondaForge("ansible", [`ansible-core=${version}`, "openssh"], progress),
+    ansible: await fromCondaForge("ansible", [`ansible-core=${version}`, PYTHON, "openssh"], progress),
     sshServer: await packagesForNode(rootfs, ["openssh-server", "python3", "sudo"], progress),
     unattendedUpgrades: await packagesForNode(rootfs, ["unattended-upgrades"], progress),
   };
