@@ -118,8 +118,7 @@ export class Recorder {
       took: startMs === undefined ? undefined : formatDuration(endMs - startMs),
       exit: containers.map(({ name, exitCode }) => `${name}:${exitCode}`).join() || undefined,
     };
-    if (killed.length > 0)
-      this.#ports.log.warn({ ...fields, killed: killed.join() }, "Pod was killed");
+    if (killed.length > 0) this.#ports.log.warn({ ...fields, killed: killed.join() }, "Pod was killed");
     else this.#ports.log.info(fields, END_MESSAGES[result]);
   }
 

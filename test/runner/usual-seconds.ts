@@ -29,6 +29,7 @@ export const USUAL_SECONDS = {
   "test/e2e/morning-after.test.ts": 70,
   "test/e2e/pod-watch.test.ts": 95,
   "test/e2e/notices.test.ts": 90,
+  "test/e2e/host-hooks.test.ts": 100,
   "test/e2e/wrong-config.test.ts": 85,
   "test/e2e/nodes.test.ts": 85,
   "test/e2e/taints.test.ts": 85,
