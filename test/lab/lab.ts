@@ -6,6 +6,13 @@ import { KUBELET_CONFIG_FILE } from "./provision.ts";
 import { addControlPlane, prepareControlPlane } from "./static-control-plane.ts";
 import { Timeline } from "./timeline.ts";
 
+/** With no field at all it would get no managedFields, and the API would never record who cordons it. */
+const nodeObject = (name) => ({
+  apiVersion: "v1",
+  kind: "Node",
+  metadata: { name, labels: { "kubernetes.io/hostname": name } },
+});
+
 export const namesOfNodes = (count) => Array.from({ length: count }, (_, index) => `node-${(index + 10).toString(36)}`);
 
 /** Starts a cluster with Ready nodes. There is no stop: it ends with the namespaces that it runs in. */
@@ -36,7 +43,7 @@ export async function startLab({
   nodes[0].write(KUBELET_CONFIG_FILE, { ...JSON.parse(nodes[0].read(KUBELET_CONFIG_FILE)), ...firstKubelet });
   if (controlPlaneOnNodes) addControlPlane(nodes);
   // A kubelet that has yet to register misses its first try at the Lease, and the next is 10 s later.
-  else await controlPlane.create(nodeNames.map((name) => ({ apiVersion: "v1", kind: "Node", metadata: { name } })));
+  else await controlPlane.create(nodeNames.map(nodeObject));
   await Promise.all(nodes.map((node) => node.boot()));
   await controlPlane.waitForControllers();
   await timeline.watchCluster();
