@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { lastReport } from "../lab/agent.ts";
 import { container, daemonSet, deployment, hostPath, pod } from "../lab/workloads.ts";
-import { ALIKE_FORMS, beginScenario, explainFailures } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures } from "./scenario.ts";
 
 explainFailures();
 
@@ -38,7 +38,7 @@ const ORDER = [
   ["share-manager", "instance-manager"],
 ];
 
-describe.each(ALIKE_FORMS)("with %s", (_, form) => {
+describe.each(BOTH_FORMS)("with %s", (_, form) => {
   let s;
 
   beforeAll(async () => {

@@ -5,7 +5,7 @@ import { usingDevice } from "../lab/csi/objects.ts";
 import { waitFor } from "../lab/shell.ts";
 import { pod, statefulSet } from "../lab/workloads.ts";
 import { WHOLE_DIARY, withDisks } from "./disks.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, onlyRepeats, shortPeriods, withNodes } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods, withNodes } from "./scenario.ts";
 
 explainFailures();
 withNodes(2);
@@ -73,8 +73,6 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
       expect(s.all(disks.step("STAGE", "vm"))).toEqual([]);
     });
   });
-
-  if (onlyRepeats(form)) return;
 
   test("an agent that is killed at every step of the release still ends it, and the data is whole", async () => {
     await begin(undefined, form, 1, async () => [...(await blockClaim("vm")), statefulSet("vm", usingDevice("vm"))]);

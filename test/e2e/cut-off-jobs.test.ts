@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { container, job } from "../lab/workloads.ts";
 import { expectJobsRunAgain, interruptibleJobs } from "./jobs.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, onlyRepeats, shortPeriods } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
 
@@ -23,8 +23,6 @@ describe.each(BOTH_FORMS)("with %s, Jobs that exit 0 on SIGTERM run again", (_, 
     await s.kubectl("wait", "--for=condition=Complete", "job/done", "--timeout=60s");
     expect(s.all({ what: "START", where: ({ name }) => name.startsWith("done-") })).toHaveLength(1);
   });
-
-  if (onlyRepeats(form)) return;
 
   test("when the agent crashes within their grace, and the shutdown is cancelled before it is back", async () => {
     const s = await beginScenario(shortPeriods(20), form);

@@ -6,7 +6,7 @@ import { waitFor } from "../lab/shell.ts";
 import { pod } from "../lab/workloads.ts";
 import { withDisks } from "./disks.ts";
 import { askAgent } from "./operator.ts";
-import { ALIKE_FORMS, beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, shortPeriods } from "./scenario.ts";
 
 explainFailures();
 
@@ -104,7 +104,7 @@ describe.each(BOTH_FORMS)("a power-off with %s and detaches that take 3 s", (_, 
   });
 });
 
-describe.each(ALIKE_FORMS)("a power-off with %s and volumes that do not go", (_, form) => {
+describe.each(BOTH_FORMS)("a power-off with %s and volumes that do not go", (_, form) => {
   let notes, finding;
 
   beforeAll(async () => {

@@ -7,7 +7,7 @@ import { waitFor } from "../lab/shell.ts";
 import { container, deployment, pod, service, statefulSet } from "../lab/workloads.ts";
 import { ON, refusePodDeletes, webhookConfiguration } from "./admission.ts";
 import { askNodes, viewOfNode } from "./operator.ts";
-import { beginScenario, BOTH_FORMS, explainFailures, isTerminal, onlyRepeats } from "./scenario.ts";
+import { beginScenario, BOTH_FORMS, explainFailures, isTerminal } from "./scenario.ts";
 
 explainFailures();
 
@@ -64,8 +64,6 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
     await waitUntilArmed(s.node);
     expect((await s.node.object()).spec.taints).toBeUndefined();
   });
-
-  if (onlyRepeats(form)) return;
 
   test("a webhook on deletes that hangs leaves the statuses their connections", async () => {
     const s = await beginScenario(undefined, form);

@@ -62,10 +62,6 @@ export const BOTH_FORMS = [
   ["the DaemonSet", { asPod: true }],
 ];
 
-/** For long cases in which the DaemonSet differs only by what other cases show. Those run with it only on request. */
-export const onlyRepeats = ({ asPod }) => asPod && !process.env.KSA_EVERY_FORM;
-export const ALIKE_FORMS = BOTH_FORMS.filter(([, form]) => !onlyRepeats(form));
-
 /** `agentIsPod` is undefined while the nodes have no agent at all. */
 async function switchForm({ nodes, release }, asPod) {
   const wasPod = nodes[0].agentIsPod;
