@@ -59,7 +59,7 @@ async function stopOne(
   await endsBy(clock, order.graceEndMs, Promise.all([order.outOfTraffic, ...after]));
   await order.beforeSignal();
   if (context.ended.aborted)
-    return { container, preStopProblem, stopProblem: "the shutdown ended before it could run" };
+    return { container, preStopProblem, stopProblem: "the shutdown ended before it could be stopped" };
 
   const nowMs = clock.nowMs();
   const graceMs = Math.max(order.graceEndMs - nowMs, MIN_STOP_MS);
