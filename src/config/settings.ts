@@ -14,8 +14,6 @@ export interface HostOverrides {
   readonly runtimeEndpoint: string | undefined;
 }
 
-export type { NoticeTarget };
-
 export interface Settings extends Policy {
   /** The kubelet's two periods, unless a priority list stands in their place. */
   readonly periods: { readonly totalMs: number; readonly criticalMs: number } | undefined;

@@ -1,9 +1,10 @@
 import { Refusal, warnOf } from "../base/errors.ts";
-import { backoffMs, retry } from "../base/retry.ts";
+import { retry } from "../base/retry.ts";
 import type { ClusterEvent, NodeApi, Ports } from "../model/ports.ts";
 import type { Report } from "../model/report.ts";
 import { reportId, wasKilled } from "../model/summary.ts";
 import { podName } from "../plan/pod.ts";
+import { writePauseMs } from "../shutdown/api-writes.ts";
 import { counted, utcTime } from "../text/words.ts";
 
 /** What events.k8s.io allows. Pod names are ASCII. */
@@ -33,7 +34,7 @@ export class ClusterWarnings {
     let refusals = 0;
     const patience = {
       signal: this.#stop,
-      pauseMs: (retries: number) => backoffMs(retries, 100, retries < 20 ? 2000 : 30_000),
+      pauseMs: writePauseMs,
       isFinal: (error: unknown) => error instanceof Refusal && ++refusals >= MOST_REFUSALS,
     };
     // The stop ends only the retries. A shutdown that bypasses logind begins with it.

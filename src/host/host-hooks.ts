@@ -4,6 +4,7 @@ import { join as joinWords } from "shlex";
 import { type Clock, poll } from "../base/clock.ts";
 import type { HookEnd, HookRun, Hooks } from "../model/hook-runs.ts";
 import { HOOK_PATH } from "../plan/hooks.ts";
+import { SCRIPT_UNIT } from "./host-scripts.ts";
 import { shellService, SIGKILL, type Systemd, type UnitProperties } from "./systemd.ts";
 
 const KEPT_OUTPUT_BYTES = 2000;
@@ -11,7 +12,6 @@ const KEPT_OUTPUT_BYTES = 2000;
 const STOP_PATIENCE_MS = 2000;
 /** The output is whole once nothing holds its pipe open, and a hook can hand that to another service. */
 const OUTPUT_PATIENCE_MS = 1000;
-const LOG_NOTICE = 5;
 
 /** Either unit may come first. */
 const MAKE_PIPE = "mkfifo pipe 2>/dev/null";
@@ -104,9 +104,7 @@ function unitOf(id: string): string {
 function limitedService(description: string, script: string, limitMs: number): UnitProperties {
   return {
     ...shellService(description, script),
-    // Without the default dependencies it may also start while the system is stopping.
-    DefaultDependencies: ["b", false],
-    LogLevelMax: ["i", LOG_NOTICE],
+    ...SCRIPT_UNIT,
     RuntimeMaxUSec: ["t", Math.ceil(limitMs) * 1000],
     KillSignal: ["i", SIGKILL],
     TimeoutStopUSec: ["t", STOP_PATIENCE_MS * 1000],

@@ -7,7 +7,7 @@ import { shellService, type Systemd, type UnitProperties } from "./systemd.ts";
 const PATIENCE_MS = 5000;
 const LOG_NOTICE = 5;
 
-const SCRIPT_UNIT: UnitProperties = {
+export const SCRIPT_UNIT: UnitProperties = {
   // Without the default dependencies it may also start while the system is stopping.
   DefaultDependencies: ["b", false],
   LogLevelMax: ["i", LOG_NOTICE],

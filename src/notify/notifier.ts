@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { childAbort } from "../base/abort.ts";
 import { endsWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
+import { bootTime, isOfThisBoot } from "../model/boot.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { KeptNotices, Notice } from "../model/notice.ts";
 import type { NodeApi, Ports } from "../model/ports.ts";
@@ -151,8 +152,7 @@ export class Notifier implements Watcher {
   }
 
   #isOfThisBoot(): boolean {
-    const { bootId, bootedAtMs } = this.#office.site;
-    return this.#open?.bootId === bootId && this.#open.startMs >= bootedAtMs;
+    return isOfThisBoot(this.#office.site, this.#open);
   }
 
   async #endIfAbandoned(): Promise<void> {
@@ -192,10 +192,10 @@ export class Notifier implements Watcher {
 
   /** The agent also uncordons a node that is not Ready in time, and an observer waits for nothing. */
   async #becomesReady(rebooted: boolean, signal: AbortSignal): Promise<boolean> {
-    const { clock, site, nodeApi } = this.#sources.ports;
+    const { clock, nodeApi } = this.#sources.ports;
     for (const untilMs = clock.nowMs() + READY_PATIENCE_MS; clock.nowMs() < untilMs && !signal.aborted;) {
-      const sinceMs = rebooted ? clock.wallTime().getTime() - (clock.nowMs() - site.bootedAtMs) : 0;
-      if (await nodeApi.isReadySince(new Date(sinceMs), signal).catch(() => false)) return true;
+      const since = rebooted ? bootTime(this.#sources.ports) : new Date(0);
+      if (await nodeApi.isReadySince(since, signal).catch(() => false)) return true;
       await clock.sleep(READY_POLL_MS, signal);
     }
     return false;

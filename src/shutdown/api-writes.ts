@@ -21,6 +21,10 @@ export function shortCapMs({ startMs, deadlineMs }: ShutdownRecord): number {
   return Math.max(LEAST_CAP_MS, scaledToWindow(SHORT_CAP_MS, deadlineMs - startMs));
 }
 
+export function writePauseMs(retries: number): number {
+  return backoffMs(retries, 100, retries < 20 ? 2000 : 30_000);
+}
+
 /** Retries API writes in the background, so that the sequence chooses how long it waits for each. */
 export class ApiWrites {
   protected readonly capMs: number = SHORT_CAP_MS;
@@ -65,7 +69,6 @@ export class ApiWrites {
     const { signal } = this.#scope;
     let problem = "the API did not answer in time";
     const isOver = (): boolean => signal.aborted || superseded?.aborted === true;
-    const pauseMs = (retries: number): number => backoffMs(retries, 100, retries < 20 ? 2000 : 30_000);
     const answer = async (): Promise<Delivery> => {
       try {
         await attempt(signal);
@@ -78,7 +81,9 @@ export class ApiWrites {
       }
     };
     const unconfirmed = (): Delivery => ({ result: "unconfirmed", problem });
-    return isOver() ? unconfirmed() : retry(this.#clock, { signal, pauseMs, isOver }, answer).catch(unconfirmed);
+    return isOver()
+      ? unconfirmed()
+      : retry(this.#clock, { signal, pauseMs: writePauseMs, isOver }, answer).catch(unconfirmed);
   }
 
   #answered(delivery: Delivery): Delivery {

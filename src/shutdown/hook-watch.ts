@@ -1,6 +1,6 @@
 /** Sees one run of a hook to its end, in a shutdown or in the return. */
 import { childAbort } from "../base/abort.ts";
-import { endsBy } from "../base/clock.ts";
+import { endsBy, endsWithin } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { describeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -41,7 +41,7 @@ export async function watchHook(ports: Ports, watch: HookWatch): Promise<HookEnd
   const isLate = !(await endsBy(clock, untilMs, followed, leave)) && !leave.aborted;
   if (isLate) {
     killHook(ports, id);
-    await endsBy(clock, clock.nowMs() + settleMs, followed, leave);
+    await endsWithin(clock, settleMs, followed, leave);
   }
   watching.abort();
   const hasEndedByItself = end?.exitCode !== undefined;

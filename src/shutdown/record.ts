@@ -1,5 +1,6 @@
 import { resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
+import { isOfThisBoot } from "../model/boot.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { Ports } from "../model/ports.ts";
 import { finishedHook, stillStanding } from "./progress.ts";
@@ -23,8 +24,7 @@ export class RecordKeeper {
   }
 
   get ofThisBoot(): ShutdownRecord | undefined {
-    const { bootId, bootedAtMs } = this.#ports.site;
-    return this.#current?.bootId === bootId && this.#current.startMs >= bootedAtMs ? this.#current : undefined;
+    return isOfThisBoot(this.#ports.site, this.#current) ? this.#current : undefined;
   }
 
   /** Never rejects. */

@@ -1,5 +1,6 @@
 import { childAbort } from "../../base/abort.ts";
 import { endsBy } from "../../base/clock.ts";
+import { bootTime } from "../../model/boot.ts";
 import type { Ports } from "../../model/ports.ts";
 import { place } from "../../plan/placement.ts";
 import { type Pod, podName } from "../../plan/pod.ts";
@@ -13,13 +14,12 @@ export async function awaitReadiness(
   untilMs: number,
   anyway = "is uncordoned anyway",
 ): Promise<void> {
-  const { clock, log, nodeApi, podWatch, site } = ports;
+  const { clock, log, nodeApi, podWatch } = ports;
   const waiting = childAbort(cutShort);
   const { signal } = waiting;
-  const bootTime = (): Date => new Date(clock.wallTime().getTime() - (clock.nowMs() - site.bootedAtMs));
   let awaited = "the kubelet";
   const untilReady = async (): Promise<void> => {
-    while (!signal.aborted && !(await nodeApi.isReadySince(bootTime(), signal).catch(() => false)))
+    while (!signal.aborted && !(await nodeApi.isReadySince(bootTime(ports), signal).catch(() => false)))
       await clock.sleep(INTERVAL_MS, signal);
     // The watch may be backing off from an API that was not up yet.
     if (!signal.aborted) await podWatch.restart();
