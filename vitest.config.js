@@ -46,6 +46,13 @@ export default defineConfig({
         maxWorkers: halfTheLabs,
         sequence: { groupOrder: 4 },
       }),
+      project("hosts", {
+        ...realNodes,
+        testTimeout: 900_000,
+        hookTimeout: 900_000,
+        maxWorkers: labCount(),
+        sequence: { groupOrder: 5 },
+      }),
     ],
   },
 });

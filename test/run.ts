@@ -1,9 +1,10 @@
-// npm test [-- --unit | --e2e | --cluster] [FILE...]
+// npm test [-- --unit | --e2e | --cluster | --hosts [--fetch]] [FILE...]
 import { spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { fetchHostParts } from "./hosts/parts.ts";
 import { fetchLabParts, withLabParts } from "./lab/enter.ts";
 import { helmProgram, missingHelm } from "./lab/helm.ts";
 import { DIE_WITH_PARENT } from "./lab/namespaces.ts";
@@ -13,9 +14,10 @@ import { runVisibly } from "./lab/shell.ts";
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--reporter=./test/runner/times-reporter.ts"];
 const { values, positionals: files } = parseArgs({
   allowPositionals: true,
-  options: { unit: { type: "boolean" }, e2e: { type: "boolean" }, cluster: { type: "boolean" } },
+  options: Object.fromEntries(["unit", "e2e", "cluster", "hosts", "fetch"].map((name) => [name, { type: "boolean" }])),
 });
-const onlyRealNodes = values.e2e || values.cluster;
+const outsideCi = ["cluster", "hosts"].find((name) => values[name]);
+const onlyRealNodes = values.e2e || outsideCi;
 const inCi = !["", "0", "false"].includes(process.env.CI ?? "");
 
 function shout(text) {
@@ -28,15 +30,17 @@ async function realNodeTests(missing) {
     shout(`THE REAL-NODE TESTS DID NOT RUN.\n${describeMissing(missing)}`);
     return inCi || onlyRealNodes ? 1 : 0;
   }
+  const hosts = values.hosts && (await fetchHostParts(files, console.log));
+  if (hosts && values.fetch) return 0;
   const scratch = mkdtempSync(join(tmpdir(), "ksa-results-"));
   try {
     const results = join(scratch, "e2e.json");
     const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
-    const args = [...VITEST, `--project=${values.cluster ? "cluster" : "e2e*"}`, ...reporters, ...files];
+    const args = [...VITEST, `--project=${outsideCi ?? "e2e*"}`, ...reporters, ...files];
     const launch = (parts) =>
       spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
         stdio: "inherit",
-        env: { ...process.env, KSA_LAB_PARTS: JSON.stringify(parts) },
+        env: { ...process.env, KSA_LAB_PARTS: JSON.stringify({ ...parts, hosts }) },
       });
     const status = await withLabParts(launch, console.log, { withChart: true, withOperatorTools: values.cluster });
     if (status !== 0) return status;

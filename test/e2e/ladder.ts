@@ -4,17 +4,20 @@ import { container, execHook, mounting, pod, sidecar } from "../lab/workloads.ts
 /** Three pods that must stop one after the other. Their order is known only from their specs, and so is the sidecar's. */
 export const LADDER = ["low", "critical", "network"];
 
-export function startLadder(s, ...moreObjects) {
+export const LADDER_CONTAINERS = 4;
+
+export function ladderPods() {
   const main = container("main", { onTerm: 1, preStop: execHook() });
   const { volumes, volumeMounts } = mounting({ "/etc/cni/net.d": {} });
-  return s.start(
-    4 + moreObjects.length,
+  return [
     pod("low", { containers: [main], initContainers: [sidecar("helper")] }),
     pod("critical", { containers: [main], priorityClassName: "system-cluster-critical" }),
     pod("network", { containers: [{ ...main, volumeMounts }], volumes }),
-    ...moreObjects,
-  );
+  ];
 }
+
+export const startLadder = (s, ...moreObjects) =>
+  s.start(LADDER_CONTAINERS + moreObjects.length, ...ladderPods(), ...moreObjects);
 
 /** Each step of the ladder happened, in order, and none came more than `slackMs` after the one before. */
 export function expectLadderClimbed(s, slackMs = 3000) {

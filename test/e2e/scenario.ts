@@ -1,4 +1,5 @@
-import { beforeEach } from "vitest";
+import { basename } from "node:path";
+import { beforeEach, expect } from "vitest";
 import {
   AGENT_UNIT,
   agentLog,
@@ -10,6 +11,7 @@ import {
 } from "../lab/agent.ts";
 import { Release } from "../lab/chart.ts";
 import { startLab } from "../lab/lab.ts";
+import { enclosingLab } from "../lab/namespaces.ts";
 import { keepApartFromOtherLabs } from "../lab/neighbours.ts";
 import { waitFor } from "../lab/shell.ts";
 import { asList } from "../lab/workloads.ts";
@@ -29,6 +31,7 @@ let scenarios = 0;
 let current;
 let lab;
 const labOptions = {};
+let startCluster = startLab;
 
 /** Call at the top of a test file whose cluster needs more than node-a. `s.otherNode` is node-b, and `s.nodes` has all. */
 export function withNodes(count) {
@@ -50,9 +53,20 @@ export function withControlPlaneOnNodes() {
   labOptions.controlPlaneOnNodes = true;
 }
 
+/** Call at the top of a test file. `start` stands in for `startLab`: it takes the same options, and gives the same. */
+export function withCluster(start) {
+  startCluster = start;
+}
+
+/** What the lab has fetched and built, with what test/hosts/parts.ts has for this file laid over it. */
+function partsOfThisFile() {
+  const { hosts, ...parts } = enclosingLab();
+  return { ...parts, ...hosts?.[basename(expect.getState().testPath, ".test.ts")] };
+}
+
 async function startFilesLab() {
   const during = await keepApartFromOtherLabs();
-  const started = await during("setUp", () => startLab(labOptions));
+  const started = await during("setUp", () => startCluster({ ...labOptions, lab: partsOfThisFile() }));
   return { ...started, release: new Release(started), during };
 }
 

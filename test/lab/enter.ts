@@ -11,7 +11,7 @@ import { imageArchive } from "./images.ts";
 import { removeCgroupsOnceEmpty, spawnInNamespaces } from "./namespaces.ts";
 import { fetchOperatorTools } from "./operator-tools.ts";
 import { describeMissing, installHostTools, missingPrerequisites } from "./prerequisites.ts";
-import { baseRootfs } from "./rootfs.ts";
+import { nodeRootfs } from "./rootfs.ts";
 import { run } from "./shell.ts";
 
 const runsDir = join(cacheDir, "runs");
@@ -38,7 +38,7 @@ async function uncompressed(deb, dir) {
 
 /** Fills the cache with the two parts that take longest. It needs the host's tools. */
 export async function fetchLabParts(progress) {
-  return { binaries: await kubernetesBinaries(progress), rootfs: await baseRootfs(progress) };
+  return { binaries: await kubernetesBinaries(progress), rootfs: await nodeRootfs(progress) };
 }
 
 /** Fetches and builds what labs need, and hands it to `launch`. Returns the exit status of the launched process. */

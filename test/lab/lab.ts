@@ -17,13 +17,15 @@ export const namesOfNodes = (count) => Array.from({ length: count }, (_, index) 
 
 /** Starts a cluster with Ready nodes. There is no stop: it ends with the namespaces that it runs in. */
 export async function startLab({
+  lab = enclosingLab(),
+  nodeClass = LabNode,
   nodeCount = 1,
   featureGates = "",
   firstKubelet = {},
   controlPlaneOnNodes = false,
+  beforeFirstBoot = (_node) => {},
   progress = (_text) => {},
 } = {}) {
-  const lab = enclosingLab();
   await createBridge();
 
   if (!controlPlaneOnNodes) progress("Starting etcd, the API server, the controller manager and the scheduler");
@@ -36,11 +38,12 @@ export async function startLab({
   progress(`Booting ${nodeNames.join(", ")}`);
   const nodes = [];
   for (const [offset, name] of nodeNames.entries()) {
-    nodes.push(await LabNode.create({ name, index: offset + 1, lab, controlPlane, timeline }));
+    nodes.push(await nodeClass.create({ name, index: offset + 1, lab, controlPlane, timeline }));
   }
   for (const node of featureGates ? nodes : [])
     node.write("/etc/default/kubelet", `KUBELET_EXTRA_ARGS=--feature-gates=${featureGates}\n`);
   nodes[0].write(KUBELET_CONFIG_FILE, { ...JSON.parse(nodes[0].read(KUBELET_CONFIG_FILE)), ...firstKubelet });
+  for (const node of nodes) await beforeFirstBoot(node);
   if (controlPlaneOnNodes) addControlPlane(nodes);
   // A kubelet that has yet to register misses its first try at the Lease, and the next is 10 s later.
   else await controlPlane.create(nodeNames.map(nodeObject));

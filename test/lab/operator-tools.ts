@@ -6,7 +6,7 @@ import { cached } from "./cache.ts";
 import { run } from "./shell.ts";
 
 /** A folder with the packages, and with those that they need and a node lacks. */
-function packagesForNode(rootfs, names, progress) {
+export function packagesForNode(rootfs, names, progress) {
   return cached("packages", { rootfs, names }, async (folder) => {
     progress(`Fetching ${names.join(", ")} for the nodes (once)`);
     for (const part of ["lists", "archives"]) mkdirSync(join(folder, part, "partial"), { recursive: true });

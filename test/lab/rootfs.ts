@@ -8,10 +8,10 @@ const PACKAGES = [
   ...["nut-server", "nut-client"],
 ];
 
-/** The release that KSA_LAB_SUITE names, else the host's own, from the sources that the host's apt is set up with. */
-async function aptSources() {
+/** The wanted release, else the host's own, from the sources that the host's apt is set up with. */
+async function aptSources(wanted) {
   const hostSuite = /^VERSION_CODENAME="?(\w+)/m.exec(readFileSync("/etc/os-release", "utf8"))?.[1];
-  const suite = process.env.KSA_LAB_SUITE || hostSuite;
+  const suite = wanted || hostSuite;
   const format = "$(IDENTIFIER) $(REPO_URI) $(RELEASE) $(COMPONENT)";
   const targets = (await run("apt-get", ["indextargets", "--no-release-info", "--format", format]))
     .split("\n")
@@ -27,13 +27,16 @@ async function aptSources() {
   return { suite, sources: mirror ? [mirror] : [...new Set(sources)] };
 }
 
-/** The file system that every node starts as a copy of. */
-export async function baseRootfs(progress) {
-  const { suite, sources } = await aptSources();
-  return cached("rootfs", { suite, PACKAGES }, async (folder) => {
+/** Debian 11's installer merges /usr, and mmdebstrap does so only for later releases. */
+const FLAGS_OF = { bullseye: ["--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr"] };
+
+/** The file system that a node starts as a copy of, with the usual packages but for `add` and `drop`. */
+export async function nodeRootfs(progress, { suite: wanted = process.env.KSA_LAB_SUITE, add = [], drop = [] } = {}) {
+  const { suite, sources } = await aptSources(wanted);
+  const packages = [...PACKAGES.filter((name) => !drop.includes(name)), ...add];
+  return cached("rootfs", { suite, PACKAGES: packages }, async (folder) => {
     progress(`Building a ${suite} node with mmdebstrap (once, about a minute)`);
-    await run("mmdebstrap", ["--variant=minbase", `--include=${PACKAGES.join(",")}`, suite, folder, ...sources], {
-      timeout: 0,
-    });
+    const flags = ["--variant=minbase", `--include=${packages.join(",")}`, ...(FLAGS_OF[suite] ?? [])];
+    await run("mmdebstrap", [...flags, suite, folder, ...sources], { timeout: 0 });
   });
 }

@@ -1,0 +1,25 @@
+/** A lab reaches no mirror, so what a file of this folder needs is fetched beforehand, and only if that file runs. */
+import { normalize } from "node:path";
+import { debian13Rootfs } from "../lab/debian-hosts.ts";
+import { fetchLabParts } from "../lab/enter.ts";
+import { installHostTools } from "../lab/prerequisites.ts";
+
+/**
+ * A file's name → a function of `progress` and the usual `{ binaries, rootfs }`. What it gives, which must be plain
+ * data, is laid over the lab's parts, and so becomes `node.lab`. A file with no entry has the usual node.
+ */
+const PARTS = {
+  "debian-13": async (progress) => ({ rootfs: await debian13Rootfs(progress) }),
+};
+
+/** `filters` choose files as they do for Vitest. */
+export async function fetchHostParts(filters, progress) {
+  await installHostTools(progress);
+  const usual = await fetchLabParts(progress);
+  const isChosen = (name) =>
+    filters.length === 0 ||
+    filters.some((filter) => new URL(`${name}.test.ts`, import.meta.url).pathname.includes(normalize(filter)));
+  const parts = {};
+  for (const name of Object.keys(PARTS).filter(isChosen)) parts[name] = await PARTS[name](progress, usual);
+  return parts;
+}
