@@ -1,21 +1,36 @@
 /**
  * A pod's configuration file is its annotation, which whoever may write the pod's status can change. So the keys that
- * run commands or tell outsiders are refused there, and come from a variable in the pod's spec, which nobody can change.
+ * reach beyond the order and timing of pods come from a variable in the pod's spec, which nobody can change.
  */
-import { isFields } from "../base/untrusted.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type Fields, fieldsOf } from "../base/untrusted.ts";
 import { parseDocuments, readDocument, type SourceDocument } from "./documents.ts";
 import { ConfigError, errorAt } from "./errors.ts";
 import { readField, record } from "./fields.ts";
-import { hooks } from "./hooks.ts";
-import { notify } from "./notify.ts";
+import { fileShape, type FileSettings } from "./schema.ts";
 import type { Settings } from "./settings.ts";
+import { toFileForm } from "./show.ts";
 
 const VARIABLE = "KSA_POD_CONFIG";
 
-const shape = { hooks: hooks.optional(), notify: notify.optional() };
-const schema = record(shape);
+type Key = keyof typeof fileShape;
 
-const SPEC_KEYS = Object.keys(shape);
+/** They run commands or tell outsiders. */
+const SPEC_ONLY: readonly Key[] = ["hooks", "notify"];
+
+/**
+ * They choose the credentials (and so an exec plugin), the unit, sockets and mounts that root acts on, a port of the
+ * host, logind's limit or the node's taints. The annotation may repeat the spec's value, for an image of 0.2.0 to read.
+ * A pod without the variable was written for 0.2.0, and has them from its annotation.
+ */
+const HOST_KEYS: readonly Key[] = [
+  ...(["nodeName", "kubeconfig", "kubeletUnit", "kubeletRootDir", "runtimeEndpoint"] as const),
+  ...(["listen", "manageLogindLimit", "taints", "taintsOnReturn"] as const),
+];
+
+const SPEC_KEYS: readonly Key[] = [...SPEC_ONLY, ...HOST_KEYS];
+
+const schema = record(Object.fromEntries(SPEC_KEYS.map((key) => [key, fileShape[key]])));
 
 /** The annotation has keys that it must not have. `rest` is what the pod's settings are without them. */
 export class RefusedInAnnotation extends ConfigError {
@@ -31,28 +46,44 @@ export function isInPod(): boolean {
   return Boolean(process.env["KSA_POD_UID"]);
 }
 
-/** Replaces the hooks and notify of `settings`, even if the spec has none. Throws a ConfigError. */
-export function withPodSpec(settings: Settings): Settings {
+/** Throws a ConfigError. */
+function readSpec(): { readonly written: Fields; readonly parsed: FileSettings } {
   const [document, second] = parseDocuments(process.env[VARIABLE] ?? "", VARIABLE);
   if (second) throw errorAt(VARIABLE, second.lineOf([]), [], "this is a second document; put everything in one");
-  const { hooks = [], notify = [] } = document ? readDocument(document, VARIABLE, (all) => readField(schema, all)) : {};
+  const parsed = document ? readDocument(document, VARIABLE, (all) => readField(schema, all)) : {};
+  return { written: fieldsOf(document?.value), parsed };
+}
+
+/**
+ * Replaces the hooks and notify of `settings`, even if the spec has none. The host's keys stay, as the spec's may be
+ * what does not suit this host. Throws a ConfigError.
+ */
+export function withPodSpec(settings: Settings): Settings {
+  const { hooks = [], notify = [] } = readSpec().parsed;
   return { ...settings, hooks, notify };
 }
 
-/** `read` never sees the spec's keys. Empty ones are let through, since config show prints them. */
+/** Empty values of the spec's keys are let through, since config show prints them. */
 export function readAnnotation(
   document: SourceDocument,
   file: string,
   read: (document: SourceDocument) => Settings,
 ): Settings {
-  const entries = Object.entries(isFields(document.value) ? document.value : {});
-  const value = Object.fromEntries(entries.filter(([key]) => !SPEC_KEYS.includes(key)));
-  const settings = withPodSpec(read({ ...document, value }));
-  const [key] = entries.find(([key, given]) => SPEC_KEYS.includes(key) && [given ?? []].flat().length > 0) ?? [];
+  const guarded = process.env[VARIABLE] === undefined ? SPEC_ONLY : SPEC_KEYS;
+  const given = fieldsOf(document.value);
+  const free = Object.entries(given).filter(([key]) => !guarded.includes(key as Key));
+  const value = { ...Object.fromEntries(free), ...readSpec().written };
+  const settings = read({ ...document, value });
+
+  const changesNothing = (key: Key): boolean =>
+    isDeepStrictEqual(toFileForm(read({ ...document, value: { ...value, [key]: given[key] } })), toFileForm(settings));
+  const key = guarded
+    .filter((key) => [given[key] ?? []].flat().length > 0)
+    .find((key) => SPEC_ONLY.includes(key) || !changesNothing(key));
   if (key === undefined) return settings;
   const problem =
     "not allowed in the pod's annotation, which others can change. " +
-    `Use the chart's config.${key}, or the variable ${VARIABLE}. ` +
+    `Move it to the variable ${VARIABLE}, as the chart's config does. ` +
     "If you did not write it, find out who changed this pod, then delete the pod";
   throw new RefusedInAnnotation(errorAt(file, document.lineOf([key]), [key], problem).message, settings);
 }

@@ -116,7 +116,7 @@ const listen = parsed((value): ListenAddress | false => {
 export const nodeName = text("the node's name as kubectl shows it", isDnsSubdomain);
 const absolutePath = text("an absolute path", (path) => path.startsWith("/"));
 
-const fileShape = {
+export const fileShape = {
   shutdownGracePeriod: durationMs.optional(),
   shutdownGracePeriodCriticalPods: durationMs.optional(),
   shutdownGracePeriodByPodPriority: priorityGroups.optional(),

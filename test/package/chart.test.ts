@@ -121,6 +121,21 @@ describe.skipIf(missing)("helm", () => {
     ]);
   });
 
+  test("the keys that reach the host are in the pod's spec, and also where an image of 0.2.0 reads them", async () => {
+    const config = {
+      kubeletUnit: "k.service",
+      kubeletRootDir: "/data/kubelet",
+      runtimeEndpoint: "unix:///run/crio/crio.sock",
+      listen: "",
+      manageLogindLimit: false,
+      taints: [{ key: "example.com/down", value: 1, effect: "NoSchedule" }],
+      taintsOnReturn: ["example.com/new:NoSchedule-"],
+    };
+    const { metadata, agent, settings } = await render({ config });
+    expect(parse(metadata.annotations["kubelet-shutdown-agent/config"])).toEqual(config);
+    expect([settings, loadInPod("", agent.env)]).toEqual([settingsOf(config), settingsOf(config)]);
+  });
+
   const OPTIONAL = pathsOf(SCHEMA).filter((path) => !["image", "image,repository"].includes(path.join()));
   test.each(OPTIONAL.map((path) => [path.join("."), path]))(
     "%s may be null, which costs no safeguard",

@@ -2,6 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { SettingsInForce } from "../../../src/config/in-force.ts";
+import { ConfigError } from "../../../src/config/errors.ts";
+import { FILE_KEYS } from "../../../src/config/schema.ts";
 import { Configuration } from "../../../src/daemon/live-settings.ts";
 import { settingsOf } from "../support/pods.ts";
 import { scratchFolder } from "../support/temporary.ts";
@@ -72,4 +74,50 @@ test("a wrong spec is named, and the last good settings stand in with their hook
     settingsOf({ ...GOOD, ...SPEC }),
     expect.stringMatching(/^KSA_POD_CONFIG:1: hooks\[1\]: .*same name/),
   ]);
+});
+
+const HOST = {
+  nodeName: "node-b",
+  kubeconfig: "/var/lib/kubelet/other.conf",
+  kubeletUnit: "other.service",
+  kubeletRootDir: "/data/kubelet",
+  runtimeEndpoint: "unix:///run/other/other.sock",
+  listen: ":8080",
+  manageLogindLimit: false,
+  taints: ["example.com/down:NoSchedule"],
+  taintsOnReturn: ["example.com/reserved:NoSchedule-"],
+};
+
+test("every key either reaches the host or only orders the pods", () => {
+  expect(FILE_KEYS.filter((key) => !(key in HOST || key in SPEC))).toEqual([
+    ...["shutdownGracePeriod", "shutdownGracePeriodCriticalPods", "shutdownGracePeriodByPodPriority"],
+    ...["tierGracePeriods", "rules", "keepTerminatedPods", "messages", "observeOnly"],
+  ]);
+});
+
+test.each(Object.entries(HOST))("an annotation can neither set nor take away %s", (key, value) => {
+  const { settings, fault } = node().startPod({ ...GOOD, [key]: value }, {});
+  expect([settings, fault.message]).toEqual([settingsOf(GOOD), expect.stringContaining(`:1: ${key}: not allowed`)]);
+  const taken = node().startPod({ ...GOOD, [key]: null }, { [key]: value });
+  expect([taken.settings, taken.fault]).toEqual([settingsOf({ ...GOOD, [key]: value }), undefined]);
+});
+
+test("an annotation cannot change the spec's value", () => {
+  const { settings, fault } = node().startPod({ ...HOST, kubeletUnit: "ssh.service" }, HOST);
+  expect([settings, fault.message]).toEqual([settingsOf(HOST), expect.stringContaining("kubeletUnit: not allowed")]);
+});
+
+test.each([
+  ["repeats the spec", HOST],
+  ["is that of a pod without the variable, as in 0.2.0", undefined],
+])("an annotation has the host's keys if it %s", (_, spec) => {
+  const { settings, fault } = node().startPod(HOST, spec);
+  expect([settings, fault]).toEqual([settingsOf(HOST), undefined]);
+});
+
+test("a spec that does not suit the host gives way to the last good settings", async () => {
+  const { startPod } = node();
+  await startPod(GOOD, {}).commit();
+  const next = startPod(GOOD, { kubeletUnit: "misspelt.service" });
+  expect(next.fallBack(new ConfigError("systemd has no such unit"))).toEqual(settingsOf(GOOD));
 });

@@ -58,12 +58,12 @@ seccompProfile:
 {{- end }}
 
 {{/*
-The keys that must not be in the pod's annotation, as JSON, and under "secrets" the Secrets' keys that they need, by path.
+The keys that the agent does not take from the pod's annotation, as JSON, and under "secrets" the Secrets' keys that they need, by path.
 A message never quotes a value from notify: it may be the address.
 */}}
 {{- define "ksa.specConfig" -}}
-{{- $config := .Values.config | default dict -}}
-{{- $spec := dict -}}
+{{- $config := include "ksa.config" . | fromJson -}}
+{{- $spec := pick $config "kubeletUnit" "kubeletRootDir" "runtimeEndpoint" "listen" "manageLogindLimit" "taints" "taintsOnReturn" -}}
 {{- with compact ($config.hooks | default list) }}{{ $_ := set $spec "hooks" . }}{{ end -}}
 {{- $notify := list -}}
 {{- $secrets := dict -}}

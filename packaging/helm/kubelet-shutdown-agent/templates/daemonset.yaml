@@ -71,7 +71,9 @@ spec:
             - name: KSA_API_SERVER
               value: {{ . | quote }}
             {{- end }}
-            # hooks and notify: whoever may write a pod's status can change its annotations, but not this.
+            # Whoever may write a pod's status can change its annotations, but not this. So these keys count only here:
+            # hooks, notify, taints, taintsOnReturn, listen, manageLogindLimit, kubeconfig, kubeletUnit, kubeletRootDir
+            # and runtimeEndpoint.
             # Kubernetes expands variables here, so every $ is written twice.
             - name: KSA_POD_CONFIG
               value: {{ toJson $spec.keys | replace "$" "$$" | quote }}
