@@ -103,6 +103,8 @@ export interface Sandbox {
 }
 
 export interface Runtime {
+  /** What the runtime calls itself, such as "cri-o". */
+  name(): Promise<string>;
   /** Of one pod, or of all. Exited ones are listed too. */
   containers(runtimeUid?: string): Promise<Container[]>;
   sandboxes(runtimeUid?: string): Promise<Sandbox[]>;

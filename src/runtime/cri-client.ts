@@ -28,6 +28,7 @@ export interface WireContainer {
 }
 
 interface Replies {
+  Version: { runtimeName: string };
   ListPodSandbox: { items: WireSandbox[] };
   PodSandboxStatus: {
     status: {

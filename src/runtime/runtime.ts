@@ -28,6 +28,10 @@ export class CriRuntime implements Runtime {
     this.#shims = shims;
   }
 
+  async name(): Promise<string> {
+    return (await this.#cri.call("Version", {}, QUERY)).runtimeName;
+  }
+
   async containers(runtimeUid?: string): Promise<Container[]> {
     const { items } = await this.#cri.call("ListContainers", filterFor(runtimeUid), QUERY);
     return items.filter(isKubelets).map(toContainer);

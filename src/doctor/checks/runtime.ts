@@ -1,21 +1,21 @@
 import { describeError } from "../../base/errors.ts";
+import { CONTAINERD, KNOWN_RUNTIMES } from "../../host/container-scopes.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, someOf } from "../../text/words.ts";
 import { fail, orError, pass, toPaste, warn } from "../check.ts";
 import type { Check, Evidence } from "../evidence.ts";
 import { configure } from "../remedies.ts";
 
-const CONTAINERD = "unix:///run/containerd/containerd.sock";
+const DEFAULT_ENDPOINT = "unix:///run/containerd/containerd.sock";
 
 export const checkRuntime: Check = async (evidence) => {
   const { runtimeEndpoint, kubeletUnit } = await evidence.host();
   const runtime = `The runtime at ${runtimeEndpoint}`;
   const [sandboxes, { all, areCurrent }] = await Promise.all([orError(evidence.sandboxes()), evidence.pods()]);
   if (sandboxes instanceof Error) {
-    const restart = toPaste(`systemctl restart ${runtimeEndpoint.includes("crio") ? "crio" : "containerd"}`);
     return fail(
       `${runtime} does not answer: ${describeError(sandboxes)}. No pod could be stopped.`,
-      (await useKubeletsEndpoint(evidence, runtimeEndpoint)) ?? `Restart it, which stops no container:\n${restart}`,
+      (await useKubeletsEndpoint(evidence, runtimeEndpoint)) ?? (await restartRuntime(evidence, runtimeEndpoint)),
     );
   }
 
@@ -39,9 +39,18 @@ export const checkRuntime: Check = async (evidence) => {
   );
 };
 
+async function restartRuntime({ probes: { systemd } }: Evidence, endpoint: string): Promise<string> {
+  const { name, units } = KNOWN_RUNTIMES.find(({ socket }) => socket.test(endpoint)) ?? CONTAINERD;
+  const states = await Promise.all(units.map((unit) => systemd.property(unit, "LoadState").catch(() => undefined)));
+  const unit = units[states.indexOf("loaded")] ?? units[0];
+  // cri-dockerd fails while Docker is down, and a restart of Docker would stop every container.
+  const first = name === "docker" ? ["systemctl start docker.service"] : [];
+  return `Restart it, which stops no container:\n${toPaste(...first, `systemctl restart ${unit}`)}`;
+}
+
 /** The fix, if the agent is set to another socket than the kubelet. */
 async function useKubeletsEndpoint({ probes }: Evidence, endpoint: string): Promise<string | undefined> {
-  const { runtimeEndpoint: kubelets = CONTAINERD } = await probes
+  const { runtimeEndpoint: kubelets = DEFAULT_ENDPOINT } = await probes
     .kubelet()
     .catch(() => ({ runtimeEndpoint: endpoint }));
   const pathOf = (socket: string): string => socket.replace(/^(unix:\/\/)?(\/var(?=\/run\/))?/, "");

@@ -144,6 +144,7 @@ const SCOPE_DROP_IN = {
   "/usr/lib/systemd/system/cri-containerd-.scope.d/kubelet-shutdown-agent.conf":
     "[Unit]\nBefore=kubelet-shutdown-agent.service\n",
 };
+const named = (name) => ({ runtime: { name: async () => name } });
 const unordered = { unit: { After: [] } };
 cases("bypass", [
   ["covered", {}, "pass", "ask logind", "1 running container"],
@@ -156,7 +157,24 @@ cases("bypass", [
     "warn",
     "is done:\n  systemctl daemon-reload",
   ],
-  ["cgroupfs or CRI-O", { ...unordered, down: ["cri-containerd-web.scope"] }, "warn", "SystemdCgroup"],
+  ["cgroupfs", { version: 249, ...unordered, down: ["cri-containerd-web.scope"] }, "pass", "cgroupfs driver"],
+  [
+    "a scope among containers that have none",
+    { ...unordered, pods: [replica("a"), replica("b")], down: ["cri-containerd-a.scope"] },
+    "warn",
+    "stop 1 of 2",
+  ],
+  ["CRI-O", { ...named("cri-o"), unit: { After: ["crio-web.scope"] } }, "pass", "keeps 1 running container"],
+  ["CRI-O with no drop-in", named("cri-o"), "warn", "stop 1 of 1", "/etc/systemd/system/crio-.scope.d/"],
+  ["CRI-O with only containerd's drop-in", { ...named("cri-o"), pods: [], files: SCOPE_DROP_IN }, "warn", "missing"],
+  [
+    "cri-dockerd under its other name",
+    { ...named("docker"), unit: { After: ["docker-web.scope"] }, down: ["cri-docker.service"] },
+    "pass",
+    "keeps 1 running container",
+  ],
+  ["a runtime in another unit", { down: ["containerd.service"] }, "warn", "Alias=containerd.service"],
+  ["an unknown runtime", named("isulad"), "warn", "the runtime isulad"],
   ["not run as its unit", { unit: { ActiveState: "inactive" } }, "warn", "does not run as"],
   ["no container", { pods: [], files: SCOPE_DROP_IN }, "pass", "no container runs"],
   ["no container and no drop-in", { pods: [] }, "warn", "missing"],
@@ -343,9 +361,21 @@ cases("api-route", [
 ]);
 
 const silent = { runtime: { sandboxes: failing() } };
+const silentAt = (runtimeEndpoint) => ({
+  ...silent,
+  config: { runtimeEndpoint },
+  probes: { kubelet: async () => ({ runtimeEndpoint }) },
+});
 cases("runtime", [
   ["healthy", {}, "pass", "1 running pod"],
   ["down", silent, "fail", "  systemctl restart containerd"],
+  ["CRI-O down", silentAt("unix:///var/run/crio/crio.sock"), "fail", "container:\n  systemctl restart crio.service"],
+  [
+    "cri-dockerd down",
+    silentAt("unix:///var/run/cri-dockerd.sock"),
+    "fail",
+    "  systemctl start docker.service\n  systemctl restart cri-docker.service",
+  ],
   [
     "the wrong socket",
     { ...silent, config: { runtimeEndpoint: "/x.sock" } },

@@ -74,6 +74,7 @@ export function fakeHost(changes = {}) {
       },
     },
     runtime: {
+      name: async () => "containerd",
       sandboxes: async () => inRuntime.map((pod) => ({ pod: { ...pod, uid: pod.runtimeUid }, labels: {} })),
       containers: async () =>
         inRuntime.map(({ name, runtimeUid }) => ({ id: name, podUid: runtimeUid, state: "running" })),
