@@ -1,4 +1,4 @@
-// npm test [-- --unit | --e2e | --cluster | --hosts [--fetch]] [FILE...]
+// npm test [-- --unit | --e2e | --cluster | --hosts [--fetch]] [-t PATTERN] [FILE...]
 import { spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -14,8 +14,12 @@ import { runVisibly } from "./lab/shell.ts";
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--reporter=./test/runner/times-reporter.ts"];
 const { values, positionals: files } = parseArgs({
   allowPositionals: true,
-  options: Object.fromEntries(["unit", "e2e", "cluster", "hosts", "fetch"].map((name) => [name, { type: "boolean" }])),
+  options: {
+    ...Object.fromEntries(["unit", "e2e", "cluster", "hosts", "fetch"].map((name) => [name, { type: "boolean" }])),
+    testNamePattern: { type: "string", short: "t" },
+  },
 });
+const filters = values.testNamePattern ? [`--testNamePattern=${values.testNamePattern}`, ...files] : files;
 const outsideCi = ["cluster", "hosts"].find((name) => values[name]);
 const onlyRealNodes = values.e2e || outsideCi;
 const inCi = !["", "0", "false"].includes(process.env.CI ?? "");
@@ -36,7 +40,7 @@ async function realNodeTests(missing) {
   try {
     const results = join(scratch, "e2e.json");
     const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
-    const args = [...VITEST, `--project=${outsideCi ?? "e2e*"}`, ...reporters, ...files];
+    const args = [...VITEST, `--project=${outsideCi ?? "e2e*"}`, ...reporters, ...filters];
     const launch = (parts) =>
       spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
         stdio: "inherit",
@@ -55,7 +59,7 @@ async function realNodeTests(missing) {
 
 function quickTests(...projects) {
   const chosen = projects.map((name) => `--project=${name}`);
-  return runVisibly(process.execPath, [...VITEST, "--reporter=default", ...chosen, ...files]);
+  return runVisibly(process.execPath, [...VITEST, "--reporter=default", ...chosen, ...filters]);
 }
 
 /** Fetching mostly waits, so it goes on beside the tests. What fails in it is tried again, and told, by `withLabParts`. */

@@ -1,6 +1,6 @@
 /** A lab reaches no mirror, so what a file of this folder needs is fetched beforehand, and only if that file runs. */
 import { normalize } from "node:path";
-import { debian13Rootfs } from "../lab/debian-hosts.ts";
+import { debian11Rootfs, debian13Rootfs, debianTestingRootfs } from "../lab/debian-hosts.ts";
 import { fetchLabParts } from "../lab/enter.ts";
 import { installHostTools } from "../lab/prerequisites.ts";
 
@@ -9,7 +9,9 @@ import { installHostTools } from "../lab/prerequisites.ts";
  * data, is laid over the lab's parts, and so becomes `node.lab`. A file with no entry has the usual node.
  */
 const PARTS = {
+  "debian-11": async (progress) => ({ rootfs: await debian11Rootfs(progress) }),
   "debian-13": async (progress) => ({ rootfs: await debian13Rootfs(progress) }),
+  "debian-testing": async (progress) => ({ rootfs: await debianTestingRootfs(progress), needsCgroupV2: true }),
 };
 
 /** `filters` choose files as they do for Vitest. */

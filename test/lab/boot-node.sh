@@ -28,7 +28,7 @@ mount_kernel_files() {
 
 mount_cgroups() {
   local top=$root/sys/fs/cgroup controllers alias
-  if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+  if [[ -e /sys/fs/cgroup/cgroup.controllers || -e $root/etc/lab-cgroup-v2 ]]; then
     mount -t cgroup2 cgroup2 "$top"
     return
   fi

@@ -3,7 +3,7 @@ import { join } from "node:path";
 
 const TOP = "/sys/fs/cgroup";
 const KUBELET_CONTROLLERS = ["cpu", "cpuset", "memory", "pids"];
-const isUnified = () => existsSync(join(TOP, "cgroup.controllers"));
+export const isUnified = () => existsSync(join(TOP, "cgroup.controllers"));
 const words = (file) => readFileSync(file, "utf8").trim().split(/\s+/);
 
 /**

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { copyFileSync, cpSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { isUnified } from "./cgroups.ts";
 import { kubeconfigText } from "./pki.ts";
 import { run } from "./shell.ts";
 
@@ -83,6 +84,13 @@ async function copyBaseSystem(rootfs, root) {
   await run("mount", ["-t", "overlay", "-o", `lowerdir=${rootfs}/usr,upperdir=${upper},workdir=${work}`, "usr", usr]);
 }
 
+/** systemd 258 and later refuse cgroup v1. On a machine that has v1, the node gets v2 with no controllers. */
+function forceCgroupV2(root) {
+  if (isUnified()) return;
+  writeInto(root, "/etc/lab-cgroup-v2", "");
+  copyFileSync(new URL("runc-without-limits.sh", import.meta.url), join(root, "usr/local/sbin/runc"));
+}
+
 /** Fills `root` with a node laid out as kubeadm leaves one. The agent is not installed. */
 export async function provision({ root, name, network, controlPlane, lab }) {
   await copyBaseSystem(lab.rootfs, root);
@@ -90,12 +98,14 @@ export async function provision({ root, name, network, controlPlane, lab }) {
   copyFileSync(lab.binaries.kubelet, join(root, "usr/bin/kubelet"));
   copyFileSync(lab.images, join(root, "opt/lab-images.tar"));
   copyFileSync(lab.plainDeb, join(root, "opt/agent.deb"));
+  if (lab.needsCgroupV2) forceCgroupV2(root);
 
   const units = join(root, "etc/systemd/system");
   for (const unit of MASKED_UNITS) symlinkSync("/dev/null", join(units, unit));
   symlinkSync("/usr/lib/systemd/system/kubelet.service", join(units, "multi-user.target.wants/kubelet.service"));
   // NUT starts only where `connectUps` has set it up.
-  rmSync(join(units, "multi-user.target.wants/nut.target"));
+  for (const unit of ["nut.target", "nut-monitor.service", "nut-server.service"])
+    rmSync(join(units, "multi-user.target.wants", unit), { force: true });
 
   for (const name of MASKED_GENERATORS) writeInto(root, `/etc/systemd/system-generators/systemd-${name}-generator`, "");
 

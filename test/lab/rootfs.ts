@@ -27,8 +27,14 @@ async function aptSources(wanted) {
   return { suite, sources: mirror ? [mirror] : [...new Set(sources)] };
 }
 
+/** mmdebstrap ignores the host's apt settings. This one says whether the host's mirror may lag, and so goes with it. */
+async function mirrorFlags() {
+  const setting = (await run("apt-config", ["dump", "Acquire::Check-Valid-Until"])).trim();
+  return setting ? [`--aptopt=${setting}`] : [];
+}
+
 /** Debian 11's installer merges /usr, and mmdebstrap does so only for later releases. */
-const FLAGS_OF = { bullseye: ["--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr"] };
+const FLAGS_OF = { bullseye: ["--setup-hook=/usr/share/mmdebstrap/hooks/merged-usr/setup00.sh"] };
 
 /** The file system that a node starts as a copy of, with the usual packages but for `add` and `drop`. */
 export async function nodeRootfs(progress, { suite: wanted = process.env.KSA_LAB_SUITE, add = [], drop = [] } = {}) {
@@ -37,6 +43,6 @@ export async function nodeRootfs(progress, { suite: wanted = process.env.KSA_LAB
   return cached("rootfs", { suite, PACKAGES: packages }, async (folder) => {
     progress(`Building a ${suite} node with mmdebstrap (once, about a minute)`);
     const flags = ["--variant=minbase", `--include=${packages.join(",")}`, ...(FLAGS_OF[suite] ?? [])];
-    await run("mmdebstrap", [...flags, suite, folder, ...sources], { timeout: 0 });
+    await run("mmdebstrap", [...flags, ...(await mirrorFlags()), suite, folder, ...sources], { timeout: 0 });
   });
 }
