@@ -121,6 +121,7 @@ export function valuesSchema(): object {
     podLabels: textMap,
     podAnnotations: textMap,
     maxUnavailable: { type: ["integer", "string"], minimum: 1, pattern: "^[1-9][0-9]*%$" },
+    deputy: record({ enabled: flag }),
     admissionPolicy: record({ enabled: flag }),
     uninstallHook: record({ enabled: flag, waitSeconds: { type: "integer", minimum: 1 }, tolerations: listOf(anyMap) }),
     podMonitor: record({ enabled: flag, interval: text("^([0-9]+(ms|[smh]))*$"), labels: textMap }),

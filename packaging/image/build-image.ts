@@ -9,6 +9,7 @@ import { CHART } from "../helm/generated.ts";
 import { writeNotices } from "../notices.ts";
 import { installData, installProgram } from "../stage-files.ts";
 import { stageProgram } from "../stage-program.ts";
+import { stageHostUnits } from "./host-units.ts";
 import { writeOciArchive } from "./oci-archive.ts";
 import { stageSystemFiles } from "./system-files.ts";
 
@@ -41,6 +42,7 @@ export async function buildImage({ outDir }: { outDir: string }): Promise<string
 
 async function stageRoot(root: string, node: string): Promise<void> {
   writeNotices(root, [...(await stageProgram(root, node)), ...stageSystemFiles(root, node)]);
+  stageHostUnits(root);
   for (const script of ["supervisor", "probe"])
     installProgram(join(ROOT, "packaging/image", script), join(root, "usr/bin", script));
 

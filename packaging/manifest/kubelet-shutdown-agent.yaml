@@ -71,6 +71,20 @@ rules:
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, patch] }
 ---
 # Source: kubelet-shutdown-agent/templates/rbac.yaml
+# A pod that is told to stop looks whether that is for an upgrade or for good.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kubelet-shutdown-agent-own
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: kubelet-shutdown-agent
+    app.kubernetes.io/instance: "kubelet-shutdown-agent"
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - { apiGroups: [apps], resources: [daemonsets], resourceNames: [kubelet-shutdown-agent], verbs: [get] }
+---
+# Source: kubelet-shutdown-agent/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -81,6 +95,22 @@ metadata:
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
     app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-shutdown-agent.kube-system }
+subjects:
+  - kind: ServiceAccount
+    name: kubelet-shutdown-agent
+    namespace: "kube-system"
+---
+# Source: kubelet-shutdown-agent/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kubelet-shutdown-agent-own
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: kubelet-shutdown-agent
+    app.kubernetes.io/instance: "kubelet-shutdown-agent"
+    app.kubernetes.io/version: "0.2.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-shutdown-agent-own }
 subjects:
   - kind: ServiceAccount
     name: kubelet-shutdown-agent
@@ -144,6 +174,8 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - name: KSA_POD_NAMESPACE
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
+            - name: KSA_POD_DEPUTY
+              value: "true"
             # Whoever may write a pod's status can change its annotations, but not this. So these keys count only here:
             # hooks, notify, taints, taintsOnReturn, listen, manageLogindLimit, kubeconfig, kubeletUnit, kubeletRootDir
             # and runtimeEndpoint.

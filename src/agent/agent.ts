@@ -71,12 +71,15 @@ export class Agent {
 
   /** Returns after `stop`. That cuts no shutdown short, and begins one only if the system is stopping, or in a drill's place. */
   async run(stop: AbortSignal): Promise<void> {
-    const { logind, podWatch } = this.#ports;
+    const { daemonSet, logind, podWatch } = this.#ports;
     void podWatch.restart();
     await this.#keeper.load();
     this.#host.listen((announced) => this.#hear(announced));
-    void checkTaintPermission(this.#ports, stop);
-    void keepWebhooksRead(this.#ports, stop);
+    // With its lesser rights a deputy would warn of what the pod may do, and forget the webhooks that the pod has read.
+    if (daemonSet?.role !== "deputy") {
+      void checkTaintPermission(this.#ports, stop);
+      void keepWebhooksRead(this.#ports, stop);
+    }
 
     let systemStops = false;
     while (!stop.aborted && !systemStops) {
@@ -91,14 +94,16 @@ export class Agent {
       systemStops = wasPreparing === true && !this.#host.preparing && (await this.#host.isSystemStopping());
     }
 
-    if (systemStops ? this.#coversBypass : await this.#isBypassed()) return this.#shutDownUnannounced();
+    if (await (systemStops ? this.#coversBypass() : this.#isBypassed())) return this.#shutDownUnannounced();
     if (this.#host.announced !== undefined && this.#keeper.ofThisBoot?.drill) {
       await this.#settleBeforeExit(stop);
       if (await this.#isBypassed()) return this.#shutDownUnannounced();
     }
     // In mid-shutdown the lock is the sequence's to release: it cannot be taken again, and a successor may need it.
     if (this.#host.announced !== false) return;
-    await Promise.all([logind.unlock().catch(this.#warnOfLock), this.#returns.membership.withdraw()]);
+    // The DaemonSet's agents pass the lock on to each other. Only the last one's cleanup releases it.
+    const unlocked = daemonSet ? undefined : logind.unlock().catch(this.#warnOfLock);
+    await Promise.all([unlocked, this.#returns.membership.withdraw()]);
   }
 
   /** Acts as on a cancel, whatever logind says, and starts the kubelet whoever stopped it. */
@@ -149,13 +154,13 @@ export class Agent {
     });
   }
 
-  /** systemd stops a pod together with the other pods and the runtime. A sequence there would only hold the host up. */
-  get #coversBypass(): boolean {
-    return this.#state.kind !== "done" && this.#ports.site.agentPodUid === undefined;
+  /** Without the brake, a pod stops together with the other pods and the runtime. A sequence would only hold the host up. */
+  async #coversBypass(): Promise<boolean> {
+    return this.#state.kind !== "done" && (await this.#ports.daemonSet?.isHeldBack()) !== false;
   }
 
   async #isBypassed(): Promise<boolean> {
-    return this.#coversBypass && this.#host.isSystemStopping();
+    return (await this.#coversBypass()) && this.#host.isSystemStopping();
   }
 
   #hear(announced: boolean): void {

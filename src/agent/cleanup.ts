@@ -15,6 +15,8 @@ export interface Fixtures {
   isHostGoingDown(): Promise<boolean>;
   restoreLimit(): Promise<void>;
   withdrawStatus(signal: AbortSignal): Promise<void>;
+  /** Those that the DaemonSet has put on the host. */
+  removeUnits(): Promise<void>;
 }
 
 /**
@@ -40,14 +42,14 @@ export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void>
     "the node's status annotation": fixtures.withdrawStatus(scope.signal),
     "the agent's label on the node's Lease": ports.leases.withdraw(scope.signal),
   };
-  const left = await Promise.all(
-    Object.entries(steps).map(([what, step]) =>
-      endsWithin(ports.clock, PATIENCE_MS + (step === returned ? hooksMs : 0), step).then(
-        (ended) => (ended ? [] : [`${what} (no answer in time)`]),
-        (error: unknown) => [`${what} (${describeError(error)})`],
-      ),
-    ),
-  );
+  const leftOf = (what: string, step: Promise<unknown>): Promise<string[]> =>
+    endsWithin(ports.clock, PATIENCE_MS + (step === returned ? hooksMs : 0), step).then(
+      (ended) => (ended ? [] : [`${what} (no answer in time)`]),
+      (error: unknown) => [`${what} (${describeError(error)})`],
+    );
+  const left = await Promise.all(Object.entries(steps).map(([what, step]) => leftOf(what, step)));
   scope.abort();
+  // Last, since they include a deputy's own program.
+  left.push(await leftOf("the DaemonSet's units on the host", fixtures.removeUnits()));
   if (left.flat().length > 0) throw new Error(`not removed: ${left.flat().join("; ")}`);
 }

@@ -17,3 +17,9 @@ export const SIGN_OF_LIFE_FILE = `${RUN_DIR}/alive`;
 export const RECOVERY_TIME_FILE = `${RUN_DIR}/recover-after`;
 export const DECLARATION_FILE = `${RUN_DIR}/poweroff.yaml`;
 export const SETTINGS_FILE = `${RUN_DIR}/settings.json`;
+
+/** What the DaemonSet keeps on the host. The scripts in packaging/image/host name these two as well. */
+export const BRAKE_DIR = `${RUN_DIR}/brake`;
+export const DEPUTY_DIR = `${STATE_DIR}/deputy`;
+export const DEPUTY_CONFIG_FILE = `${DEPUTY_DIR}/config.json`;
+export const DEPUTY_SETTINGS_FILE = `${RUN_DIR}/deputy-settings.json`;

@@ -1,10 +1,14 @@
 import { leaveNode } from "../agent/cleanup.ts";
+import { systemClock } from "../base/clock.ts";
 import { CLAIM_FILE } from "../base/paths.ts";
 import { portsByAnySettings } from "../daemon/any-settings.ts";
 import type { HostPorts } from "../daemon/assemble.ts";
+import { type Footing, footingOf } from "../daemon/footing.ts";
 import { settingsInForce } from "../daemon/live-settings.ts";
 import { withdrawStatus } from "../fleet/publisher.ts";
+import { SystemBus } from "../host/bus.ts";
 import { claimNode } from "../host/node-claim.ts";
+import { Systemd } from "../host/systemd.ts";
 import { createLog } from "./log.ts";
 import { type CommonOptions, failAsData, printData } from "./options.ts";
 import { requireRoot } from "./root.ts";
@@ -24,14 +28,16 @@ async function cleanNode(options: CommonOptions): Promise<void> {
     throw new Error("an agent runs on this node; stop it first (systemctl stop kubelet-shutdown-agent)");
   const log = createLog(options.output, process.stderr);
   // Unless a file is named, the agent's own settings come first, as its unit may have given it another.
-  await leave(await portsByAnySettings(options, log, options.config ? undefined : settingsInForce().last(options)));
+  const ports = await portsByAnySettings(options, log, options.config ? undefined : settingsInForce().last(options));
+  await leave(ports, footingOf(new Systemd(new SystemBus(systemClock)), log));
 }
 
-export function leave(ports: HostPorts): Promise<void> {
+export function leave(ports: HostPorts, footing: Footing | undefined): Promise<void> {
   const { api, logind, site } = ports;
   return leaveNode(ports, {
     isHostGoingDown: async () => (await logind.isSystemStopping()) || logind.isPreparing(),
     restoreLimit: () => logind.restoreLimit(),
     withdrawStatus: (signal) => withdrawStatus(api, site.nodeName, signal),
+    removeUnits: async () => footing?.remove(),
   });
 }

@@ -5,17 +5,20 @@ import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
-import { assemblePorts } from "../daemon/assemble.ts";
+import { assemblePorts, type HostPorts } from "../daemon/assemble.ts";
 import { serveEndpoints } from "../daemon/endpoints.ts";
+import { type Footing, footingOf } from "../daemon/footing.ts";
 import { returnBeforeRefusing } from "../daemon/last-return.ts";
 import { Configuration, settingsInForce } from "../daemon/live-settings.ts";
 import { Metrics } from "../daemon/metrics.ts";
 import { serve } from "../daemon/serve.ts";
-import { waitForHost, waitForNode } from "../daemon/start-up.ts";
+import { type StartUp, waitForHost, waitForNode } from "../daemon/start-up.ts";
+import { isUninstalled } from "../daemon/succession.ts";
 import { SystemBus } from "../host/bus.ts";
+import { isDeputy } from "../host/deputy.ts";
 import { keepHeartbeat, statusNotifier } from "../host/notify.ts";
 import { NEW_CONTAINER_STATUS, ownPod } from "../host/own-pod.ts";
-import { Systemd } from "../host/systemd.ts";
+import { AGENT_UNIT, Systemd } from "../host/systemd.ts";
 import { type AgentStatus, describeStatus, holdsLock, troublesOf } from "../model/status.ts";
 import { leave } from "./cleanup.ts";
 import { createLog } from "./log.ts";
@@ -27,8 +30,8 @@ export async function run(options: CommonOptions): Promise<never> {
   if (process.getuid?.() !== 0) loadSettings(options);
   requireRoot("run", "start it with: sudo systemctl start kubelet-shutdown-agent");
   const stop = childAbort();
-  let wasSignalled = false;
-  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => ((wasSignalled = true), stop.abort()));
+  const signalled = childAbort();
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => (signalled.abort(), stop.abort()));
   // Set only when systemd runs this in place of an agent that died while the system was stopping. No signal follows.
   if (process.env["SERVICE_RESULT"]) stop.abort();
   void keepHeartbeat(systemClock, log, stop.signal);
@@ -36,10 +39,15 @@ export async function run(options: CommonOptions): Promise<never> {
   process.on("unhandledRejection", (error) => log.error({ error: describeError(error) }, "Unexpected failure"));
 
   const metrics = new Metrics();
-  const life = { log, metrics, stop, hasNode: false, wasSignalled: () => wasSignalled, ...trackStatus(log, metrics) };
+  const bus = new SystemBus(systemClock);
+  const footing = footingOf(new Systemd(bus), log);
+  const parts = { log, metrics, bus, footing, stop, signalled: signalled.signal };
+  const life = { ...parts, hasNode: false, ...trackStatus(log, metrics) };
   await live(options, life).catch(async (error: unknown) => {
-    if (error instanceof ConfigError)
-      await returnBeforeRefusing(error, options, life).catch(warnOf(log, "The node was not returned to service"));
+    if (!(error instanceof ConfigError)) throw error;
+    await returnBeforeRefusing(error, options, life).catch(warnOf(log, "The node was not returned to service"));
+    // The brake would start it again and again, and no one corrects its configuration.
+    if (isDeputy()) await removeUnits(life);
     throw error;
   });
   return exit(log);
@@ -48,17 +56,22 @@ export async function run(options: CommonOptions): Promise<never> {
 interface Life extends ReturnType<typeof trackStatus> {
   readonly log: Log;
   readonly metrics: Metrics;
+  readonly bus: SystemBus;
+  readonly footing: Footing | undefined;
   readonly stop: AbortController;
   /** This process has claimed the node. */
   hasNode: boolean;
-  readonly wasSignalled: () => boolean;
+  readonly signalled: AbortSignal;
 }
 
 async function live(options: CommonOptions, life: Life): Promise<void> {
-  const { log, metrics, stop, currentStatus, setStatus, wasSignalled } = life;
+  const { log, metrics, bus, footing, stop, currentStatus, setStatus } = life;
   const configuration = new Configuration(options, settingsInForce(), log);
-  const bus = new SystemBus(systemClock);
-  const startUp = { systemd: new Systemd(bus), configuration, log, setStatus, stop };
+  const startUp = { systemd: new Systemd(bus), configuration, log, setStatus, footing, stop };
+  if (isDeputy() && (await hasPackage(life))) {
+    setStatus({ kind: "unarmed", problem: `${AGENT_UNIT} is installed, so the DaemonSet's units are removed` });
+    return removeUnits(life);
+  }
   const waited = await waitForNode(startUp);
   if (waited === "stopped") return;
   if (waited === "lost-folders") {
@@ -66,6 +79,7 @@ async function live(options: CommonOptions, life: Life): Promise<void> {
     process.exit(NEW_CONTAINER_STATUS);
   }
   life.hasNode = true;
+  await footing?.listen(stop);
   // Only now: a pod shares the host's ports, and must not take the unit's.
   if (configuration.settings.listen) {
     serveEndpoints(configuration.settings.listen, currentStatus, metrics).catch(
@@ -74,16 +88,35 @@ async function live(options: CommonOptions, life: Life): Promise<void> {
   }
 
   const host = await waitForHost(startUp);
-  if (!host) return;
+  if (!host) return conclude(life, undefined, !stop.signal.aborted);
   const { settings, source } = configuration;
   void configuration.commit();
   log.info({ version: VERSION, config: source, ...host }, "Starting");
   if (host.builtInShutdown && !settings.observeOnly) warnOfBuiltIn(log);
   const ports = await assemblePorts(settings, host, bus, log, metrics);
-  await serve({ ...startUp, ports, host, bus, metrics });
-  // A pod cannot tell an upgrade from its removal, and has no later chance.
-  if (ownPod() && wasSignalled() && currentStatus().kind !== "released")
-    await leave(ports).catch(warnOf(log, "The node was not cleaned up"));
+  const { isAbandoned } = await serve({ ...startUp, ports, host, bus, metrics });
+  await conclude(life, ports, isAbandoned);
+}
+
+/** The DaemonSet has no package scripts, so its last agent on a node has to clean up. `ports`: if it has served. */
+async function conclude(life: Life, ports: HostPorts | undefined, isAbandoned: boolean): Promise<void> {
+  const { log, footing, signalled, currentStatus } = life;
+  if (!footing) return;
+  if (await footing.concludeShutdown(currentStatus().kind === "released")) return footing.linger(signalled);
+  if ((await hasPackage(life)) || (isAbandoned && !ports)) return removeUnits(life);
+  const pod = ownPod();
+  if (!ports || !(pod ? signalled.aborted : isAbandoned)) return;
+  if (pod && !(await isUninstalled(ports, pod)) && (await footing.handOver()))
+    return log.info({}, "The deputy has the node until the next pod runs");
+  await leave(ports, footing).catch(warnOf(log, "The node was not cleaned up"));
+}
+
+function hasPackage({ bus }: Life): Promise<boolean> {
+  return new Systemd(bus).exists(AGENT_UNIT).catch(() => false);
+}
+
+async function removeUnits({ footing, log }: Life): Promise<void> {
+  await footing?.remove().catch(warnOf(log, "The DaemonSet's units were not removed from the host"));
 }
 
 function exit(log: Log): never {
@@ -94,10 +127,10 @@ function exit(log: Log): never {
 function trackStatus(
   log: Log,
   metrics: Metrics,
-): { currentStatus: () => AgentStatus; setStatus: (status: AgentStatus) => void } {
+): { currentStatus: () => AgentStatus; setStatus: StartUp["setStatus"] } {
   const notify = statusNotifier(systemClock, log);
   let status: AgentStatus = { kind: "unarmed", problem: "starting" };
-  const setStatus = (next: AgentStatus): void => {
+  const setStatus = (next: AgentStatus, after?: Promise<unknown>): void => {
     const sentence = describeStatus(next);
     const changed = sentence !== describeStatus(status);
     status = next;
@@ -107,7 +140,7 @@ function trackStatus(
     if (next.kind === "unarmed" || configFault || stuckReturn) log.warn({}, sentence);
     else if (next.kind === "armed") log.info({}, sentence);
     // A pod that is not ready halts the rollout of its wrong configuration.
-    notify(sentence, holdsLock(next) && !configFault);
+    notify(sentence, holdsLock(next) && !configFault, after);
   };
   return { currentStatus: () => status, setStatus };
 }

@@ -29,6 +29,11 @@ export function changeBetween(before: Settings, after: Settings): Change {
   return { changed, restarts: changed.some((key) => STARTUP_KEYS.includes(key)) };
 }
 
+/** Reading a file turns odd blanks into plain ones, which must not happen to a hook's arguments. */
+export function asFileText(settings: Settings): string {
+  return ascii(JSON.stringify(toFileForm(settings)));
+}
+
 /**
  * The settings that an agent runs with, on file. Someone may have broken the configuration since, and the next agent,
  * which may have a shutdown to finish or a node to return, must still be able to start.
@@ -46,8 +51,7 @@ export class SettingsInForce {
 
   /** The one in memory is written at once. Both are only root's, as they hold the notices' addresses. */
   async save(settings: Settings): Promise<void> {
-    // Reading a file turns odd blanks into plain ones, which must not happen to a hook's arguments.
-    const text = ascii(JSON.stringify(toFileForm(settings)));
+    const text = asFileText(settings);
     replaceFile(this.#file, text);
     await this.#oneWrite(async () => {
       const kept = await readFile(this.#lastingFile, "utf8").catch(() => undefined);

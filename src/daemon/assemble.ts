@@ -1,3 +1,4 @@
+import { agentPodAmong } from "../agent/deputy-term.ts";
 import { resultWithin, systemClock as clock } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -32,6 +33,7 @@ import { WebhookCache } from "../state/webhook-cache.ts";
 import { BlockDevices } from "../volumes/block-devices.ts";
 import { CsiDrivers } from "../volumes/csi-drivers.ts";
 import { HostVolumes } from "../volumes/host-volumes.ts";
+import { partInDaemonSet } from "./footing.ts";
 import type { Metrics } from "./metrics.ts";
 
 const READ_CAP_MS = 2000;
@@ -87,10 +89,21 @@ export async function assemblePorts(
   const bootId = (await access.files.read(BOOT_ID_FILE))?.trim();
   if (!bootId) throw new Error(`the host has no ${BOOT_ID_FILE}`);
   const bootedAtMs = await systemd.bootedAtMs().catch(warnOf(log, "A soft reboot cannot be told from a restart"));
-  const program = agentPodUid === undefined ? [process.execPath, ...process.argv.slice(1, 2)] : undefined;
+  const daemonSet = partInDaemonSet(systemd);
+  const program = daemonSet ? undefined : [process.execPath, ...process.argv.slice(1, 2)];
   return {
     settings,
-    site: { nodeName, kubeletRootDir, agentPodUid, bootId, bootedAtMs: bootedAtMs ?? 0, agentVersion: VERSION },
+    site: {
+      nodeName,
+      kubeletRootDir,
+      bootId,
+      bootedAtMs: bootedAtMs ?? 0,
+      agentVersion: VERSION,
+      get agentPodUid() {
+        return daemonSet?.role === "deputy" ? agentPodAmong(pods.all())?.uid : agentPodUid;
+      },
+    },
+    daemonSet,
     clock,
     log,
     logind: new HostLogind(bus, access, clock, log, (wrong) => metrics.signalIgnored(wrong)),

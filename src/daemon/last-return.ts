@@ -23,7 +23,7 @@ export async function returnBeforeRefusing(
 ): Promise<void> {
   const record = await new FileStore(STATE_DIR).readShutdown().catch(() => undefined);
   if (!record) return;
-  if (!hasNode && ownPod()) await takeNodeForPod(new Systemd(new SystemBus(systemClock)));
+  if (!hasNode && ownPod()) await takeNodeForPod(new Systemd(new SystemBus(systemClock)), systemClock);
   else if (!hasNode && !claimNode(CLAIM_FILE)) return;
   const ports = await portsByAnySettings(overrides, log);
   if ((await ports.logind.isSystemStopping()) || (await ports.logind.isPreparing())) return;

@@ -1,12 +1,19 @@
 import pLimit from "p-limit";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { LAST_GOOD_SETTINGS_FILE, POD_LAST_GOOD_SETTINGS_FILE, SETTINGS_FILE } from "../base/paths.ts";
+import {
+  DEPUTY_CONFIG_FILE,
+  DEPUTY_SETTINGS_FILE,
+  LAST_GOOD_SETTINGS_FILE,
+  POD_LAST_GOOD_SETTINGS_FILE,
+  SETTINGS_FILE,
+} from "../base/paths.ts";
 import { ConfigError } from "../config/errors.ts";
 import { type Change, changeBetween, SettingsInForce } from "../config/in-force.ts";
 import { type LoadedSettings, loadSettings, type Overrides } from "../config/load.ts";
 import { RefusedInAnnotation } from "../config/pod-spec.ts";
 import type { Settings } from "../config/settings.ts";
+import { isDeputy } from "../host/deputy.ts";
 import { ownPod, POD_SETTINGS_FILE } from "../host/own-pod.ts";
 
 const INHERITED = "inherited";
@@ -20,8 +27,9 @@ export interface Reloadable {
   restart(): void;
 }
 
-/** The files of the unit's agent, or in a pod those of the pod's. */
+/** Each form of the agent has files of its own. */
 export function settingsInForce(): SettingsInForce {
+  if (isDeputy()) return new SettingsInForce(DEPUTY_SETTINGS_FILE, DEPUTY_CONFIG_FILE);
   return ownPod()
     ? new SettingsInForce(POD_SETTINGS_FILE, POD_LAST_GOOD_SETTINGS_FILE)
     : new SettingsInForce(SETTINGS_FILE, LAST_GOOD_SETTINGS_FILE);

@@ -14,7 +14,6 @@ import { serveCommands } from "../host/control.ts";
 import type { HostFacts } from "../host/detect.ts";
 import { LogindView } from "../host/logind.ts";
 import { untilDisplaced } from "../host/node-claim.ts";
-import { ownPod } from "../host/own-pod.ts";
 import { KubeDisruptions } from "../kube/disruptions.ts";
 import { type AgentStatus, describeStatus, type ScheduledShutdown, troublesOf } from "../model/status.ts";
 import type { Watcher } from "../model/watcher.ts";
@@ -26,6 +25,7 @@ import { notifierOnHost } from "./notices.ts";
 import { beginReloadable } from "./reload.ts";
 import { followSchedule } from "./schedule.ts";
 import type { StartUp } from "./start-up.ts";
+import { untilAbandoned } from "./succession.ts";
 
 const LAST_SAVE_CAP_MS = 1000;
 
@@ -36,9 +36,13 @@ export interface Service extends StartUp {
   readonly metrics: Metrics;
 }
 
-/** Runs the agent until `stop`, with all that tells of it or asks things of it. None of that can hold a shutdown up. */
-export async function serve(service: Service): Promise<void> {
-  const { ports, host, bus, systemd, configuration, metrics, setStatus } = service;
+/**
+ * Runs the agent until `stop`, with all that tells of it or asks things of it. None of that can hold a shutdown up.
+ * `isAbandoned`: it is a deputy that has stopped because no pod is to come.
+ */
+export async function serve(service: Service): Promise<{ isAbandoned: boolean }> {
+  const { ports, host, bus, systemd, configuration, footing, metrics, setStatus } = service;
+  const role = ports.daemonSet?.role;
   const stop = service.stop.signal;
   const { api, clock, log, nodeApi, settings, site } = ports;
   // An observer leaves the node's object alone.
@@ -73,7 +77,9 @@ export async function serve(service: Service): Promise<void> {
     const status =
       told.kind === "armed" ? { ...told, ...armed } : told.kind === "unarmed" ? { ...told, scheduled } : told;
     const { stuckReturn } = troublesOf(status);
-    setStatus(status);
+    const kept = status.kind === "armed" && !stop.aborted ? footing?.keep(ports.settings, host) : undefined;
+    // A rollout goes on once the pod is ready, and the kubelet starts once the deputy is.
+    setStatus(status, role === "pod" ? kept : undefined);
     onNextStatus();
     publisher?.statusChanged(status);
     idleness.statusChanged(status);
@@ -92,6 +98,7 @@ export async function serve(service: Service): Promise<void> {
     ...troublesOf(last),
     configFault: configuration.fault?.message,
     isReturning: !agent.isReturned,
+    deputyFault: footing?.deputyFault,
   });
   const conductor = new DrillConductor({
     ports,
@@ -130,6 +137,8 @@ export async function serve(service: Service): Promise<void> {
     nextStatus: () => new Promise((resolve) => (onNextStatus = resolve)),
     beginWork: (outdated) => {
       notifier.takeSettings();
+      // Its findings would be about the kubelet's credentials, and outdated within seconds.
+      if (role === "deputy") return;
       void keepChecking({
         ports,
         host,
@@ -142,12 +151,13 @@ export async function serve(service: Service): Promise<void> {
       });
     },
   });
-  if (ownPod()) {
-    void untilDisplaced(systemd, clock, isIdle).then((reason) => {
-      log.info({ reason }, "Giving the node up");
-      service.stop.abort();
-    });
-  }
+  let isAbandoned = false;
+  const giveUp = (reason: string): void => {
+    log.info({ reason }, "Giving the node up");
+    service.stop.abort();
+  };
+  if (role) void untilDisplaced(systemd, clock, isIdle).then(giveUp);
+  if (role === "deputy") void untilAbandoned(ports, host, isIdle).then((why) => ((isAbandoned = true), giveUp(why)));
   serveCommands(CONTROL_SOCKET, {
     reload: () => configuration.reload(reloadable).finally(() => last?.kind === "armed" && tell(last)),
     troubles: () => Promise.resolve(troubles()),
@@ -172,4 +182,5 @@ export async function serve(service: Service): Promise<void> {
   await agent.run(stop);
   const lastNotices = conductor.settled().then(() => notifier.close());
   await endsWithin(clock, LAST_SAVE_CAP_MS, Promise.all([ports.pods.flush(), lastNotices, publisher?.close()]));
+  return { isAbandoned };
 }

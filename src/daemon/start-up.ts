@@ -6,21 +6,27 @@ import { CLAIM_FILE, CONTROL_SOCKET } from "../base/paths.ts";
 import { keepTrying, retry } from "../base/retry.ts";
 import { ConfigError } from "../config/errors.ts";
 import { serveCommands } from "../host/control.ts";
+import { isDeputy } from "../host/deputy.ts";
 import { detectHost, type HostFacts } from "../host/detect.ts";
 import { claimNode, hasLostFolders, takeNodeForPod } from "../host/node-claim.ts";
 import { ownPod } from "../host/own-pod.ts";
 import { dismissStandIn } from "../host/stand-in.ts";
 import type { Systemd } from "../host/systemd.ts";
 import type { AgentStatus } from "../model/status.ts";
+import type { Footing } from "./footing.ts";
 import type { Configuration } from "./live-settings.ts";
 
 const RETRY_INTERVAL_MS = 2000;
+/** The pod has worked here before, so a deputy that finds no kubelet is on a node that has left its cluster. */
+const DEPUTY_TRIES = 60;
 
 export interface StartUp {
   readonly systemd: Systemd;
   readonly configuration: Configuration;
   readonly log: Log;
-  readonly setStatus: (status: AgentStatus) => void;
+  /** The supervisor hears of it, and of all later ones, only once `after` has resolved. */
+  readonly setStatus: (status: AgentStatus, after?: Promise<unknown>) => void;
+  readonly footing: Footing | undefined;
   /** Aborting it has the supervisor start a new process, unless it was the supervisor that asked. */
   readonly stop: AbortController;
 }
@@ -34,7 +40,7 @@ export async function waitForNode({ systemd, configuration, log, setStatus, stop
   let end: WaitEnd = "stopped";
   const claim = async (): Promise<void> => {
     if (hasLostFolders()) return void (end = "lost-folders");
-    await takeNodeForPod(systemd);
+    await takeNodeForPod(systemd, clock);
     end = "claimed";
   };
   const tell = (error: unknown): void => setStatus({ kind: "unarmed", problem: describeError(error) });
@@ -75,7 +81,8 @@ export async function waitForHost(startUp: StartUp): Promise<HostFacts | undefin
     }
   };
   const isFinal = (error: unknown): boolean => error instanceof ConfigError;
-  return retry(clock, { signal: stop.signal, isFinal, pauseMs: () => RETRY_INTERVAL_MS }, detect)
+  const tries = isDeputy() ? DEPUTY_TRIES : undefined;
+  return retry(clock, { signal: stop.signal, isFinal, tries, pauseMs: () => RETRY_INTERVAL_MS }, detect)
     .catch((error: Error) => (isFinal(error) ? Promise.reject(error) : undefined))
     .finally(() => closeSocket?.());
 }

@@ -1,4 +1,5 @@
 /** Whether the agent would still run its sequence in a shutdown that bypasses logind. */
+import { BRAKE_DROP_IN, BRAKE_UNIT } from "../host/brake.ts";
 import { AGENT_UNIT } from "../host/systemd.ts";
 import { toPaste } from "./check.ts";
 import { type Fallback, judgeContainerOrder } from "./container-order.ts";
@@ -7,15 +8,17 @@ import { AGENT } from "./remedies.ts";
 
 export async function judgeFallback(evidence: Evidence): Promise<Fallback> {
   const { systemd, pod } = evidence.probes;
+  const isActive = async (unit: string): Promise<boolean> => (await systemd.property(unit, "ActiveState")) === "active";
+  if (!pod && (await isActive(AGENT_UNIT)))
+    return judgeContainerOrder(evidence, { unit: AGENT_UNIT, dropIn: `${AGENT}.conf` });
+  if (await isActive(BRAKE_UNIT)) return judgeContainerOrder(evidence, { unit: BRAKE_UNIT, dropIn: BRAKE_DROP_IN });
   if (pod) {
-    const fix = `Install the Debian package instead of the DaemonSet, or shut down only with:\n${toPaste("systemctl poweroff")}`;
-    return { covers: false, gap: "the agent runs in a pod, which systemd stops with all the others", fix };
+    const log = toPaste(`kubectl --namespace=${pod.namespace} logs ${pod.name} --tail=20`);
+    const fix = `An armed pod starts that unit within 15s. If it does not, its log says why:\n${log}`;
+    return { covers: false, gap: `${BRAKE_UNIT}, which has systemd wait for the pod, does not run on the host`, fix };
   }
-  if ((await systemd.property(AGENT_UNIT, "ActiveState")) !== "active") {
-    const fix = `Start the agent:\n${toPaste(`systemctl enable --now ${AGENT}`)}`;
-    return { covers: false, gap: `the agent does not run as ${AGENT_UNIT}`, fix };
-  }
-  return judgeContainerOrder(evidence, { unit: AGENT_UNIT, dropIn: `${AGENT}.conf` });
+  const fix = `Start the agent:\n${toPaste(`systemctl enable --now ${AGENT}`)}`;
+  return { covers: false, gap: `the agent does not run as ${AGENT_UNIT}`, fix };
 }
 
 /** For a check that has found such a shutdown: a sentence on what becomes of the pods. Never rejects. */

@@ -35,6 +35,8 @@ export interface NodeProbes {
 export interface AgentTroubles extends Troubles {
   /** It has a shutdown or a drill to return from. */
   readonly isReturning?: boolean;
+  /** Why the pod has no deputy on its host. */
+  readonly deputyFault?: string | undefined;
 }
 
 export interface Probes {

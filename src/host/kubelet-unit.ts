@@ -1,6 +1,7 @@
 import { type Clock, poll } from "../base/clock.ts";
 import { retry } from "../base/retry.ts";
 import type { KubeletState } from "../model/ports.ts";
+import { DEPUTY_UNIT } from "./deputy.ts";
 import type { KubeletControl } from "./host-kubelet.ts";
 import { AGENT_UNIT, SIGKILL, type Systemd } from "./systemd.ts";
 
@@ -41,7 +42,10 @@ export class KubeletUnit implements KubeletControl {
 
   async #waitsForAgent(): Promise<boolean> {
     const after = (await this.#systemd.property(this.#unit, "After")) as string[];
-    return after.includes(AGENT_UNIT) && (await this.#systemd.property(AGENT_UNIT, "ActiveState")) === "activating";
+    const agents = [AGENT_UNIT, DEPUTY_UNIT].filter((unit) => after.includes(unit));
+    return (await Promise.all(agents.map((unit) => this.#systemd.property(unit, "ActiveState")))).includes(
+      "activating",
+    );
   }
 
   /** A call that fails is tried again: giving up here would cost every pod its shutdown. */

@@ -1,10 +1,11 @@
-/** Which one process may act on this node. The unit outranks a pod, since only the unit covers a bypassed logind. */
+/** Which one process may act on this node. The package's unit outranks the DaemonSet's pod, and that its deputy. */
 import { spawnSync } from "node:child_process";
 import { chmodSync, closeSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Clock } from "../base/clock.ts";
 import { CLAIM_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
 import { BUS_SOCKET } from "./bus.ts";
+import { DEPUTY_UNIT, dismissDeputy } from "./deputy.ts";
 import { AGENT_UNIT, type Systemd } from "./systemd.ts";
 
 const LOOK_INTERVAL_MS = 5000;
@@ -34,7 +35,10 @@ export function hasLostFolders(): boolean {
 }
 
 /** Throws, with the cause and the fix, unless this process now has the node. */
-export async function takeNodeForPod(systemd: Pick<Systemd, "exists">): Promise<void> {
+export async function takeNodeForPod(
+  systemd: Pick<Systemd, "exists" | "isDown" | "stop">,
+  clock: Clock,
+): Promise<void> {
   if (await systemd.exists(AGENT_UNIT).catch(explainBus)) {
     throw new Error(
       `${AGENT_UNIT} is installed on this host, and only one agent may act on a node; ` +
@@ -43,6 +47,8 @@ export async function takeNodeForPod(systemd: Pick<Systemd, "exists">): Promise<
   }
   // The kubelet makes them readable by everyone. A needless chmod would fail on a disk that has turned read-only.
   for (const folder of SHARED_FOLDERS) if (statSync(folder).mode & 0o077) chmodSync(folder, 0o700);
+  if (!(await systemd.isDown(DEPUTY_UNIT)) && !(await dismissDeputy(systemd, clock)))
+    throw new Error(`${DEPUTY_UNIT} has the node until it has finished; see its journal on the host`);
   if (!claimNode(CLAIM_FILE)) {
     throw new Error(`another agent runs on this node and holds ${CLAIM_FILE}; is the chart installed twice?`);
   }
@@ -57,7 +63,7 @@ function explainBus(cause: unknown): never {
   );
 }
 
-/** Resolves, with the reason, once the pod's agent should give the node up. Never while it is at work. */
+/** Resolves, with the reason, once the DaemonSet's agent should give the node up. Never while it is at work. */
 export async function untilDisplaced(
   systemd: Pick<Systemd, "exists">,
   clock: Clock,

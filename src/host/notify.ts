@@ -17,8 +17,10 @@ const NOTIFY_TIMEOUT_MS = 5000;
 const DEFAULT_PATIENCE_MS = 15_000;
 const BEATS_PER_PATIENCE = 4;
 
+type Notify = (status: string, isFit: boolean, after?: Promise<unknown>) => void;
+
 /** Returns a function that sets the status line. A unit is ready from its first one, and a pod while it `isFit`. */
-export function statusNotifier(clock: Clock, log: Log): (status: string, isFit: boolean) => void {
+export function statusNotifier(clock: Clock, log: Log): Notify {
   const inOrder = pLimit(1);
   const tell = async (line: string, isFit: boolean): Promise<void> => {
     if (ownPod()) return replaceFile(POD_STATUS_FILE, `${isFit ? "ready" : "unready"} ${line}\n`);
@@ -27,7 +29,8 @@ export function statusNotifier(clock: Clock, log: Log): (status: string, isFit: 
     if (!(await endsWithin(clock, NOTIFY_TIMEOUT_MS, notify({ ready: true, status: line }))))
       throw new Error(`systemd-notify did not end within ${formatDuration(NOTIFY_TIMEOUT_MS)}`);
   };
-  return (status, isFit) => {
+  return (status, isFit, after) => {
+    if (after) void inOrder(() => after);
     // A line break would begin a new field of the protocol.
     inOrder(() => tell(status.replace(/\s+/g, " "), isFit)).catch(
       warnOf(log, "The status line was not sent to systemd"),

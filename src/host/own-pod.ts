@@ -13,10 +13,12 @@ export interface OwnPod {
   readonly name: string;
   /** Undefined for the address that the kubelet uses. */
   readonly apiServer: string | undefined;
+  readonly wantsDeputy: boolean;
 }
 
 /** The pod that this process runs in, as the chart describes it. Undefined on the host. */
 export function ownPod(env = process.env): OwnPod | undefined {
   const { KSA_POD_UID: uid, KSA_POD_NAMESPACE: namespace = "", KSA_POD_NAME: name = "", KSA_API_SERVER } = env;
-  return uid ? { uid, namespace, name, apiServer: KSA_API_SERVER || undefined } : undefined;
+  const wantsDeputy = env["KSA_POD_DEPUTY"] !== "false";
+  return uid ? { uid, namespace, name, apiServer: KSA_API_SERVER || undefined, wantsDeputy } : undefined;
 }

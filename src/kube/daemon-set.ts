@@ -12,14 +12,26 @@ export interface DaemonSetRef {
   readonly name: string;
 }
 
+function pathOf({ namespace, name }: DaemonSetRef): string {
+  return `/apis/apps/v1/namespaces/${encodeURIComponent(namespace)}/daemonsets/${encodeURIComponent(name)}`;
+}
+
+/** Also if it is being deleted, or its pods' rights or account have gone before it. Throws if the API does not say. */
+export function isDaemonSetGone(api: Api, daemonSet: DaemonSetRef, signal: AbortSignal): Promise<boolean> {
+  return api.request({ method: "GET", path: pathOf(daemonSet), signal }).then(
+    (found) => textOf(fieldsOf(found, "metadata")["deletionTimestamp"]) !== undefined,
+    (error: Error) => [401, 403, 404].includes(statusCodeOf(error) ?? 0) || Promise.reject(error),
+  );
+}
+
 /** Deletes a DaemonSet, and says whether its pods had gone by `untilMs`. Throws if it could not be deleted. */
 export async function removeDaemonSet(
   api: Api,
   clock: Clock,
-  { namespace, name }: DaemonSetRef,
+  daemonSet: DaemonSetRef,
   untilMs: number,
 ): Promise<boolean> {
-  const path = `/apis/apps/v1/namespaces/${encodeURIComponent(namespace)}/daemonsets/${encodeURIComponent(name)}`;
+  const path = pathOf(daemonSet);
   const { signal } = childAbort();
   const isGoneAfter = (request: Pick<ApiRequest, "method" | "body">): Promise<boolean> =>
     api.request({ ...request, path, signal }).then(

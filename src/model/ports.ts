@@ -299,6 +299,13 @@ export interface Declarations {
   take(): Promise<FoundDeclaration | undefined>;
 }
 
+/** The part that this process has in the DaemonSet's work: as its pod, or on the host while no pod runs. */
+export interface DaemonSetPart {
+  readonly role: "pod" | "deputy";
+  /** Whether systemd keeps the containers up for it in a shutdown that bypasses logind. Never rejects. */
+  isHeldBack(): Promise<boolean>;
+}
+
 export interface Ports {
   readonly settings: Settings;
   readonly site: Site & {
@@ -308,6 +315,8 @@ export interface Ports {
     readonly bootedAtMs: number;
     readonly agentVersion: string;
   };
+  /** Absent for the package's agent. */
+  readonly daemonSet?: DaemonSetPart | undefined;
   readonly clock: Clock;
   readonly log: Log;
   readonly logind: Logind;

@@ -110,3 +110,7 @@ export function awaitsUnmount(pod: Pod): boolean {
 export function isOfDaemonSet({ owner, containers, labels }: Pod): boolean {
   return containers.length === 0 && !owner ? "pod-template-generation" in labels : owner?.kind === "DaemonSet";
 }
+
+export function isAgentPod(pod: Pod): boolean {
+  return isOfDaemonSet(pod) && pod.labels["app.kubernetes.io/name"] === "kubelet-shutdown-agent";
+}

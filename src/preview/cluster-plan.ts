@@ -3,7 +3,7 @@ import { MAX_PERIOD_SECONDS } from "../config/fields.ts";
 import type { BoundPod, ClusterPods } from "../model/cluster-pods.ts";
 import { budgetMs, sum } from "../plan/budget.ts";
 import { type Plan, planShutdown } from "../plan/plan.ts";
-import { isOfDaemonSet, type Pod } from "../plan/pod.ts";
+import { isAgentPod } from "../plan/pod.ts";
 import { LATER_TIERS, type Policy, type Site } from "../plan/policy.ts";
 import { ALL_AT_ONCE } from "../plan/whole-cluster.ts";
 import { counted, seconds, someOf } from "../text/words.ts";
@@ -41,15 +41,11 @@ export function planNodes(
         .filter(({ claims }) => claims.some((claim) => input.detaching?.has(claim)))
         .map(({ pod }) => pod.runtimeUid);
       const cluster = { webhooks: input.webhooks, whole: { ...ALL_AT_ONCE, mustDetach } };
-      const ownSite = { ...site, agentPodUid: pods.find(isAgent)?.uid };
+      const ownSite = { ...site, agentPodUid: pods.find(isAgentPod)?.uid };
       const plan = planShutdown(pods, own ?? policy, ownSite, lowerOf(bounds), cluster);
       return { name, plan, isBudgetOwn: own !== undefined, mustDetach };
     });
   return { plans, notes: [...input.notes, ...budgetNotes(plans, policy), ...volumeNotes(input)] };
-}
-
-function isAgent(pod: Pod): boolean {
-  return isOfDaemonSet(pod) && pod.labels["app.kubernetes.io/name"] === "kubelet-shutdown-agent";
 }
 
 /** A Lease tells only the sum, so the periods keep their proportions. Undefined if no agent can have that budget. */

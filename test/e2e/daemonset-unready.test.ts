@@ -1,5 +1,13 @@
 import { expect, test } from "vitest";
-import { AGENT_UNIT, agentLocks, agentLog, lockHolder, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
+import {
+  AGENT_UNIT,
+  agentLocks,
+  agentLog,
+  lockHolder,
+  STATE_DIR,
+  waitUntilArmed,
+  waitUntilDeputyArmed,
+} from "../lab/agent.ts";
 import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
@@ -34,7 +42,7 @@ test("with no bus socket the pod is not ready and says why, and it arms once the
   const s = await beginScenario(undefined, { asPod: true });
   await withBusFolder(s, "/run/no-bus");
   await expectUnready(s, /Not armed: the host has no system bus at \/run\/dbus\/system_bus_socket/);
-  expect(await agentLocks(s.node)).toEqual([]);
+  await waitUntilDeputyArmed(s.node);
   await s.node.sh("ln /run/dbus/system_bus_socket /run/no-bus/");
   s.afterwards(() => s.node.sh("rm /run/no-bus/system_bus_socket"));
   await waitUntilArmed(s.node);

@@ -2,11 +2,12 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { MANIFEST } from "../../packaging/helm/generated.ts";
-import { agentLocks, lastReport, STATE_DIR, statusLine, tracesOf, waitUntilArmed } from "../lab/agent.ts";
+import { agentLocks, lastReport, STATE_DIR, statusLine, tracesOf } from "../lab/agent.ts";
 import { ApiProxy } from "../lab/api-proxy.ts";
 import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, job, hostPath, pod, statefulSet } from "../lab/workloads.ts";
+import { expectLadderClimbed, expectLadderTerminated, startLadder } from "./ladder.ts";
 import { expectInService } from "./operator.ts";
 import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
@@ -40,7 +41,6 @@ test("doctor and plan work in the pod, and its rights are enough", async () => {
   expect(notPassing).toEqual([
     "hooks: skip",
     "notify: skip",
-    "bypass: warn",
     ...["kured", "unattended-upgrades", "nut", "apcupsd", "battery", "ups-order"].map((id) => `${id}: skip`),
     "bare-pods: warn",
   ]);
@@ -119,7 +119,7 @@ test("a rolling upgrade stops no workload, a wrong one halts at one node, and un
   const warnings = () => s.release.kubectl("get", "events", "--field-selector=type=Warning");
   await expect
     .poll(warnings, { timeout: 60_000, interval: 1000 })
-    .toMatch(/WRONG.*config\.yaml:\d+: taints\[0\]: .*no-effect/);
+    .toMatch(/WRONG.*KSA_POD_CONFIG:\d+: taints\[0\]: .*no-effect/);
   expect((await Promise.all(nodes.map(statusLine))).filter((line) => line.includes("WRONG"))).toHaveLength(1);
   expect((await Promise.all(nodes.map(agentLocks))).flat()).toHaveLength(2);
 
@@ -142,7 +142,9 @@ test("a node that is down during the uninstall comes back with no mark", async (
   s.afterwards(() => s.node.isUp || s.node.boot());
   await s.release.uninstall(() => s.node.boot());
   await s.node.waitUntilReady();
-  expect([await tracesOf(s.node), await taints()]).toEqual([[], []]);
+  expect([(await s.node.object()).spec.unschedulable, await taints()]).toEqual([undefined, []]);
+  // The deputy has started at the boot, and waits for a pod first.
+  await expect.poll(() => tracesOf(s.node), { timeout: 60_000, interval: 1000 }).toEqual([]);
 });
 
 test("the plain manifest arms the nodes, and leaves nothing when its DaemonSet is deleted first", async () => {
@@ -195,13 +197,15 @@ test("on a read-only disk, the successor of a crash still finishes the shutdown"
   expect(s.final("web").status.reason).toBe("Terminated");
 });
 
-test("a shutdown that bypasses logind is not held up by the pod, and is reported as unclean", async () => {
+test("a shutdown that bypasses logind gets the whole sequence, also for containers older than the pod", async () => {
   const s = await beginScenario(undefined, AS_POD);
-  await s.start(1, pod("web"));
+  await s.release.uninstall();
+  await startLadder(s);
+  await s.configure();
   await s.powerOff(undefined, { bypassLogind: true });
-  expect(s.host("OFF") - s.powerOffMs).toBeLessThan(30_000);
-  expect(s.shutdownJournal).not.toContain("The host is shutting down");
-  await s.boot();
-  await waitUntilArmed(s.node);
-  await expect.poll(() => lastReport(s.node).outcome, { timeout: 20_000 }).toBe("unclean");
+  expect(s.all({ what: "SHUTDOWN" })).toEqual([]);
+  expectLadderClimbed(s);
+  expectLadderTerminated(s);
+  expect(lastReport(s.node)).toMatchObject({ trigger: "bypassed-logind", outcome: "clean" });
+  expect(s.host("OFF") - s.when("network", "EXIT")).toBeLessThan(15_000);
 });

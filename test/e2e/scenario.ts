@@ -4,6 +4,8 @@ import {
   AGENT_UNIT,
   agentLog,
   configureAgent,
+  DEPUTY_UNIT,
+  BRAKE_UNIT,
   installAgent,
   STATE_DIR,
   waitUntilArmed,
@@ -317,6 +319,11 @@ class Scenario {
     return node.sh(`systemctl kill --kill-who=main --signal=${signal} ${AGENT_UNIT}`);
   }
 
+  /** With the supervisor, its PID 1, so that nothing in it starts another agent. */
+  killAgentsContainer() {
+    return this.node.sh("pkill -KILL --oldest --full /usr/bin/[s]upervisor");
+  }
+
   /** Adds a drop-in to a unit until the scenario ends. */
   async amendUnit(unit, text, node = this.node) {
     const file = `/run/systemd/system/${unit}.d/scenario.conf`;
@@ -395,7 +402,12 @@ class Scenario {
     if (this.#explained) return;
     this.#explained = true;
     const others = this.nodes.slice(1).map((node) => agentLog(node, this.#configuredAt));
-    const journals = new Set([this.shutdownJournal, await this.journal(), ...(await Promise.all(others))]);
+    const onHost = this.node.agentIsPod ? [DEPUTY_UNIT, BRAKE_UNIT].map((unit) => this.node.journal(unit)) : [];
+    const journals = new Set([
+      this.shutdownJournal,
+      await this.journal(),
+      ...(await Promise.all([...others, ...onHost])),
+    ]);
     console.log([this.timeline.format(this.powerOffMs ?? this.sinceMs), ...journals].join("\n\n"));
   }
 }

@@ -5,6 +5,14 @@ export const CONFIG_FILE = "/etc/kubelet-shutdown-agent/config.yaml";
 export const READER_ROLE = "/usr/share/kubelet-shutdown-agent/cluster-reader.yaml";
 export const STATE_DIR = "/var/lib/kubelet-shutdown-agent";
 
+export const DEPUTY_UNIT = "kubelet-shutdown-agent-deputy.service";
+export const BRAKE_UNIT = "kubelet-shutdown-agent-brake.service";
+
+const DAEMONSET_FILES = [
+  ...["/run/systemd/system/kubelet-shutdown-agent-*", "/run/systemd/system/*.scope.d/kubelet-shutdown-agent-*"],
+  ...["/etc/systemd/system", "/etc/systemd/system/*.wants"].map((folder) => `${folder}/${DEPUTY_UNIT}`),
+  ...[`${STATE_DIR}/deputy`, "/run/kubelet-shutdown-agent/brake", "/run/kubelet-shutdown-agent/deputy-*"],
+];
 const POD_STATUS = "/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/pod/status";
 /** The pod's folder is a mount, which PID 1 may not see. */
 const AS_THE_RUNTIME_SEES = "/proc/$(pidof -s containerd || echo 1)/root";
@@ -32,6 +40,7 @@ export async function tracesOf(node) {
     ...(await agentLocks(node)).map(() => "lock"),
     ...(units.match(/^\S+/gm) ?? []),
     ...((await node.trySh("ls /run/systemd/logind.conf.d")).stdout.match(/\S+/g) ?? []),
+    ...((await node.trySh(`ls -d ${DAEMONSET_FILES.join(" ")}`)).stdout.match(/\S+/g) ?? []),
     ...((await node.logindLimitSeconds()) === 30 ? [] : ["raised limit"]),
     ...Object.keys(metadata.annotations).filter((key) => key.startsWith("kubelet-shutdown-agent")),
     ...(spec.unschedulable ? ["cordon"] : []),
@@ -89,3 +98,10 @@ export function awaitingNextReport(node) {
 }
 
 export const lockHolder = (node) => node.sh("systemctl show --property=MainPID --value kubelet-shutdown-agent-lock");
+
+const deputyStatus = (node) => node.sh(`systemctl show --property=StatusText --value ${DEPUTY_UNIT}`);
+
+export function waitUntilDeputyArmed(node) {
+  const isArmed = async () => (await node.isActive(DEPUTY_UNIT)) && /^Armed/.test(await deputyStatus(node));
+  return waitFor(`the deputy on ${node.name} to arm`, isArmed, 30_000);
+}

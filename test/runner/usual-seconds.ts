@@ -13,6 +13,7 @@ export const USUAL_SECONDS = {
   "test/e2e/block-volumes.test.ts": 140,
   "test/e2e/long-waits.test.ts": 140,
   "test/e2e/daemonset-unready.test.ts": 135,
+  "test/e2e/deputy.test.ts": 110,
   "test/e2e/refused-deletes.test.ts": 110,
   "test/e2e/drill.test.ts": 105,
   "test/e2e/cut-off-jobs.test.ts": 100,

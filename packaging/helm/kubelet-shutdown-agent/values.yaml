@@ -39,7 +39,12 @@ affinity: {}
 podLabels: {}
 podAnnotations: {}
 
-# How many nodes may be without an agent at once during an upgrade.
+# A copy of the agent on the host, of about 100 MB, with a unit in /etc/systemd/system. It has the node while the pod
+# does not run: at boot, in an upgrade and after a crash. The pod installs and removes it.
+deputy:
+  enabled: true
+
+# How many nodes' pods an upgrade replaces at once.
 maxUnavailable: 1
 
 # Confines each agent's writes to its own node and that node's pods. Without it, any agent may delete any pod.

@@ -86,5 +86,13 @@ export const checkLock: Check = async ({ probes: { logind, systemd, agent, setti
       toPaste(`systemctl enable ${AGENT}`),
     );
   }
+  const { deputyFault } = (pod && (await agent.troubles())) ?? {};
+  if (pod && deputyFault) {
+    return warn(
+      `The agent is armed now, but nothing stands in for it at boot, in an upgrade or after a crash: ${deputyFault}.`,
+      "Correct that on the host and replace the pod, or set the chart's deputy.enabled to false:",
+      toPaste(`kubectl --namespace=${pod.namespace} delete pod ${pod.name}`),
+    );
+  }
   return pass(`The agent is armed: a shutdown waits for it, as ${LOCK_UNIT} holds its delay lock.`);
 };

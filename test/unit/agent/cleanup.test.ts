@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { leaveNode } from "../../../src/agent/cleanup.ts";
-import { removeDaemonSet } from "../../../src/kube/daemon-set.ts";
+import { isDaemonSetGone, removeDaemonSet } from "../../../src/kube/daemon-set.ts";
 import { failing, refused } from "../doctor/fakes.ts";
 import { FakeClock, FakeNode, never } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
@@ -10,6 +10,7 @@ async function leave(node, changes = {}) {
     isHostGoingDown: async () => false,
     restoreLimit: vi.fn(async () => {}),
     withdrawStatus: vi.fn(async () => {}),
+    removeUnits: vi.fn(async () => {}),
     ...changes,
   };
   const leaving = leaveNode(node.ports, fixtures).then(
@@ -35,7 +36,8 @@ test("leaving starts the kubelet only if the agent had stopped it", async () => 
 
 test("leaving does nothing while the host is going down", async () => {
   const node = Object.assign(new FakeNode([]), { kubeletRuns: false, timer: true });
-  const { result, restoreLimit } = await leave(node, { isHostGoingDown: async () => true });
+  const { result, restoreLimit, removeUnits } = await leave(node, { isHostGoingDown: async () => true });
+  expect(removeUnits).not.toHaveBeenCalled();
   expect([result, node.history, restoreLimit.mock.calls]).toEqual([expect.stringContaining("shutting down"), [], []]);
 });
 
@@ -48,16 +50,24 @@ test("steps that hang or fail are named, and keep no other from its try", async 
   expect([node.kubeletRuns, node.locked]).toEqual([true, false]);
 });
 
-test("a pod's agent runs no sequence when the system stops without logind, and a unit's does", async () => {
-  for (const agentPodUid of ["uid-agent", undefined]) {
+test("the DaemonSet's units go last, also after other steps have failed, and are named if they stay", async () => {
+  const node = new FakeNode([]);
+  const restoreLimit = () => node.clock.sleep(3000).then(failing());
+  const removeUnits = () => Promise.reject(new Error(`at ${node.clock.nowMs()}`));
+  const { result } = await leave(node, { restoreLimit, removeUnits });
+  expect(result).toMatch(/\(broken\); the DaemonSet's units on the host \(at 3000\)$/);
+});
+
+test("when the system stops without logind, a pod's agent runs the sequence only if the brake holds it back", async () => {
+  for (const isHeldBack of [true, false, undefined]) {
     const node = new FakeNode([makePod("web")]);
-    node.ports.site.agentPodUid = agentPodUid;
+    if (isHeldBack !== undefined) node.ports.daemonSet = { role: "pod", isHeldBack: async () => isHeldBack };
     await node.startAgent();
     node.systemStopping = true;
     node.stop.abort();
     await node.clock.advance(10_000);
     await node.exited;
-    expect(node.did(/SIGTERM/)).toEqual(agentPodUid ? [] : ["SIGTERM web/main"]);
+    expect(node.did(/SIGTERM/)).toEqual(isHeldBack === false ? [] : ["SIGTERM web/main"]);
   }
 });
 
@@ -83,4 +93,17 @@ test.each([
     path: "/apis/apps/v1/namespaces/ns/daemonsets/agent",
     body: { propagationPolicy: "Foreground" },
   });
+});
+
+test.each([
+  ["is there", { metadata: {} }, false],
+  ["is being deleted", { metadata: { deletionTimestamp: "2026-01-01T00:00:00Z" } }, true],
+  ["is not found", refused(404), true],
+  ["has lost its role", refused(403), true],
+  ["has lost its account", refused(401), true],
+  ["cannot be asked for", refused(503, "away"), "away"],
+])("a pod that is told to stop, when its DaemonSet %s", async (_, answer, outcome) => {
+  const request = async () => (answer instanceof Error ? Promise.reject(answer) : answer);
+  const asked = isDaemonSetGone({ request }, { namespace: "ns", name: "agent" }, new AbortController().signal);
+  expect(await asked.catch(({ message }) => message)).toBe(outcome);
 });

@@ -18,8 +18,11 @@ test.each([
   ["lock", { agent: { answers: async () => false } }, "fail", "logs agent-x"],
   ["lock", { config: { observeOnly: true } }, "warn", "  config:\n    observeOnly: false"],
   ["logind-limit", { limitMs: 5000, config: { shutdownGracePeriod: "5m" } }, "fail", "delete pod agent-x"],
-  ["bypass", { version: 249 }, "fail", "Debian package"],
-  ["bypass", { version: 255 }, "warn", "Debian package"],
+  ["lock", { agent: { troubles: async () => ({ deputyFault: "no room" }) } }, "warn", "deputy.enabled"],
+  ["bypass", { version: 249 }, "fail", "logs agent-x"],
+  ["bypass", { version: 255 }, "warn", "logs agent-x"],
+  ["bypass", { version: 249, unit: {} }, "pass", undefined],
+  ["bypass", { version: 249, unit: { After: [] } }, "fail", "Before=kubelet-shutdown-agent-brake.service"],
   ["api-route", { route: { isLocal: true } }, "skip", undefined],
   ["api-route", { credentials: { server: "https://kubernetes.default.svc" } }, "fail", "the chart's value apiServer"],
 ])("%s with %j is a %s, whose fix suits a pod", async (id, changes, result, fix) => {

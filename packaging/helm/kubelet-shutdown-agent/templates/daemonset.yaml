@@ -67,6 +67,8 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - name: KSA_POD_NAMESPACE
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
+            - name: KSA_POD_DEPUTY
+              value: {{ ne (toString (.Values.deputy).enabled) "false" | quote }}
             {{- with .Values.apiServer }}
             - name: KSA_API_SERVER
               value: {{ . | quote }}

@@ -64,3 +64,25 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "ksa.globalName" . }} }
 subjects:
   {{- include "ksa.account" . | nindent 2 }}
+---
+# A pod that is told to stop looks whether that is for an upgrade or for good.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "ksa.name" . }}-own
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "ksa.labels" . | nindent 4 }}
+rules:
+  - { apiGroups: [apps], resources: [daemonsets], resourceNames: [{{ include "ksa.name" . }}], verbs: [get] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "ksa.name" . }}-own
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "ksa.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "ksa.name" . }}-own }
+subjects:
+  {{- include "ksa.account" . | nindent 2 }}

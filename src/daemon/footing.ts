@@ -1,0 +1,134 @@
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { dirname } from "node:path";
+import { childAbort } from "../base/abort.ts";
+import { systemClock as clock, endsWithin } from "../base/clock.ts";
+import { describeError, warnOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { DEPUTY_SETTINGS_FILE, RUN_DIR } from "../base/paths.ts";
+import { asFileText } from "../config/in-force.ts";
+import type { Settings } from "../config/settings.ts";
+import { Deputy, isDeputy } from "../host/deputy.ts";
+import type { HostFacts } from "../host/detect.ts";
+import { Brake, BRAKE_UNIT } from "../host/brake.ts";
+import { HostScripts } from "../host/host-scripts.ts";
+import { ownPod } from "../host/own-pod.ts";
+import type { Systemd } from "../host/systemd.ts";
+import type { DaemonSetPart } from "../model/ports.ts";
+import { budgetMs } from "../plan/budget.ts";
+
+const KEEPING_CAP_MS = 20_000;
+
+export function partInDaemonSet(systemd: Systemd): DaemonSetPart | undefined {
+  // A deputy is a unit, which stops before the runtime whether or not the brake is up yet.
+  if (isDeputy()) return { role: "deputy", isHeldBack: () => Promise.resolve(true) };
+  return ownPod() && { role: "pod", isHeldBack: async () => !(await systemd.isDown(BRAKE_UNIT).catch(() => false)) };
+}
+
+/** Undefined for the package's agent, whose units the package installs. */
+export function footingOf(systemd: Systemd, log: Log): Footing | undefined {
+  return ownPod() || isDeputy() ? new Footing(systemd, log) : undefined;
+}
+
+/** The DaemonSet's units on the host, the brake and the deputy, as the pod's agent and the deputy's look after them. */
+export class Footing {
+  readonly #systemd: Systemd;
+  readonly #log: Log;
+  readonly #brake: Brake;
+  readonly #deputy: Deputy;
+  readonly #stopping = childAbort();
+  #keeping: Promise<void> | undefined;
+  #deputyConfig: string | undefined;
+  #deputyFault: string | undefined;
+  #brakeFault: string | undefined;
+
+  constructor(systemd: Systemd, log: Log) {
+    const site = { programDir: dirname(process.execPath), systemd, scripts: new HostScripts(systemd, clock, RUN_DIR) };
+    this.#systemd = systemd;
+    this.#log = log;
+    this.#brake = new Brake(site);
+    this.#deputy = new Deputy(site);
+  }
+
+  /** Why there is no deputy, although one is wanted. */
+  get deputyFault(): string | undefined {
+    return this.#deputyFault;
+  }
+
+  /**
+   * Call on claiming the node, and wait: the successor of a crash must not take a stopping system for one that stays
+   * up. From then on `stop` fires when the system stops, as SIGTERM would tell a unit.
+   */
+  async listen(stop: AbortController): Promise<void> {
+    let asking: Promise<void> | undefined;
+    const ask = async (): Promise<void> => {
+      if (this.#stopping.signal.aborted || !(await this.#systemd.isSystemStopping().catch(() => false))) return;
+      this.#stopping.abort();
+      stop.abort();
+    };
+    try {
+      this.#brake.listen(() => void (asking ??= ask().finally(() => (asking = undefined))));
+    } catch (error) {
+      warnOf(this.#log, "The agent will not hear of a shutdown that bypasses logind")(error);
+    }
+    await ask();
+  }
+
+  /** Call whenever the agent is armed. It resolves when all is in place or has failed, or else after 20 s. */
+  keep(settings: Settings, host: HostFacts): Promise<unknown> {
+    this.#keeping ??= this.#keepBrake(settings, host)
+      .then(() => (ownPod() ? this.#keepDeputy(settings, host) : undefined))
+      .finally(() => (this.#keeping = undefined));
+    return endsWithin(clock, KEEPING_CAP_MS, this.#keeping);
+  }
+
+  /** Says whether the host is going down. If so, the brake need not wait for this agent any more. */
+  async concludeShutdown(hasReleased: boolean): Promise<boolean> {
+    const isStopping = this.#stopping.signal.aborted || (await this.#systemd.isSystemStopping().catch(() => false));
+    if (!isStopping && !hasReleased) return false;
+    try {
+      this.#brake.sayDone();
+    } catch (error) {
+      warnOf(this.#log, "The host may wait for the agent's whole budget")(error);
+    }
+    return true;
+  }
+
+  /** A pod's supervisor would start one agent after another in a system that is stopping. */
+  async linger(signalled: AbortSignal): Promise<void> {
+    if (ownPod() && this.#stopping.signal.aborted && !signalled.aborted) await once(signalled, "abort");
+  }
+
+  /** Says whether a deputy takes the node once this process has exited. */
+  async handOver(): Promise<boolean> {
+    await endsWithin(clock, KEEPING_CAP_MS / 4, this.#keeping ?? Promise.resolve());
+    return (await this.#deputy.start().catch(warnOf(this.#log, "The deputy was not started"))) === true;
+  }
+
+  /** The brake goes first, as it would start the deputy. */
+  async remove(): Promise<void> {
+    await this.#keeping;
+    rmSync(DEPUTY_SETTINGS_FILE, { force: true });
+    await this.#brake.remove().finally(() => this.#deputy.remove());
+  }
+
+  async #keepBrake(settings: Settings, { kubeletUnit }: HostFacts): Promise<void> {
+    const fault = await this.#brake.keep(kubeletUnit, budgetMs(settings)).then(() => undefined, describeError);
+    if (fault && fault !== this.#brakeFault)
+      this.#log.warn({ error: fault }, "A shutdown that bypasses logind will not stop the pods in order; run doctor");
+    this.#brakeFault = fault;
+  }
+
+  /** One try for each configuration, as a try copies the whole program. */
+  async #keepDeputy(settings: Settings, { kubeletUnit, nodeName }: HostFacts): Promise<void> {
+    // The pod's credentials end with the pod, so the deputy finds the kubelet's.
+    const config = asFileText({ ...settings, host: { ...settings.host, nodeName, kubeconfig: undefined } });
+    if (config === this.#deputyConfig) return;
+    this.#deputyConfig = config;
+    const isWanted = ownPod()?.wantsDeputy && !settings.observeOnly;
+    const keeping = isWanted ? this.#deputy.keep(kubeletUnit, config) : this.#deputy.remove();
+    this.#deputyFault = await keeping.then(() => undefined, describeError);
+    if (this.#deputyFault)
+      this.#log.warn({ error: this.#deputyFault }, "Nothing stands in while this pod does not run; run doctor");
+  }
+}

@@ -1,0 +1,29 @@
+/** What the brake and the deputy have in common: both are made of files that lie beside the program. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { HostScripts } from "./host-scripts.ts";
+import type { Systemd } from "./systemd.ts";
+
+/** A reload of systemd takes seconds on a full node, and flushing the program may take longer. */
+const SCRIPT_PATIENCE_MS = 60_000;
+
+export interface UnitSite {
+  /** Holds `node`, `app` and `host`. */
+  readonly programDir: string;
+  readonly systemd: Pick<Systemd, "exists" | "isDown" | "start">;
+  readonly scripts: Pick<HostScripts, "run">;
+}
+
+/** It differs whenever the files on the host have to. */
+export function stampOf({ programDir }: UnitSite, kubeletUnit: string): string {
+  return `${readFileSync(join(programDir, "host/stamp"), "utf8")} ${kubeletUnit}\n`;
+}
+
+/** To append to a unit file, which names only the kubelet's usual units. */
+export function orderedBefore(kubeletUnit: string): string {
+  return `[Unit]\nBefore=${kubeletUnit}\n`;
+}
+
+export async function runLines({ scripts }: UnitSite, purpose: string, lines: readonly string[]): Promise<void> {
+  await scripts.run(purpose, ["umask 022", ...lines].join("\n"), AbortSignal.timeout(SCRIPT_PATIENCE_MS));
+}
