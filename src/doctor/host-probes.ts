@@ -2,7 +2,7 @@ import type { Clock } from "../base/clock.ts";
 import { RUN_DIR, STATE_DIR } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
-import type { BusObject, SystemBus } from "../host/bus.ts";
+import type { SystemBus } from "../host/bus.ts";
 import { findKubeletUnit } from "../host/detect.ts";
 import { HostScripts } from "../host/host-scripts.ts";
 import { readKubeletSetup, setupFrom } from "../host/kubelet-setup.ts";
@@ -16,12 +16,6 @@ import { hostShell } from "./host-shell.ts";
 import type { Probes } from "./probes.ts";
 import { routeTo } from "./readers/network.ts";
 import { hostUpsc } from "./ups/upsc.ts";
-
-const SYSTEMD_MANAGER: BusObject = {
-  destination: "org.freedesktop.systemd1",
-  path: "/org/freedesktop/systemd1",
-  interface: "org.freedesktop.systemd1.Manager",
-};
 
 /** The probes of the real host that are the same for the command and for the running agent. */
 export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Omit<Probes, "agent" | "node"> {
@@ -43,13 +37,7 @@ export function hostProbes(settings: Settings, bus: SystemBus, clock: Clock): Om
     shell: hostShell(scripts),
     addressOf,
     volumes: (rootDir) => volumesInUseOn(access, rootDir),
-
-    async systemdVersion() {
-      const text = String(await bus.property(SYSTEMD_MANAGER, "Version"));
-      const [version] = /\d{3,}/.exec(text) ?? [];
-      if (version === undefined) throw new Error(`systemd gives its version as ${text}`);
-      return Number(version);
-    },
+    systemdVersion: () => systemd.version(),
 
     async kubelet() {
       const unit = await findKubeletUnit(systemd, settings);

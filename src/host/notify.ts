@@ -1,5 +1,6 @@
 /** Tells whoever supervises the agent, systemd or the image's script, how it is. */
 import { execFile } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import pLimit from "p-limit";
@@ -11,6 +12,7 @@ import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { NotifyRelay } from "./notify-relay.ts";
 import { ownPod, POD_HEARTBEAT_FILE, POD_STATUS_FILE } from "./own-pod.ts";
+import { ownUnit, StopTimeout } from "./stop-timeout.ts";
 
 const NOTIFY_TIMEOUT_MS = 5000;
 /** As the unit's WatchdogSec, for a process to which systemd names none. */
@@ -55,8 +57,37 @@ export async function keepHeartbeat(clock: Clock, log: Log, stopping: AbortSigna
     if (relay && !relay.send(fields))
       await promisify(execFile)("systemd-notify", fields, { timeout: NOTIFY_TIMEOUT_MS });
   };
+  const unit = relay && ownUnit();
+  if (unit) void outlastReloads(new StopTimeout(unit), patienceMs, clock, log, stopping);
   for (;;) {
     beat().catch(warnOf(log, "systemd's watchdog got no heartbeat, and may restart the agent"));
     await clock.sleep(patienceMs / BEATS_PER_PATIENCE);
+  }
+}
+
+/** Begins a beat after `stopping`, so that an ordinary stop writes nothing. A killed process may have left its file. */
+export async function outlastReloads(
+  timeout: Pick<StopTimeout, "set" | "clear">,
+  patienceMs: number,
+  clock: Clock,
+  log: Log,
+  stopping: AbortSignal,
+): Promise<never> {
+  const attempt = (step: () => void): void => {
+    try {
+      step();
+    } catch (error) {
+      warnOf(log, "The unit's stop timeout was not adjusted, so a daemon-reload may cut its stop short")(error);
+    }
+  };
+  const clear = (): void => attempt(() => timeout.clear());
+  if (!stopping.aborted) {
+    clear();
+    await once(stopping, "abort");
+  }
+  process.once("exit", clear);
+  for (const sinceMs = clock.nowMs(); ;) {
+    await clock.sleep(patienceMs / BEATS_PER_PATIENCE);
+    attempt(() => timeout.set(clock.nowMs() - sinceMs + patienceMs));
   }
 }

@@ -57,7 +57,9 @@ export class RecoveryTimer {
   }
 
   /** It repeats, because another program's lock can keep the shutdown waiting long after the agent's deadline. */
-  #startTimer(afterMs: number): Promise<void> {
+  async #startTimer(afterMs: number): Promise<void> {
+    // Not OnActiveSec, which every daemon-reload counts anew, nor OnBootSec, which has another start in a container.
+    const dueMs = this.#clock.nowMs() + afterMs - (await this.#systemd.startedAtMs());
     const script = [
       `busctl get-property ${LOGIND.destination} ${LOGIND.path} ${LOGIND.interface} PreparingForShutdown | grep -q true && exit`,
       // The two lines are in order once the uptime has reached the time. Without the file, the time has come.
@@ -67,7 +69,7 @@ export class RecoveryTimer {
     ].join("\n");
     const description = `Start ${this.#kubeletUnit} again if the host stays up`;
     const timers = [
-      ["OnActiveSec", Math.round(afterMs * 1000)],
+      ["OnStartupSec", Math.round(dueMs * 1000)],
       ["OnUnitInactiveSec", INTERVAL_US],
     ];
     return this.#systemd.startTransient(

@@ -74,6 +74,18 @@ export class Systemd {
     return Math.floor(Number(await this.property("sysinit.target", "ActiveEnterTimestampMonotonic")) / 1000);
   }
 
+  /** On the monotonic clock: the moment from which a timer's OnStartupSec counts. */
+  async startedAtMs(): Promise<number> {
+    return Number(await this.#bus.property(MANAGER, "UserspaceTimestampMonotonic")) / 1000;
+  }
+
+  async version(): Promise<number> {
+    const text = String(await this.#bus.property(MANAGER, "Version"));
+    const [version] = /\d{3,}/.exec(text) ?? [];
+    if (version === undefined) throw new Error(`systemd gives its version as ${text}`);
+    return Number(version);
+  }
+
   /** Like `stop` and `startTransient`, this only queues the job. */
   async start(unit: string, mode: "replace" | "replace-irreversibly" = "replace"): Promise<void> {
     await this.#bus.call(MANAGER, "StartUnit", "ss", [unit, mode]);

@@ -10,9 +10,13 @@ import { scratchFolder } from "../support/temporary.ts";
 
 describe("setting the timer", () => {
   function timerWith(file, isDown = async () => true) {
-    const [clock, started] = [new FakeClock(), []];
-    const systemd = { isDown, startTransient: async (unit) => void started.push(unit) };
-    return { clock, started, timer: new RecoveryTimer(systemd, "kubelet.service", clock, file) };
+    const [clock, started, timers] = [new FakeClock(), [], []];
+    const startTransient = async (unit, { TimersMonotonic }) => (
+      started.push(unit),
+      timers.push(...TimersMonotonic[1])
+    );
+    const systemd = { isDown, startTransient, startedAtMs: async () => 4000 };
+    return { clock, started, timers, timer: new RecoveryTimer(systemd, "kubelet.service", clock, file) };
   }
 
   test("notes the uptime at which it is due", async () => {
@@ -21,6 +25,13 @@ describe("setting the timer", () => {
     await timerWith(file).timer.schedule(70_000);
     const dueAt = Number(readFileSync(file, "utf8"));
     expect([dueAt > before + 69, dueAt <= uptime() + 70]).toEqual([true, true]);
+  });
+
+  test("counts from moments that a daemon-reload keeps", async () => {
+    const { timer, timers, clock } = timerWith(join(scratchFolder(), "recover-after"));
+    await clock.advance(50_000);
+    await timer.schedule(70_000);
+    expect(Object.fromEntries(timers)).toEqual({ OnStartupSec: 116e6, OnUnitInactiveSec: 10e6 });
   });
 
   test("fails if the time cannot be noted, but leaves a timer", async () => {
