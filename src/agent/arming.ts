@@ -1,5 +1,5 @@
 import { formatDuration } from "../base/duration.ts";
-import { describeError } from "../base/errors.ts";
+import { describeError, warnOf } from "../base/errors.ts";
 import type { Ports } from "../model/ports.ts";
 import { budgetMs } from "../plan/budget.ts";
 import { ApiWrites } from "../shutdown/api-writes.ts";
@@ -33,6 +33,9 @@ export class Arming {
 
   async #mendLimit(): Promise<number> {
     const { logind, log } = this.#ports;
+    // Whatever the settings are now, as earlier ones may have had the limit raised.
+    const file = await logind.uncoverLimit().catch(warnOf(log, "Could not look for a higher limit in logind's files"));
+    if (file) log.info({ file }, "Removed the agent's limit for logind, as that file has a higher one");
     const limitMs = await logind.limitMs();
     if (limitMs === this.#settledLimitMs) return limitMs;
     try {

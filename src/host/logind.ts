@@ -4,13 +4,16 @@ import pLimit from "p-limit";
 import { type Clock, poll } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { SIGN_OF_LIFE_FILE } from "../base/paths.ts";
+import { RUN_DIR, SIGN_OF_LIFE_FILE } from "../base/paths.ts";
 import { keepTrying } from "../base/retry.ts";
 import type { Logind } from "../model/ports.ts";
 import type { ScheduledShutdown } from "../model/status.ts";
 import type { HostAccess } from "./access.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
-import { shellService, SIGHUP, Systemd } from "./systemd.ts";
+import { HostScripts } from "./host-scripts.ts";
+import { KEEP_COPY, LogindFiles } from "./logind-files.ts";
+import { LogindLimit } from "./logind-limit.ts";
+import { shellService, Systemd } from "./systemd.ts";
 
 export const LOGIND: BusObject = {
   destination: "org.freedesktop.login1",
@@ -18,11 +21,8 @@ export const LOGIND: BusObject = {
   interface: "org.freedesktop.login1.Manager",
 };
 
-const LOGIND_UNIT = "systemd-logind.service";
 const WHO = "kubelet-shutdown-agent";
 export const LOCK_UNIT = "kubelet-shutdown-agent-lock.service";
-/** Drop-ins apply in the order of their names, and Ubuntu's own begins with a "u". */
-export const LIMIT_DROP_IN = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
 /** The lock's holder looks this often for a sign of life. It must outlast a restart by the watchdog. */
 const LOCK_EXPIRY_SECONDS = 60;
 const LAST_FOR_THE_OOM_KILLER = -999;
@@ -89,7 +89,7 @@ export class HostLogind implements Logind {
   readonly #bus: SystemBus;
   readonly #systemd: Systemd;
   readonly #view: LogindView;
-  readonly #host: HostAccess;
+  readonly #limit: LogindLimit;
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #onIgnored: (wrong: SignalFault) => void;
@@ -102,9 +102,10 @@ export class HostLogind implements Logind {
 
   constructor(bus: SystemBus, host: HostAccess, clock: Clock, log: Log, onIgnored: (wrong: SignalFault) => void) {
     this.#bus = bus;
-    this.#host = host;
     this.#systemd = new Systemd(bus);
     this.#view = new LogindView(bus);
+    const files = new LogindFiles(host.pod ? new HostScripts(this.#systemd, clock, RUN_DIR) : host.files);
+    this.#limit = new LogindLimit({ systemd: this.#systemd, host, files, clock, limitMs: () => this.limitMs() });
     this.#clock = clock;
     this.#log = log;
     this.#onIgnored = onIgnored;
@@ -174,28 +175,16 @@ export class HostLogind implements Logind {
     return this.#view.limitMs();
   }
 
-  async raiseLimit(wantedMs: number): Promise<number> {
-    // A higher limit that is on disk but not loaded yet would be lowered by the drop-in.
-    if (!(await this.#hasDropIn()) && (await this.#reload(wantedMs, 100))) return this.limitMs();
-    const content = `# Written by ${WHO}.\n[Login]\nInhibitDelayMaxSec=${Math.ceil(wantedMs / 1000)}\n`;
-    await this.#host.write(LIMIT_DROP_IN, content);
-    await this.#reload(wantedMs, 1000);
-    return this.limitMs();
+  raiseLimit(wantedMs: number): Promise<number> {
+    return this.#limit.raise(wantedMs);
   }
 
-  async restoreLimit(): Promise<void> {
-    if (!(await this.#hasDropIn())) return;
-    await this.#host.remove(LIMIT_DROP_IN);
-    await this.#systemd.kill(LOGIND_UNIT, SIGHUP);
+  uncoverLimit(): Promise<string | undefined> {
+    return this.#limit.uncover();
   }
 
-  async #hasDropIn(): Promise<boolean> {
-    return (await this.#host.files.read(LIMIT_DROP_IN)) !== undefined;
-  }
-
-  async #reload(wantedMs: number, patienceMs: number): Promise<boolean> {
-    await this.#systemd.kill(LOGIND_UNIT, SIGHUP);
-    return poll(this.#clock, patienceMs, async () => (await this.limitMs()) >= wantedMs);
+  restoreLimit(): Promise<void> {
+    return this.#limit.restore();
   }
 
   /**
@@ -207,7 +196,7 @@ export class HostLogind implements Logind {
     await this.unlock();
     await poll(this.#clock, 1000, async () => !(await this.#systemd.exists(LOCK_UNIT)));
     // An agent that is gone for good would otherwise delay every shutdown by logind's whole limit.
-    const hold = `while sleep ${LOCK_EXPIRY_SECONDS} && rm ${SIGN_OF_LIFE_FILE}\ndo :\ndone`;
+    const hold = `${KEEP_COPY}\nwhile sleep ${LOCK_EXPIRY_SECONDS} && rm ${SIGN_OF_LIFE_FILE}\ndo :\ndone`;
     const inhibit = `exec systemd-inhibit --what=shutdown --mode=delay --who=${WHO} --why="Stopping the pods in order" sh -c '${hold}'`;
     await this.#systemd.startTransient(LOCK_UNIT, {
       ...shellService(`Shutdown lock of ${WHO}`, inhibit),

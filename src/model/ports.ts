@@ -25,6 +25,8 @@ export interface Logind {
   limitMs(): Promise<number>;
   /** Never lowers the limit. Returns the one in force afterwards. */
   raiseLimit(wantedMs: number): Promise<number>;
+  /** Gives way to a higher limit that the agent's own hides, and returns the file that has it. Cheap if there is none. */
+  uncoverLimit(): Promise<string | undefined>;
   /** Idempotent. The lock outlives this process, until `unlock` or for a minute or two. */
   lock(): Promise<void>;
   unlock(): Promise<void>;

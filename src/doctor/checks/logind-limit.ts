@@ -1,30 +1,44 @@
 import { basename } from "node:path";
 import { quote } from "shlex";
 import { formatDuration } from "../../base/duration.ts";
-import { LIMIT_DROP_IN } from "../../host/logind.ts";
+import {
+  ADMIN_FOLDER,
+  DEFAULT_LIMIT_MS,
+  ENDLESS_MS,
+  hiddenLimit,
+  LIMIT_DROP_IN,
+  type LogindConfig,
+  outranksAll,
+  readLogindConfig,
+  winningLimit,
+} from "../../host/logind-config.ts";
 import { budgetMs } from "../../plan/budget.ts";
 import { fail, pass, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
-import { DEFAULT_LIMIT_MS, type LogindConfig, readLogindConfig } from "../readers/logind-config.ts";
 import { applyChange, restartAgent } from "../remedies.ts";
 
-const ADMIN_FOLDER = "/etc/systemd/logind.conf.d";
 const RELOAD_LOGIND = "systemctl kill --signal=HUP systemd-logind";
-/** logind gives "infinity" as the largest number that it has. */
-const ENDLESS_MS = 1e16;
 
 const describeLimit = (ms: number): string => (ms >= ENDLESS_MS ? "any time" : formatDuration(ms));
 
 export const checkLogindLimit: Check = async ({ probes: { settings, files, pod }, systemdVersion, limitMs }) => {
   const config = await readLogindConfig(files, await systemdVersion());
-  const [loadedMs, onDiskMs, wantedMs] = [await limitMs(), config.limit?.ms ?? DEFAULT_LIMIT_MS, budgetMs(settings)];
+  const [limit, hidden] = [winningLimit(config), hiddenLimit(config)];
+  const [loadedMs, onDiskMs, wantedMs] = [await limitMs(), limit?.ms ?? DEFAULT_LIMIT_MS, budgetMs(settings)];
   const [loaded, onDisk, budget] = [loadedMs, onDiskMs, wantedMs].map(describeLimit);
-  const source = config.limit ? `${config.limit.file}:${config.limit.line}` : "its default";
+  const source = limit ? `${limit.file}:${limit.line}` : "its default";
   const origin = loaded === onDisk ? `from ${source}` : `but has not loaded the ${onDisk} of ${source}`;
   const facts = `For a shutdown, logind allows ${loaded}, ${origin}. The agent needs up to ${budget}`;
-  const agentRaises = settings.manageLogindLimit && ownFileWins(config);
+  const agentRaises = settings.manageLogindLimit && outranksAll(config);
 
   if (loadedMs >= wantedMs) {
+    if (hidden) {
+      return warn(
+        `${facts}. Its file hides the higher limit of ${hidden.file}:${hidden.line}, ${describeLimit(hidden.ms)}.`,
+        "A running agent removes its file within half a minute. To do that now:",
+        toPaste(`rm -f ${LIMIT_DROP_IN}`, RELOAD_LOGIND),
+      );
+    }
     if (onDiskMs >= wantedMs || (agentRaises && !settings.observeOnly)) return pass(`${facts}.`);
     return warn(`${facts}, so pods will get less time after logind's next reload.`, outrank(config, wantedMs));
   }
@@ -50,14 +64,9 @@ function letAgentRaise(isPod: boolean): string {
   return `The agent raises the limit itself. ${applyChange()}\nIf there was no change, it does so at its start. ${restartAgent()}`;
 }
 
-function ownFileWins({ dropIns, limit }: LogindConfig): boolean {
-  const ownName = basename(LIMIT_DROP_IN);
-  if (dropIns.includes(`${ADMIN_FOLDER}/${ownName}`)) return false;
-  return !limit || !dropIns.includes(limit.file) || basename(limit.file) <= ownName;
-}
-
 /** Edits the admin's own drop-in. A vendor's, or one in /run, would come back, so it gets a successor. */
-function outrank({ dropIns, limit }: LogindConfig, wantedMs: number): string {
+function outrank(config: LogindConfig, wantedMs: number): string {
+  const [{ dropIns }, limit] = [config, winningLimit(config)];
   const assignment = `InhibitDelayMaxSec=${Math.ceil(wantedMs / 1000)}`;
   const raise = (...steps: string[]): string => `Raise logind's limit:\n${toPaste(...steps, RELOAD_LOGIND)}`;
   if (limit?.file.startsWith(`${ADMIN_FOLDER}/`)) {

@@ -33,6 +33,15 @@ describe("a call that fails once is tried again", () => {
     expect(node.statuses.map(({ limitMs }) => limitMs)).toEqual([5000, BUDGET_MS]);
   });
 
+  test("looking for a higher limit, also where the agent does not raise it", async () => {
+    const node = new FakeNode([], { manageLogindLimit: false });
+    node.ports.logind.uncoverLimit = async () => ((node.limitMs = 2 * BUDGET_MS), "a.conf");
+    node.limitMs = BUDGET_MS;
+    failNext(node.ports.logind, "uncoverLimit", new Error("bus"));
+    await (await node.startAgent()).clock.advance(20_000);
+    expect(node.statuses.map(({ limitMs }) => limitMs)).toEqual([BUDGET_MS, 2 * BUDGET_MS]);
+  });
+
   test("a step of the return, even after a refusal; only the taints are given up", async () => {
     const node = new FakeNode([]);
     failNext(node.ports.nodeApi, "removeOwnTaints", new Refusal("never"), Infinity);

@@ -125,6 +125,7 @@ export class AgentProcess {
           }),
         limitMs: () => this.overBus(() => scenario.limitMs),
         raiseLimit: () => this.overBus(() => scenario.limitMs),
+        uncoverLimit: async () => undefined,
         lock: () =>
           this.overBus(() => {
             if (node.preparing && !node.locked) throw new Error("logind grants no lock in mid-shutdown");

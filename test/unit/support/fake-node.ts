@@ -166,6 +166,7 @@ export class FakeNode {
       isSystemStopping: async () => this.systemStopping,
       limitMs: async () => this.limitMs,
       raiseLimit: async () => this.limitMs,
+      uncoverLimit: async () => undefined,
       lock: async () => void (this.locked = true),
       unlock: async () => ((this.locked = false), this.#note("unlock")),
     };

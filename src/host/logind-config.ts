@@ -1,6 +1,12 @@
 /** What logind would take as its limit if it read its files now. */
-import { type HostFiles, SYSTEMD_FOLDERS } from "../../host/files.ts";
+import { basename } from "node:path";
+import { type HostFiles, SYSTEMD_FOLDERS } from "./files.ts";
 
+/** The agent's own. Drop-ins apply in the order of their names, and Ubuntu's own begins with a "u". */
+export const LIMIT_DROP_IN = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
+/** logind gives "infinity" as the largest number that it has, which is above this. */
+export const ENDLESS_MS = 1e16;
+export const ADMIN_FOLDER = "/etc/systemd/logind.conf.d";
 export const DEFAULT_LIMIT_MS = 5000;
 /** From this version on, logind.conf itself may also be in /run or /usr. */
 const MAIN_FILE_ANYWHERE = 256;
@@ -18,6 +24,8 @@ const UNITS: readonly (readonly [RegExp, number])[] = [
   [/^(years?|y)$/, 365.25 * DAY_MS],
 ];
 
+export type ConfigFiles = Pick<HostFiles, "read" | "list">;
+
 export interface LimitSetting {
   readonly file: string;
   readonly line: number;
@@ -27,8 +35,10 @@ export interface LimitSetting {
 export interface LogindConfig {
   /** In the order in which they apply, without those that a file of the same name masks. */
   readonly dropIns: readonly string[];
-  /** The assignment that wins. Undefined if logind's default applies. */
-  readonly limit: LimitSetting | undefined;
+  /** What the agent's drop-in sets, unless that is masked. */
+  readonly own: LimitSetting | undefined;
+  /** The assignment that would win without that file. Undefined if logind's default would apply. */
+  readonly others: LimitSetting | undefined;
 }
 
 /** systemd's grammar, as in "90", "1min 30s" or "infinity". Undefined if the text is not one. */
@@ -42,7 +52,7 @@ export function parseTimeSpanMs(text: string): number | undefined {
     if (unitMs === undefined) return undefined;
     totalMs += Number(amount) * unitMs;
   } while (term.lastIndex < text.length);
-  return Math.floor(totalMs + 1e-6);
+  return totalMs * 1000 < 2 ** 64 ? Math.floor(totalMs + 1e-6) : undefined;
 }
 
 /** The last valid assignment in the [Login] section. logind passes over one that it cannot read. */
@@ -65,7 +75,7 @@ export function limitIn(text: string): Omit<LimitSetting, "file"> | undefined {
   return found;
 }
 
-export async function readLogindConfig(files: HostFiles, systemdVersion: number): Promise<LogindConfig> {
+export async function readLogindConfig(files: ConfigFiles, systemdVersion: number): Promise<LogindConfig> {
   const byName = new Map<string, string>();
   for (const folder of SYSTEMD_FOLDERS.map((top) => `${top}/logind.conf.d`)) {
     for (const name of await files.list(folder)) {
@@ -74,17 +84,41 @@ export async function readLogindConfig(files: HostFiles, systemdVersion: number)
   }
   const dropIns = [...byName].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, path]) => path);
 
-  // A link to /dev/null reads as empty, and has taken its name by now.
-  for (const file of dropIns.toReversed()) {
+  const limitOf = async (file: string): Promise<LimitSetting | undefined> => {
     const limit = limitIn((await files.read(file)) ?? "");
-    if (limit) return { dropIns, limit: { file, ...limit } };
+    return limit && { file, ...limit };
+  };
+  const own = dropIns.includes(LIMIT_DROP_IN) ? await limitOf(LIMIT_DROP_IN) : undefined;
+
+  // A link to /dev/null reads as empty, and has taken its name by now.
+  for (const file of dropIns.toReversed().filter((path) => path !== LIMIT_DROP_IN)) {
+    const others = await limitOf(file);
+    if (others) return { dropIns, own, others };
   }
   for (const folder of SYSTEMD_FOLDERS.slice(0, systemdVersion >= MAIN_FILE_ANYWHERE ? undefined : 1)) {
     const file = `${folder}/logind.conf`;
     const text = await files.read(file);
     if (text === undefined) continue;
     const limit = limitIn(text);
-    return { dropIns, limit: limit && { file, ...limit } };
+    return { dropIns, own, others: limit && { file, ...limit } };
   }
-  return { dropIns, limit: undefined };
+  return { dropIns, own, others: undefined };
+}
+
+/** Whether the agent's drop-in has the last word, or would if it were written. */
+export function outranksAll({ dropIns, others }: LogindConfig): boolean {
+  const ownName = basename(LIMIT_DROP_IN);
+  if (dropIns.includes(`${ADMIN_FOLDER}/${ownName}`)) return false;
+  return !others || !dropIns.includes(others.file) || basename(others.file) <= ownName;
+}
+
+/** The assignment that wins. Undefined if logind's default applies. */
+export function winningLimit(config: LogindConfig): LimitSetting | undefined {
+  return outranksAll(config) ? (config.own ?? config.others) : config.others;
+}
+
+/** A higher limit that only the agent's drop-in keeps from applying. */
+export function hiddenLimit(config: LogindConfig): LimitSetting | undefined {
+  const { own, others } = config;
+  return own && others && others.ms > own.ms && outranksAll(config) ? others : undefined;
 }
