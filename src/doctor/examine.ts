@@ -7,6 +7,7 @@ import { checkApiRoute } from "./checks/api-route.ts";
 import { checkApcupsd } from "./checks/apcupsd.ts";
 import { checkBarePods } from "./checks/bare-pods.ts";
 import { checkBattery } from "./checks/battery.ts";
+import { checkBlockLocks } from "./checks/block-locks.ts";
 import { checkBlockVolumes } from "./checks/block-volumes.ts";
 import { checkBudgets } from "./checks/budgets.ts";
 import { checkBuiltIn } from "./checks/built-in.ts";
@@ -42,6 +43,7 @@ export const CHECKS: Readonly<Record<string, Check>> = {
   notify: checkNotify,
   lock: checkLock,
   "logind-limit": checkLogindLimit,
+  "block-locks": checkBlockLocks,
   "built-in": checkBuiltIn,
   bypass: checkBypass,
   kured: checkKured,

@@ -1,5 +1,7 @@
 /** The ways to take this host down. */
 import { execFile } from "node:child_process";
+import { describeError } from "../base/errors.ts";
+import { describeHolders, readBlockLocks } from "./block-locks.ts";
 import { busErrorName, type SystemBus } from "./bus.ts";
 import { LOCK_UNIT, LOGIND, LogindView } from "./logind.ts";
 import { AGENT_UNIT, shellService, Systemd } from "./systemd.ts";
@@ -13,7 +15,7 @@ const SKIP_INHIBITORS = 1 << 4;
 export interface Power {
   /** "announced": logind waits for its locks. "stopping": systemd stops the units. */
   state(): Promise<"up" | "announced" | "stopping">;
-  /** Honours delay locks, but no block lock. */
+  /** Honours delay locks. From systemd 257 a block lock makes it fail, unless a rule of polkit lets root overrule that. */
   askLogind(action: PowerAction): Promise<void>;
   /** Honours no lock. */
   startTarget(action: PowerAction): Promise<void>;
@@ -29,7 +31,13 @@ export function hostPower(bus: SystemBus, inPod: boolean): Power {
       if (await systemd.isSystemStopping()) return "stopping";
       return (await logind.isPreparing()) ? "announced" : "up";
     },
-    askLogind: (action) => (inPod ? callLogind(bus, action) : systemctl([action, "--ignore-inhibitors"])),
+    askLogind: (action) =>
+      (inPod ? callLogind(bus, action) : systemctl([action, "--ignore-inhibitors"])).catch(async (cause: unknown) => {
+        // logind's own words are only "Access denied".
+        const isDenied = /denied|authentication/i.test(describeError(cause));
+        const locks = isDenied ? await readBlockLocks(logind).catch(() => []) : [];
+        throw locks.length > 0 ? new Error(`shutdowns are blocked by ${describeHolders(locks)}`, { cause }) : cause;
+      }),
     startTarget: (action) =>
       inPod ? systemd.start(`${action}.target`, "replace-irreversibly") : systemctl(targetArguments(action)),
     setDeadline: (action, afterMs) =>

@@ -2,14 +2,14 @@
 import { skip, toPaste, type Verdict, warn } from "../check.ts";
 import type { Check, Evidence } from "../evidence.ts";
 import { judgeCommand } from "../ups/judge-command.ts";
-import { commandFor, RESTART_UPSMON, upsmonLine } from "../ups/lines.ts";
+import { commandFor, plainPoweroff, RESTART_UPSMON, upsmonLine } from "../ups/lines.ts";
 import { type NutSetup, readNutSetups } from "../ups/setup.ts";
 
 const UPSMON_UNIT = "nut-monitor.service";
 
 export const checkNut: Check = async (evidence) => {
   const verdicts: Verdict[] = [];
-  for (const setup of await readNutSetups(evidence.probes.files)) verdicts.push(await judgeSetup(setup, evidence));
+  for (const setup of await readNutSetups(evidence.probes)) verdicts.push(await judgeSetup(setup, evidence));
   const [worst] = ["fail", "warn", "pass", "skip"].flatMap((wanted) =>
     verdicts.filter(({ result }) => result === wanted),
   );
@@ -36,11 +36,10 @@ async function judgeSetup({ file, isUnused, supplies, command }: NutSetup, evide
       RESTART_UPSMON,
     );
   }
-  // Up to 2.8.5 upsmon runs the first word only, so a command that lacks its quotes loses its arguments.
-  const [, script = "", ...dropped] = command.words;
-  const quoting = "upsmon runs only the first word or quoted string. Inside double quotes, use single ones.";
+  const { script, flaw } = command;
+  const asides = flaw ? [`That line ${flaw.problem}. ${flaw.remedy}`] : [];
   const fixWith = (replacement: string): string[] => [
-    ...(dropped.length > 0 ? [quoting] : []),
+    ...asides,
     `In ${file}, replace that command as follows. Keep any other commands that the line has:`,
     upsmonLine(replacement),
     RESTART_UPSMON,
@@ -49,12 +48,13 @@ async function judgeSetup({ file, isUnused, supplies, command }: NutSetup, evide
   if (!verdict) {
     return warn(
       `${subject} runs a script or program that doctor cannot judge, so it may bypass logind and the agent.`,
-      ...(dropped.length > 0 ? [quoting] : []),
-      "Make sure that it ends in the agent's poweroff or systemctl poweroff, without --force. Or take the shutdown out of the script, and run it afterwards:",
-      upsmonLine("/PATH/TO/SCRIPT; /bin/systemctl poweroff"),
+      ...asides,
+      "Take the shutdown out of the script, and run it afterwards. Or make sure that the script ends in the same command:",
+      upsmonLine(`/PATH/TO/SCRIPT; ${plainPoweroff(await evidence.systemdVersion(), !pod)}`),
       RESTART_UPSMON,
     );
   }
+  if (verdict.result === "pass" && flaw) return warn(`${subject} ${flaw.problem}.`, flaw.remedy, RESTART_UPSMON);
   if (verdict.result !== "pass" || supplies.length === 0 || !(await systemd.isDown(UPSMON_UNIT))) return verdict;
   return warn(
     `${subject} is right, but ${UPSMON_UNIT} does not run, so a low battery may start no shutdown.`,

@@ -10,14 +10,25 @@ export interface ShutdownCommand extends Declaring {
   /** Made of this file's own words only: the script around the command may hold a password. */
   readonly name: string;
   readonly passage: Passage;
+  /** This systemd no longer has the command. */
+  readonly isGone?: boolean;
+  /**
+   * Set if another program's block lock makes logind refuse it: how the host then goes down, by what follows `||`.
+   * -i is no cure: logind leaves that to polkit, which by default refuses root too, as does a host without polkit.
+   */
+  readonly ifBlocked?: Passage | "refused";
 }
 
 /** The first systemd versions in which these ask logind. */
 const OLD_NAMES_ASK_SINCE = 251;
 const KEXEC_ASKS_SINCE = 249;
+/** Before it, root overrules every block lock. From it on, only one of the mode block-weak. */
+export const LOCKS_BLOCK_ROOT_SINCE = 257;
+const NO_RUNLEVELS_SINCE = 258;
 
 const ACTIONS = ["poweroff", "reboot", "halt"];
 const VERBS = [...ACTIONS, "kexec", "soft-reboot"];
+const TARGETS = [...VERBS, "ctrl-alt-del", "runlevel0", "runlevel6"];
 /** Words after which the real command follows. */
 const LEAD_IN = /^(\w+=.*|-.*|[\d.]+[smh]?|sudo|exec|env|nohup|nice|setsid|timeout|command|if|then|else|do|[{!])$/;
 
@@ -38,31 +49,46 @@ export function worstOf(commands: readonly ShutdownCommand[]): ShutdownCommand |
   );
 }
 
-/** The shutdown commands of a line for the shell. One after `||` is left out if it only stands in for an earlier one. */
-export function shutdownCommandsIn(script: string, systemdVersion: number): ShutdownCommand[] {
-  const found: ShutdownCommand[] = [];
-  let afterShutdown = false;
-  let written: Declaring | undefined;
-  for (const { words, isStandIn } of splitCommands(script)) {
-    if (isStandIn && afterShutdown) continue;
-    const commands = recognise(words, systemdVersion);
-    afterShutdown = commands.length > 0;
-    // The agent's own command replaces the file.
-    found.push(...commands.map((command) => (command.program ? command : { ...written, ...command })));
-    written = ofWrite(words) ?? written;
-  }
-  return found;
+/** How the host goes down by these commands, run one after another, while another program holds a block lock. */
+export function passageIfBlocked(commands: readonly ShutdownCommand[]): Passage | "refused" {
+  const ways = commands.filter(({ fault }) => !fault).map(({ passage, ifBlocked }) => ifBlocked ?? passage);
+  return ways.find((way) => way !== "refused") ?? "refused";
 }
 
-function splitCommands(script: string): { words: string[]; isStandIn: boolean }[] {
-  const commands = [{ words: [] as string[], isStandIn: false }];
+/**
+ * The shutdown commands of a line for the shell. One after `||` is left out if it only stands in for an earlier one,
+ * and one that systemd no longer has if another does the job.
+ */
+export function shutdownCommandsIn(script: string, systemdVersion: number): ShutdownCommand[] {
+  const found: ShutdownCommand[] = [];
+  let last: ShutdownCommand | undefined;
+  let written: Declaring | undefined;
+  for (const { words, after } of splitCommands(script)) {
+    if (last?.isGone && after === "&&") continue;
+    const commands = recognise(words, systemdVersion);
+    if (last && !last.isGone && after === "||") {
+      if (last.ifBlocked === "refused")
+        found.splice(-1, 1, (last = { ...last, ifBlocked: passageIfBlocked(commands) }));
+      continue;
+    }
+    // The agent's own command replaces the file.
+    found.push(...commands.map((command) => (command.program ? command : { ...written, ...command })));
+    last = commands.length > 0 ? found.at(-1) : undefined;
+    written = ofWrite(words) ?? written;
+  }
+  return found.every(({ isGone }) => isGone) ? found : found.filter(({ isGone }) => !isGone);
+}
+
+/** `after` is the operator before a command. */
+function splitCommands(script: string): { words: string[]; after: string }[] {
+  const commands = [{ words: [] as string[], after: ";" }];
   for (const token of parse(forParser(script))) {
     const words = commands.at(-1)?.words;
     if (typeof token === "string") words?.push(token);
     else if ("comment" in token) break;
     else if (token.op === "glob") words?.push(token.pattern);
     else if (/^[<>](?!\()/.test(token.op)) words?.push(">");
-    else commands.push({ words: [], isStandIn: token.op === "||" });
+    else commands.push({ words: [], after: token.op });
   }
   return commands.filter(({ words }) => words.length > 0);
 }
@@ -95,9 +121,7 @@ function recognise(words: readonly string[], version: number): ShutdownCommand[]
   const operands = args.filter((word, at) => !word.startsWith("-") && args[at - 1] !== "-t");
   const has = (letters: string, ...long: string[]): boolean =>
     args.some((word) => new RegExp(`^-[a-zA-Z]*[${letters}]`).test(word) || long.includes(word));
-  const oldName = (name: string): ShutdownCommand[] => [
-    { name, passage: version >= OLD_NAMES_ASK_SINCE ? "logind" : "bypass" },
-  ];
+  const oldName = (name: string): ShutdownCommand[] => [asking(name, version, OLD_NAMES_ASK_SINCE)];
 
   if (/^(ba|da)?sh$/.test(program)) return has("c") ? shutdownCommandsIn(operands[0] ?? "", version) : [];
   const agent = ofAgent(path, args);
@@ -111,19 +135,33 @@ function recognise(words: readonly string[], version: number): ShutdownCommand[]
   if (program === "shutdown") {
     if (has("kc", "--show")) return [];
     // Any other time, +0 too, is handed to logind as a schedule. Its -f means nothing.
-    return operands[0] === "now" ? oldName("shutdown now") : [{ name: "a scheduled shutdown", passage: "logind" }];
+    return operands[0] === "now" ? oldName("shutdown now") : [asking("a scheduled shutdown", version)];
   }
-  if (/^(tel)?init$/.test(program)) return /^[06]$/.test(operands[0] ?? "") ? oldName(`${program} ${operands[0]}`) : [];
+  if (/^(tel)?init$/.test(program) && /^[06]$/.test(operands[0] ?? ""))
+    return [ofRunlevel(asking(`${program} ${operands[0]}`, version, OLD_NAMES_ASK_SINCE), version)];
   return program === "systemctl" && !has("HM", "--dry-run") ? ofSystemctl(operands, has("f", "--force"), version) : [];
 }
 
 function ofSystemctl(operands: readonly string[], forced: boolean, version: number): ShutdownCommand[] {
-  const target = VERBS.find((action) => operands.includes(`${action}.target`));
+  const target = TARGETS.find((name) => operands.includes(`${name}.target`));
   if (target && operands.some((word) => word === "start" || word === "isolate")) {
-    return [{ name: `systemctl start ${target}.target`, passage: "bypass" }];
+    const command = { name: `systemctl start ${target}.target`, passage: "bypass" } as const;
+    return [target.startsWith("runlevel") ? ofRunlevel(command, version) : command];
   }
   const verb = VERBS.find((action) => operands.includes(action));
   if (verb === undefined) return [];
   if (forced) return [{ name: `systemctl ${verb} --force`, passage: "forced" }];
-  return [{ name: `systemctl ${verb}`, passage: verb === "kexec" && version < KEXEC_ASKS_SINCE ? "bypass" : "logind" }];
+  return [asking(`systemctl ${verb}`, version, verb === "kexec" ? KEXEC_ASKS_SINCE : 0)];
+}
+
+/** A command of systemd's own that asks logind, from version `since` on. */
+function asking(name: string, version: number, since = 0): ShutdownCommand {
+  if (version < since) return { name, passage: "bypass" };
+  return { name, passage: "logind", ...(version >= LOCKS_BLOCK_ROOT_SINCE && { ifBlocked: "refused" }) };
+}
+
+function ofRunlevel(command: ShutdownCommand, version: number): ShutdownCommand {
+  if (version < NO_RUNLEVELS_SINCE) return command;
+  const fault = `systemd has had no runlevels since version ${NO_RUNLEVELS_SINCE}, so the host would stay up`;
+  return { ...command, isGone: true, fault };
 }

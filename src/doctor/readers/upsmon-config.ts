@@ -7,6 +7,10 @@ export interface Directive {
   readonly hasQuotedHash: boolean;
 }
 
+/** NUT drops the rest of a longer word, and of a line with more words, and says nothing. */
+export const LONGEST_WORD = 512;
+const MOST_WORDS = 32;
+
 const TOKEN = /\n|#.*|"((?:[^"\\]|\\[^])*)"?|=|((?:[^\s#="\\]|\\[^])(?:[^\s#=\\]|\\[^])*)/g;
 
 /**
@@ -24,7 +28,7 @@ export function parseUpsmonConfig(text: string): Directive[] {
       if (!open) directives.push((open = { line, words: [], hasQuotedHash: false }));
       open.hasQuotedHash ||= quoted?.replace(/\\[^]/g, "").includes("#") === true;
       const word = (quoted ?? bare ?? token).replace(/\\([^])/g, "$1");
-      open.words.push(word.replace(/[^ -\x7f]/g, ""));
+      if (open.words.length < MOST_WORDS) open.words.push(word.replace(/[^ -\x7f]/g, ""));
     }
     line += token.split("\n").length - 1;
   }

@@ -25,11 +25,11 @@ export type Chain = {
   | { readonly daemon: "apcupsd"; readonly setup: ApcupsdSetup }
 );
 
-type Sources = Pick<Probes, "files" | "upsc" | "systemd">;
+type Sources = Pick<Probes, "files" | "shell" | "upsc" | "systemd">;
 
 /** Undefined if no daemon watches a UPS for this host. */
-export async function readChain({ files, upsc, systemd }: Sources): Promise<Chain | undefined> {
-  const nut = (await readNutSetups(files)).find(({ supplies }) => supplies.length > 0);
+export async function readChain({ files, shell, upsc, systemd }: Sources): Promise<Chain | undefined> {
+  const nut = (await readNutSetups({ files, shell })).find(({ supplies }) => supplies.length > 0);
   if (nut) {
     const ask = async (ups: MonitoredUps): Promise<Supply> => ({
       ...ups,
@@ -43,7 +43,7 @@ export async function readChain({ files, upsc, systemd }: Sources): Promise<Chai
       daemon: "NUT",
       setup: nut,
       supplies,
-      declared: declaredBy(nut.command?.words[1] ?? ""),
+      declared: declaredBy(nut.command?.script ?? ""),
       // The primary waits up to HOSTSYNC for its secondaries, and each of those as long for the primary's word.
       leadMs: nut.pollMs + nut.hostSyncMs + nut.finalDelayMs,
       reserveMs: reservesMs.length > 0 ? Math.min(...reservesMs) : undefined,

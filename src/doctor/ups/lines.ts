@@ -3,9 +3,20 @@ import { formatDuration } from "../../base/duration.ts";
 import { DECLARATION_FILE } from "../../base/paths.ts";
 import type { Declaration } from "../../model/report.ts";
 import { toPaste } from "../check.ts";
+import { LOCKS_BLOCK_ROOT_SINCE } from "../readers/shutdown-commands.ts";
 import { AGENT } from "../remedies.ts";
 
 export const RESTART_UPSMON = `Then restart upsmon, as its reload keeps the old command:\n${toPaste("systemctl restart nut-monitor")}`;
+
+/** The second half is for a block lock. With another job mode, the start of any service would cancel the shutdown. */
+export const SURE_POWEROFF =
+  "systemctl poweroff -i || systemctl start --no-block --job-mode=replace-irreversibly poweroff.target";
+
+/** The shortest command that goes through logind, and that no lock of another program stops. */
+export function plainPoweroff(systemdVersion: number, hasProgram: boolean): string {
+  if (systemdVersion < LOCKS_BLOCK_ROOT_SINCE) return "/bin/systemctl poweroff";
+  return hasProgram ? commandFor({ cluster: false }, true) : SURE_POWEROFF;
+}
 
 /** A host that has only the DaemonSet lacks the program. */
 export function commandFor({ cluster, withinMs }: Declaration, hasProgram: boolean): string {
@@ -15,7 +26,7 @@ export function commandFor({ cluster, withinMs }: Declaration, hasProgram: boole
       .filter(Boolean)
       .join(" ");
   const keys = [`cluster: ${cluster}`, within && `within: ${within}`].filter(Boolean).join(", ");
-  return `echo '{${keys}}' > ${DECLARATION_FILE}; systemctl poweroff -i`;
+  return `echo '{${keys}}' > ${DECLARATION_FILE}; ${SURE_POWEROFF}`;
 }
 
 export const upsmonLine = (command: string): string => toPaste(`SHUTDOWNCMD "${command}"`);

@@ -2,7 +2,9 @@
 import { join } from "node:path";
 import type { HostFiles } from "../../host/files.ts";
 import { decodeText } from "../../config/text.ts";
+import type { Probes } from "../probes.ts";
 import { type Directive, parseUpsmonConfig } from "../readers/upsmon-config.ts";
+import { readUpsmonCommand, type UpsmonCommand } from "./upsmon-command.ts";
 
 const NUT_FOLDERS = ["/etc/nut", "/etc/ups"];
 export const APCUPSD_FILE = "/etc/apcupsd/apcupsd.conf";
@@ -20,7 +22,7 @@ export interface NutSetup {
   readonly supplies: readonly MonitoredUps[];
   /** The package's own files, which nobody has filled in. */
   readonly isUnused: boolean;
-  readonly command: Directive | undefined;
+  readonly command: UpsmonCommand | undefined;
   readonly pollMs: number;
   readonly hostSyncMs: number;
   readonly finalDelayMs: number;
@@ -28,29 +30,37 @@ export interface NutSetup {
   readonly staysLoggedInMs: number;
 }
 
-export async function readNutSetups(files: HostFiles): Promise<NutSetup[]> {
+export async function readNutSetups({ files, shell }: Pick<Probes, "files" | "shell">): Promise<NutSetup[]> {
   const setups: NutSetup[] = [];
   for (const folder of NUT_FOLDERS) {
     const file = `${folder}/upsmon.conf`;
     const text = await files.read(file);
     if (text === undefined) continue;
     const isOff = /^\s*MODE=["']?none\b/m.test((await files.read(`${folder}/nut.conf`)) ?? "");
-    setups.push(toNutSetup(file, parseUpsmonConfig(text), isOff));
+    const directives = parseUpsmonConfig(text);
+    const command = lastOf(directives, "SHUTDOWNCMD");
+    setups.push(toNutSetup(file, directives, command && (await readUpsmonCommand(command, shell)), isOff));
   }
   return setups;
 }
 
-function toNutSetup(file: string, directives: readonly Directive[], isOff: boolean): NutSetup {
-  const last = (name: string): Directive | undefined =>
-    directives.findLast(({ words }) => words[0] === name && words.length > 1);
+function lastOf(directives: readonly Directive[], name: string): Directive | undefined {
+  return directives.findLast(({ words }) => words[0] === name && words.length > 1);
+}
+
+function toNutSetup(
+  file: string,
+  directives: readonly Directive[],
+  command: UpsmonCommand | undefined,
+  isOff: boolean,
+): NutSetup {
   const msOf = (name: string, usual: number): number => {
     // As atoi reads it.
-    const value = parseInt(last(name)?.words[1] ?? `${usual}`, 10) || 0;
+    const value = parseInt(lastOf(directives, name)?.words[1] ?? `${usual}`, 10) || 0;
     return (value < 0 ? usual : value) * 1000;
   };
   const monitors = directives.filter(({ words }) => words[0] === "MONITOR");
-  const command = last("SHUTDOWNCMD");
-  const exit = last("SHUTDOWNEXIT")?.words[1] ?? "";
+  const exit = lastOf(directives, "SHUTDOWNEXIT")?.words[1] ?? "";
   return {
     file,
     supplies: monitors

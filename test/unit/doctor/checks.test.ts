@@ -76,6 +76,13 @@ const limited = (seconds, files, config?) => ({
 });
 const pinned = { "/etc/systemd/logind.conf.d/zzz.conf": limitOf(12) };
 cases("logind-limit", [
+  [
+    "a higher one that the agent's hides",
+    { files: { [UBUNTU]: limitOf("1h") } },
+    "warn",
+    `${UBUNTU}:2`,
+    `  rm -f ${OWN_LIMIT}`,
+  ],
   ["raised", {}, "pass", `allows 100s, from ${OWN_LIMIT}:2. The agent needs up to 100s`],
   ["infinite", limited(2 ** 64 / 1e6, { [UBUNTU]: limitOf("infinity") }), "pass", "any time, from"],
   [
@@ -190,7 +197,12 @@ cases("nut", [
   ["now on 249", upsmon(NOW, { version: 249 }), "warn", '  SHUTDOWNCMD "/bin/systemctl poweroff"'],
   ["now on 249 with no fallback", upsmon(NOW, { version: 249, ...unordered }), "fail", "would not stop in order"],
   ["NUT's default on 249", upsmon('SHUTDOWNCMD "/sbin/shutdown -h +0"', { version: 249 }), "pass"],
-  ["no quotes, so no arguments", upsmon("SHUTDOWNCMD /sbin/shutdown -h now", { version: 249 }), "pass", "scheduled"],
+  [
+    "no quotes, so no arguments",
+    upsmon("SHUTDOWNCMD /sbin/shutdown -h now", { version: 249 }),
+    "warn",
+    "only the first word",
+  ],
   ["the last line counts", upsmon(`${NOW}SHUTDOWNCMD "halt -f"`), "fail", ":3 runs halt --force"],
   ["a wrapper", upsmon("SHUTDOWNCMD /usr/local/bin/off"), "warn", "cannot judge"],
   ["a # in the quotes", upsmon('SHUTDOWNCMD "poweroff # soon"'), "warn", "drop such a line"],

@@ -71,6 +71,7 @@ test("a node that has not joined still has its host checked", async () => {
     "config pass",
     "lock pass",
     "logind-limit pass",
+    "block-locks pass",
     "built-in pass",
     "return pass",
   ]);

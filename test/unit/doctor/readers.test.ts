@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { limitIn, parseTimeSpanMs, readLogindConfig } from "../../../src/doctor/readers/logind-config.ts";
 import { listenerOn, routeTo } from "../../../src/doctor/readers/network.ts";
 import { shutdownCommandsIn } from "../../../src/doctor/readers/shutdown-commands.ts";
 import { parseUpsmonConfig } from "../../../src/doctor/readers/upsmon-config.ts";
 import { hostFiles } from "../../../src/host/files.ts";
+import { limitIn, parseTimeSpanMs, readLogindConfig } from "../../../src/host/logind-config.ts";
 import { filesWith, findingOf, limitOf } from "./fakes.ts";
 
 test.each([
@@ -20,7 +20,7 @@ test.each([
   ["1M", 2_629_800_000],
   ["0", 0],
   ["infinity", Infinity],
-  ...["", "-5", "5 # five", "1.2.3", "5secs", "soon", '"5"'].map((text) => [text, undefined]),
+  ...["", "-5", "5 # five", "1.2.3", "5secs", "soon", '"5"', "600000y"].map((text) => [text, undefined]),
 ])("the time span %j", (text, ms) => expect(parseTimeSpanMs(text)).toBe(ms));
 
 test.each([
@@ -48,7 +48,7 @@ test.each([
   ["a vendor's main file from 256", { [VENDORS_MAIN]: 1 }, 1, 256],
 ])("%s", async (_, values, seconds, version = 252) => {
   const entries = Object.entries(values).map(([path, value]) => [path, value.link ? value : limitOf(value)]);
-  const { limit } = await readLogindConfig(filesWith(Object.fromEntries(entries)), version);
+  const { others: limit } = await readLogindConfig(filesWith(Object.fromEntries(entries)), version);
   expect(limit?.ms).toBe(seconds && seconds * 1000);
 });
 
@@ -107,6 +107,20 @@ test.each([
   expect([passages(249), passages(251)]).toEqual(expected);
 });
 
+test.each([
+  ["init 0", "init 0", "gone"],
+  ["/sbin/telinit 6", "telinit 6", "gone"],
+  ["systemctl isolate runlevel0.target", "systemctl start runlevel0.target", "gone"],
+  ["init 0 && poweroff -f", "init 0,poweroff --force", "gone"],
+  ["init 0 || poweroff", "init 0", "poweroff"],
+  ["telinit 0; shutdown -h now", "telinit 0,shutdown now", "shutdown now"],
+  ["systemctl start ctrl-alt-del.target", ...Array(2).fill("systemctl start ctrl-alt-del.target")],
+  ["init 3", "", ""],
+])("%j runs %j on systemd 257 and %j on 258", (script, ...expected) => {
+  const names = (version) => shutdownCommandsIn(script, version).map(({ name, fault }) => (fault ? "gone" : name));
+  expect([names(257).join(), names(258).join()]).toEqual(expected);
+});
+
 test("no password in upsmon.conf ever appears in a finding, wherever it stands", async () => {
   const SECRET = "Zq9x";
   const words = [
@@ -136,9 +150,10 @@ test("no password in upsmon.conf ever appears in a finding, wherever it stands",
   );
   const results = new Set();
   await fc.assert(
-    fc.asyncProperty(fc.array(part, { maxLength: 12 }), fc.constantFrom(249, 255), async (parts, version) => {
+    fc.asyncProperty(fc.array(part, { maxLength: 12 }), fc.constantFrom(249, 255, 258), async (parts, version) => {
       const finding = await findingOf("nut", {
         version,
+        probes: { shell: async () => (version > 249 ? "upsmon 2.8.6" : "") },
         files: { "/etc/nut/upsmon.conf": `SHUTDOWNCMD "${parts.join("")}"\n` },
       });
       results.add(finding.result);

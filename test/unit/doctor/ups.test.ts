@@ -1,5 +1,6 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { gatherEvidence } from "../../../src/doctor/evidence.ts";
 import { parseReadings } from "../../../src/doctor/ups/upsc.ts";
 import { LEASE_PAGE_SIZE } from "../../../src/model/leases.ts";
@@ -96,7 +97,83 @@ cases("nut", [
   ["the file too late", running(`systemctl poweroff; echo 'cluster: true' >${DECLARATION}`), "pass", "this node alone"],
 ]);
 
+const lock = (mode, what = "sleep:shutdown", who = "APT") => ({ what, who, mode, uid: 0, pid: 7 });
+const harmless = [lock("block-weak"), lock("delay"), lock("block", "sleep:handle-power-key")];
+const [quiet, blocked] = [harmless, [...harmless, lock("block")]].map((locks) => ({ version: 257, locks }));
+cases("block-locks", [
+  ["none that stops root", quiet, "pass"],
+  ["one on systemd 257", blocked, "warn", 'by "APT" (process 7).', "  kubelet-shutdown-agent poweroff"],
+  ["one on systemd 256", { ...blocked, version: 256 }, "pass"],
+  ["in a pod", { ...blocked, ...inPod }, "warn", "|| systemctl start"],
+  [
+    "named after its command",
+    { version: 258, locks: [lock("block", "shutdown", "backup -p hunter2")] },
+    "warn",
+    '"backup"',
+  ],
+]);
+
+const DEFAULT = "/sbin/shutdown -h +0";
+cases("nut", [
+  ["NUT's default, which a lock would stop", running(DEFAULT, quiet), "warn", "as apt does", `"${AGENT} poweroff"`],
+  ["NUT's default under a lock", running(DEFAULT, blocked), "fail", '"APT"', "until the battery is empty"],
+  ["the same on systemd 256", running(DEFAULT, { ...blocked, version: 256 }), "pass"],
+  ["-i, which polkit refuses", running("systemctl poweroff -i || poweroff", blocked), "fail", "refuse"],
+  ["force if it is refused", running("poweroff || poweroff -f", quiet), "warn", "no warning to the agent"],
+  ["the agent if it is refused", running(`poweroff || halt || ${GOOD}`, blocked), "pass"],
+  ["a wrong stand-in", running(`poweroff || ${GOOD} --clutser`, blocked), "fail", "refuse"],
+  ["init 0 on systemd 258", running("/sbin/init 0", { version: 258 }), "fail", "no runlevels", `"${AGENT} poweroff"`],
+]);
+
+const banner = (version) => ({ probes: { shell: async () => `Network UPS Tools upsmon ${version}\n` } });
+const [released, next] = [banner("2.8.5 release"), banner("2.8.6 release")];
+const unquoted = (words, changes) => nut({ more: `SHUTDOWNCMD ${words}`, ...changes });
+cases("nut", [
+  ["words that 2.8.5 drops", unquoted(GOOD, released), "fail", "only the first word"],
+  ["words that 2.8.6 passes on", unquoted(GOOD, next), "pass", "whole cluster within 60s"],
+  ["a build before the change", unquoted(GOOD, banner("2.8.5.99-99+g1234")), "fail"],
+  ["a build after it", unquoted(GOOD, banner("2.8.5.941-941+g6c63f7745 (development iteration after 2.8.5)")), "pass"],
+  ["2.10", unquoted(GOOD, banner("2.10.0")), "pass"],
+  ["an upsmon that does not tell", unquoted(GOOD, { probes: { shell: failing() } }), "fail"],
+  ["a -f that an upgrade would wake", unquoted("/sbin/poweroff -f", released), "warn", "one pair of double quotes"],
+  ["a -f that it has woken", unquoted("/sbin/poweroff -f", next), "fail", "--force"],
+  ["a line and then words", unquoted(`"${GOOD}" --reason "a; poweroff -f"`, next), "pass"],
+  ["an =, which is a word of its own", unquoted(`${AGENT} poweroff --within=60s`, next), "fail", "would exit 2"],
+  ["a || among the words", unquoted("systemctl poweroff || halt", next), "warn", "as plain text"],
+  ["a line that NUT cuts", running(`${GOOD} --reason ${"x".repeat(512)}`), "warn", "cut off"],
+  ["a command beyond the cut", running(`logger ${"x".repeat(512)}; ${GOOD}`), "warn", "cannot judge", "cut off"],
+]);
+cases("battery", [["--within as a word of its own", unquoted(GOOD, next), "pass", "60s for the pods"]]);
+
+const runbook = readFileSync(new URL("../../../docs/power-cut.md", import.meta.url), "utf8");
+test.each([249, 257, 258])(
+  "the runbook's lines pass on systemd %i under a lock, with no need to ask NUT",
+  async (version) => {
+    const shell = vi.fn(failing());
+    const results = [];
+    for (const more of runbook.match(/^SHUTDOWNCMD .*/gm))
+      results.push((await findingOf("nut", nut({ more, ...blocked, version, probes: { shell } }))).result);
+    expect([results, shell.mock.calls]).toEqual([["pass", "pass"], []]);
+  },
+);
+
+test.each([
+  [257, DEFAULT, {}],
+  [257, DEFAULT, inPod],
+  [257, `echo '{cluster: true}' > ${DECLARATION}; systemctl poweroff -i`, inPod],
+  [257, "/opt/script", inPod],
+  [258, "telinit 0", {}],
+  [249, "poweroff -f", {}],
+])("on systemd %i, the line that doctor gives for %j passes", async (version, command, form) => {
+  const host = { ...blocked, version, ...form };
+  const [more] = /SHUTDOWNCMD ".*/.exec((await findingOf("nut", running(command, host))).fix);
+  expect((await findingOf("nut", nut({ more, ...host }))).result).toBe("pass");
+});
+
 cases("apcupsd", [
+  ["its own shutdown under a lock", apcupsd(undefined, "", blocked), "fail", '"APT"', `  ${AGENT} poweroff && exit 99`],
+  ["the agent, and then its own", apcupsd(`${GOOD}\n`, "", blocked), "pass"],
+  ["init 0 alone on systemd 258", apcupsd("init 0\nexit 99", "", { version: 258 }), "fail", "no runlevels"],
   ["absent", {}, "skip"],
   ["stopped", apcupsd(undefined, "", { down: ["apcupsd.service"] }), "skip"],
   ["its own shutdown", apcupsd(undefined), "pass", "shutdown now"],
