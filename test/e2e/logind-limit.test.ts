@@ -39,6 +39,17 @@ test("Ubuntu's 30 s limit is raised to a 120 s budget, through a file under /run
   expect(await s.node.logindLimitSeconds()).toBe(160);
 });
 
+test("a higher limit that an admin adds later, under an earlier name, is not hidden", async () => {
+  const s = await beginScenario();
+  await resetLogind(s, 30);
+  await s.configure();
+  const file = "/etc/systemd/logind.conf.d/yy-later.conf";
+  s.node.write(file, "[Login]\nInhibitDelayMaxSec=5min 30s\n");
+  s.afterwards(() => s.node.sh(`rm ${file}; systemctl kill --signal=HUP systemd-logind`));
+  await s.configure({ shutdownGracePeriod: "80s" });
+  expect([await s.node.logindLimitSeconds(), await s.node.sh("ls /run/systemd/logind.conf.d")]).toEqual([330, ""]);
+});
+
 test("an infinite limit is left as it is", async () => {
   const s = await beginScenario();
   await resetLogind(s, 2 ** 64 / 1e6, "/etc/systemd/logind.conf.d/yy-admin.conf", "infinity");

@@ -224,12 +224,13 @@ test("an overdue timer does not start the kubelet under a status that is on its 
   expect(await s.node.isActive(`${RECOVER}.timer`)).toBe(false);
 });
 
-test("if the agent dies for good and the host stays up, the kubelet comes back by itself", async () => {
+test("if the agent dies for good and the host stays up, the kubelet comes back by itself, however often systemd reloads", async () => {
   const s = await midShutdown(shortPeriods(6));
   await s.killAgentForGood();
   await s.node.sh("systemctl restart systemd-logind");
   expect(await s.node.isActive("kubelet")).toBe(false);
-  await waitFor("the kubelet", () => s.node.isActive("kubelet"));
+  const reloadAndLook = async () => (await s.node.sh("systemctl daemon-reload"), s.node.isActive("kubelet"));
+  await waitFor("the kubelet", reloadAndLook);
   await waitFor("the timer to stop itself", async () => !(await s.node.isActive(`${RECOVER}.timer`)));
   expect(s.all({ what: "START", uid: s.uid("later") })).toHaveLength(1);
 });

@@ -2,6 +2,7 @@
 import { normalize } from "node:path";
 import { debian11Rootfs, debian13Rootfs, debianTestingRootfs } from "../lab/debian-hosts.ts";
 import { fetchLabParts } from "../lab/enter.ts";
+import { packagesForNode } from "../lab/operator-tools.ts";
 import { installHostTools } from "../lab/prerequisites.ts";
 
 /**
@@ -12,6 +13,11 @@ const PARTS = {
   "debian-11": async (progress) => ({ rootfs: await debian11Rootfs(progress) }),
   "debian-13": async (progress) => ({ rootfs: await debian13Rootfs(progress) }),
   "debian-testing": async (progress) => ({ rootfs: await debianTestingRootfs(progress), needsCgroupV2: true }),
+  "shutdown-commands": async (progress) => ({ rootfs: await debianTestingRootfs(progress), needsCgroupV2: true }),
+  "block-locks": async (progress) => {
+    const rootfs = await debian13Rootfs(progress);
+    return { rootfs, polkit: await packagesForNode(rootfs, ["polkitd"], progress) };
+  },
 };
 
 /** `filters` choose files as they do for Vitest. */
