@@ -1,3 +1,4 @@
+import { SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
 import { type Bound, endIf, now, runSteps, type Steps, together, wait, when } from "../base/steps.ts";
 import type { Ports } from "../model/ports.ts";
 import { ApiWrites } from "../shutdown/api-writes.ts";
@@ -109,6 +110,7 @@ export function completeReturn(
   cutShort: AbortSignal,
   order: ReturnOrder,
 ): Promise<boolean> {
-  const writes = new ApiWrites(ports.clock, cutShort);
+  // One in a hurry has only seconds, so like a shutdown it cannot wait out a long Retry-After.
+  const writes = new ApiWrites(ports.clock, cutShort, order.hurried ? { scoutGapMs: SHUTDOWN_GAP_MS } : {});
   return runSteps(FROM_THE_KUBELET_ON, { ports, keeper, cutShort, writes, ...order }).finally(() => writes.close());
 }

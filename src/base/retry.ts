@@ -1,4 +1,5 @@
 import type { Clock } from "./clock.ts";
+import { askedPauseMs, waitAsAsked } from "./retry-after.ts";
 
 /** `retries` counts the failures before the one at hand, so it begins at 0. */
 export interface Patience {
@@ -6,6 +7,8 @@ export interface Patience {
   isFinal?(error: unknown, retries: number): boolean;
   /** Without it, the next try follows at once. */
   pauseMs?(retries: number, error: unknown): number;
+  /** After that pause, waits until the time that a busy server has named. Without it, all of that time passes. */
+  waitOut?(untilMs: number, failedAtMs: number): Promise<unknown>;
   /** Whether to give up after the pause. */
   isOver?(): boolean;
   /** The most tries in all. The pause follows the last one too. */
@@ -22,7 +25,11 @@ export async function retry<T>(clock: Clock, patience: Patience, attempt: (retri
       return await attempt(retries);
     } catch (error) {
       if (patience.isFinal?.(error, retries)) throw error;
+      const [failedAtMs, askedMs] = [clock.nowMs(), askedPauseMs(error)];
       if (patience.pauseMs) await clock.sleep(patience.pauseMs(retries, error), signal);
+      const untilMs = failedAtMs + askedMs;
+      if (untilMs > clock.nowMs())
+        await (patience.waitOut?.(untilMs, failedAtMs) ?? clock.sleep(untilMs - clock.nowMs(), signal));
       if (signal?.aborted || retries + 1 >= tries || patience.isOver?.()) throw error;
     }
   }
@@ -45,11 +52,13 @@ export function retryUntil<T>(
   signal: AbortSignal,
   attempt: () => Promise<T>,
 ): Promise<T> {
-  return retry(
-    clock,
-    { signal, pauseMs: pausesUntil(clock, untilMs), isOver: () => clock.nowMs() >= untilMs },
-    attempt,
-  );
+  const patience: Patience = {
+    signal,
+    pauseMs: pausesUntil(clock, untilMs),
+    waitOut: (askedUntilMs) => waitAsAsked(clock, askedUntilMs - clock.nowMs(), untilMs, signal),
+    isOver: () => clock.nowMs() >= untilMs,
+  };
+  return retry(clock, patience, attempt);
 }
 
 /** Tries at an even beat, and tells `onFailure` of each failure. Never rejects: says whether it worked before `signal`. */

@@ -4,6 +4,7 @@ import { returnHooksMs } from "../agent/steps/hooks.ts";
 import { childAbort } from "../base/abort.ts";
 import { endsBy, endsWithin, resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
+import { notYet } from "../base/retry-after.ts";
 import { ConfigError } from "../config/errors.ts";
 import { describeOutcome, whyDegraded } from "../model/concerns.ts";
 import { withLaterHooks } from "../model/hook-faults.ts";
@@ -189,7 +190,7 @@ export class DrillConductor {
     while (!stop.aborted && agent.underWay === undefined) {
       if (agent.isArmed && agent.isReturned) {
         lacking = "the kubelet has not reported the node Ready";
-        const ready = await this.#venue.isReadySince(readySince, stop).catch(() => false);
+        const ready = await this.#venue.isReadySince(readySince, stop).catch(notYet(clock, untilMs, stop));
         if (ready) return { ...report, drill: { ...order, returnMs: Math.round(clock.nowMs() - startMs) } };
       }
       if (clock.nowMs() >= untilMs)

@@ -1,9 +1,9 @@
 import { basename } from "node:path/posix";
 import { childAbort } from "../base/abort.ts";
 import type { Clock } from "../base/clock.ts";
-import { backoffMs, retry } from "../base/retry.ts";
+import { backoffMs, type Patience, retry } from "../base/retry.ts";
 import { type Fields, fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
-import { againAfter, type Api, type ApiError, type ApiRequest, statusCodeOf } from "../kube/client.ts";
+import { againAfter, type Api, type ApiRequest, statusCodeOf } from "../kube/client.ts";
 import { LEASES_PATH, readLease, STEP_LABEL } from "../kube/leases.ts";
 import type { NodePatch } from "../kube/node-patches.ts";
 import { deleteRequest } from "../kube/pod-api.ts";
@@ -98,13 +98,17 @@ export class ClusterNodes {
   }
 
   #whileBusy<T>(attempt: () => Promise<T>): Promise<T> {
-    const pauseMs = (retries: number, error: unknown): number =>
-      Math.min((error as ApiError).retryAfterMs ?? backoffMs(retries, 250, LONGEST_PAUSE_MS), LONGEST_PAUSE_MS);
+    const clock = this.#clock;
+    const patience: Patience = {
+      ...againAfter(BUSY_CODES, BUSY_RETRIES),
+      pauseMs: (retries) => backoffMs(retries, 250, LONGEST_PAUSE_MS),
+      waitOut: (untilMs, failedAtMs) => clock.sleep(Math.min(untilMs, failedAtMs + LONGEST_PAUSE_MS) - clock.nowMs()),
+    };
     const noteAway = (error: unknown): never => {
       if ((statusCodeOf(error) ?? 0) >= 500) this.lastAwayMs = this.#clock.nowMs();
       throw error;
     };
-    return retry(this.#clock, { ...againAfter(BUSY_CODES, BUSY_RETRIES), pauseMs }, () => attempt().catch(noteAway));
+    return retry(clock, patience, () => attempt().catch(noteAway));
   }
 }
 

@@ -5,6 +5,7 @@ import { type Clock, endsWithin } from "../base/clock.ts";
 import { describeError, Refusal, warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { backoffMs } from "../base/retry.ts";
+import { askedPauseMs } from "../base/retry-after.ts";
 import { type Api, statusCodeOf } from "../kube/client.ts";
 import { apiTime } from "../kube/conditions.ts";
 import { whyDegraded } from "../model/concerns.ts";
@@ -75,6 +76,8 @@ export class StatusPublisher {
   #recentWrites = 0;
   #lastWriteMs = -Infinity;
   #notBeforeMs = -Infinity;
+  /** By the API, with Retry-After. */
+  #putOffUntilMs = -Infinity;
   #heartbeatDueMs = -Infinity;
 
   constructor(publishing: Publishing) {
@@ -89,7 +92,7 @@ export class StatusPublisher {
     const isAwaited =
       before?.returning !== this.#state?.returning ||
       !isDeepStrictEqual(before?.scheduledShutdown, this.#state?.scheduledShutdown);
-    if (isAwaited) this.#notBeforeMs = -Infinity;
+    if (isAwaited) this.#notBeforeMs = this.#putOffUntilMs;
     // A problem whose wording keeps changing must not keep putting its write off.
     const isOnItsWay = before?.state === this.#state?.state && !isDeepStrictEqual(before, this.#published);
     if (isAwaited || !isOnItsWay) this.#reconsider(before);
@@ -165,7 +168,9 @@ export class StatusPublisher {
       if (signal.aborted) return;
       if (this.#failures === QUIET_FAILURES) warnOf(log, "The node's status is not published; still trying")(error);
       const longestMs = LONGEST_RETRY_MS[error instanceof Refusal ? "refused" : "away"];
-      this.#notBeforeMs = clock.nowMs() + backoffMs(this.#failures++, FIRST_RETRY_MS, longestMs);
+      this.#putOffUntilMs = clock.nowMs() + askedPauseMs(error);
+      const retryAtMs = clock.nowMs() + backoffMs(this.#failures++, FIRST_RETRY_MS, longestMs);
+      this.#notBeforeMs = Math.max(retryAtMs, this.#putOffUntilMs);
       return;
     }
     const nowMs = clock.nowMs();

@@ -1,6 +1,7 @@
 /** One look at the cluster's nodes, and the wait for all of them to be in service. */
 import { type Clock, resultWithin } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
+import { askedPauseMs } from "../base/retry-after.ts";
 import { ConfigError } from "../config/errors.ts";
 import type { PeerLease } from "../model/leases.ts";
 import { printable } from "../text/printable.ts";
@@ -88,7 +89,7 @@ export async function awaitService(
     const awaited = last instanceof Error ? `the API: ${printable(last.message)}` : awaitedIn(last, clock);
     if (awaited === undefined || clock.nowMs() >= untilMs) break;
     if (awaited !== told) tell((told = awaited));
-    const busyMs = last instanceof Error ? 0 : PAUSES_PER_LOOK * (clock.nowMs() - startMs);
+    const busyMs = last instanceof Error ? askedPauseMs(last) : PAUSES_PER_LOOK * (clock.nowMs() - startMs);
     await clock.sleep(Math.min(Math.max(PAUSE_MS, busyMs), LONGEST_PAUSE_MS, untilMs - clock.nowMs()));
   }
   if (last instanceof Error) throw last;

@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
-import { text } from "node:stream/consumers";
+import { json, text } from "node:stream/consumers";
 import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import type { Patience } from "../base/retry.ts";
+import { readRetryAfterMs } from "../base/retry-after.ts";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { API_CONNECTIONS } from "../model/ports.ts";
 import { type Credentials, readCredentials } from "./credentials.ts";
@@ -81,13 +82,11 @@ export class ApiClient implements Api {
     if (statusCode >= 200 && statusCode < 300) return response;
 
     this.#suspect ||= statusCode === 401;
-    const reason = await text(response).then(messageOf, () => undefined);
+    const status = await json(response).catch(() => undefined);
+    const reason = textOf(fieldsOf(status)["message"])?.split("\n")[0]?.slice(0, 400);
     const message = `${request.method} ${request.path}: ${statusCode} ${reason ?? response.statusMessage}`;
     const error = FINAL_CODES.includes(statusCode) ? new Refusal(message) : new Error(message);
-    throw Object.assign(error, {
-      statusCode,
-      retryAfterMs: Number(response.headers["retry-after"]) * 1000 || undefined,
-    });
+    throw Object.assign(error, { statusCode, retryAfterMs: readRetryAfterMs(statusCode, response.headers, status) });
   }
 
   async #send({
@@ -167,14 +166,4 @@ function agentFor({ server, tls: { ca, cert, key, ...checks } }: Credentials): h
 function retire(agent: http.Agent): void {
   agent.maxFreeSockets = 0;
   for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
-}
-
-function messageOf(body: string): string | undefined {
-  try {
-    return textOf(fieldsOf(JSON.parse(body))["message"])
-      ?.split("\n")[0]
-      ?.slice(0, 400);
-  } catch {
-    return undefined;
-  }
 }

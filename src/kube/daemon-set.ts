@@ -2,6 +2,7 @@ import { childAbort } from "../base/abort.ts";
 import type { Clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import { retryUntil } from "../base/retry.ts";
+import { notYet } from "../base/retry-after.ts";
 import { fieldsOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
 
@@ -45,8 +46,8 @@ export async function removeDaemonSet(
   let isGone = await retryUntil(clock, untilMs, signal, () => isGoneAfter({ method: "DELETE", body }));
   while (!isGone && clock.nowMs() < untilMs) {
     await clock.sleep(POLL_INTERVAL_MS);
-    isGone = await isGoneAfter({ method: "GET" }).catch(
-      (error: Error) => error instanceof Refusal && Promise.reject(error),
+    isGone = await isGoneAfter({ method: "GET" }).catch((error: Error) =>
+      error instanceof Refusal ? Promise.reject(error) : notYet(clock, untilMs)(error),
     );
   }
   return isGone;

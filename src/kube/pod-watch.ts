@@ -3,11 +3,12 @@ import type { Clock } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { backoffMs } from "../base/retry.ts";
-import { fieldsOf, textOf } from "../base/untrusted.ts";
+import { askedPauseMs, readRetryAfterMs, SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
+import { fieldsOf, numberOf, textOf } from "../base/untrusted.ts";
 import type { PodWatch } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
 import { linesOf } from "../text/lines.ts";
-import type { Api } from "./client.ts";
+import { type Api, type ApiError, statusCodeOf } from "./client.ts";
 import { podsOfNode } from "./pod-api.ts";
 import { readPod, readPodList } from "./read-pod.ts";
 
@@ -31,7 +32,7 @@ interface Watcher {
   readonly log: Log;
 }
 
-/** Keeps `sink` in step with the node's pods, from the first `restart` on. After any failure it lists them afresh. */
+/** Keeps `sink` in step with the node's pods, from the first `restart` on. After a failure it lists them afresh. */
 export class KubePodWatch implements PodWatch {
   readonly #watcher: Watcher;
   #scope = childAbort();
@@ -42,17 +43,17 @@ export class KubePodWatch implements PodWatch {
     this.#watcher = watcher;
   }
 
-  restart(): Promise<void> {
+  restart(shutdownWaitsUntilMs?: number): Promise<void> {
     this.pause();
     const { signal } = (this.#scope = childAbort());
-    return new Promise((caughtUp) => void this.#keepUp(signal, caughtUp));
+    return new Promise((caughtUp) => void this.#keepUp(signal, caughtUp, shutdownWaitsUntilMs));
   }
 
   pause(): void {
     this.#scope.abort();
   }
 
-  async #keepUp(signal: AbortSignal, caughtUp: () => void): Promise<void> {
+  async #keepUp(signal: AbortSignal, caughtUp: () => void, shutdownWaitsUntilMs: number | undefined): Promise<void> {
     const { clock, log } = this.#watcher;
     let failures = 0;
     let listed: string | undefined;
@@ -73,8 +74,10 @@ export class KubePodWatch implements PodWatch {
             "The pod watch failed; using the last known pods while it is retried",
           );
         }
-        listed = this.#version = undefined;
-        await clock.sleep(backoffMs(failures++, 250, 30_000), signal);
+        // A watch that was only turned away has missed nothing, and a list is the last thing that a busy server needs.
+        if (listed === undefined || statusCodeOf(error) !== 429) listed = this.#version = undefined;
+        const askedMs = Math.min(askedPauseMs(error), longestHoldMs(clock, shutdownWaitsUntilMs));
+        await clock.sleep(Math.max(backoffMs(failures++, 250, 30_000), askedMs), signal);
       }
     }
   }
@@ -106,11 +109,23 @@ export class KubePodWatch implements PodWatch {
     for await (const line of linesOf(stream)) {
       signal.throwIfAborted();
       const { type, object } = fieldsOf(JSON.parse(line));
-      if (type === "ERROR") throw new Error(textOf(fieldsOf(object)["message"]) ?? "the server sent an error");
+      if (type === "ERROR") throw errorOfEvent(object);
       const pod = readPod(object);
       if (pod && type === "DELETED") sink.remove(pod.uid);
       if (pod && (type === "ADDED" || type === "MODIFIED")) sink.put(pod);
       this.#version = textOf(fieldsOf(object, "metadata")["resourceVersion"]) ?? this.#version;
     }
   }
+}
+
+function longestHoldMs(clock: Clock, shutdownWaitsUntilMs: number | undefined): number {
+  if (shutdownWaitsUntilMs === undefined) return Infinity;
+  return clock.nowMs() < shutdownWaitsUntilMs ? 0 : SHUTDOWN_GAP_MS;
+}
+
+function errorOfEvent(status: unknown): ApiError {
+  const { code, message } = fieldsOf(status);
+  const statusCode = numberOf(code) ?? 500;
+  const error = new Error(textOf(message) ?? "the server sent an error");
+  return Object.assign(error, { statusCode, retryAfterMs: readRetryAfterMs(statusCode, {}, status) });
 }

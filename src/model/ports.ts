@@ -143,8 +143,11 @@ export interface PodSource {
 
 /** What keeps the PodSource up to date. */
 export interface PodWatch {
-  /** Lists the pods and watches anew, at once, whatever state it was in. Resolves after the list, which may be never. */
-  restart(): Promise<void>;
+  /**
+   * Lists the pods and watches anew, at once, whatever state it was in. Resolves after the list, which may be never.
+   * A shutdown says how long it waits for that: Retry-After does not count until then, and only briefly afterwards.
+   */
+  restart(shutdownWaitsUntilMs?: number): Promise<void>;
   /** Closes its connection until the next `restart`. */
   pause(): void;
 }

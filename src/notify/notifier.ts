@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { childAbort } from "../base/abort.ts";
 import { endsWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
+import { notYet } from "../base/retry-after.ts";
 import { bootTime, isOfThisBoot } from "../model/boot.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import type { KeptNotices, Notice } from "../model/notice.ts";
@@ -195,7 +196,7 @@ export class Notifier implements Watcher {
     const { clock, nodeApi } = this.#sources.ports;
     for (const untilMs = clock.nowMs() + READY_PATIENCE_MS; clock.nowMs() < untilMs && !signal.aborted;) {
       const since = rebooted ? bootTime(this.#sources.ports) : new Date(0);
-      if (await nodeApi.isReadySince(since, signal).catch(() => false)) return true;
+      if (await nodeApi.isReadySince(since, signal).catch(notYet(clock, untilMs, signal))) return true;
       await clock.sleep(READY_POLL_MS, signal);
     }
     return false;

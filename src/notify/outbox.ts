@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import pLimit from "p-limit";
 import { childAbort } from "../base/abort.ts";
 import { backoffMs } from "../base/retry.ts";
+import { askedPauseMs } from "../base/retry-after.ts";
 import type { NoticeTarget } from "../config/notify.ts";
 import type { KeptNotice } from "../model/notice.ts";
 import type { Ports } from "../model/ports.ts";
@@ -97,7 +98,7 @@ export class Outbox {
       this.#tryingSinceMs = clock.nowMs();
       const failure = await sender.send(this.#destination.target, kept.notice, late);
       this.#tryingSinceMs = Infinity;
-      if (failure) leastPauseMs = this.#noteFailure(kept, failure);
+      if (failure) leastPauseMs = Math.max(this.#noteFailure(kept, failure), askedPauseMs(failure));
       else this.#noteTaken(kept, late);
       // One that the receiver will never take must not block those behind it.
       if (failure && !failure.traits.isAboutBody) break;

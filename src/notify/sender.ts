@@ -7,6 +7,7 @@ import { unescape } from "node:querystring";
 import type { SecureContext } from "node:tls";
 import { childAbort } from "../base/abort.ts";
 import { type Clock, endsWithin } from "../base/clock.ts";
+import { readRetryAfterMs } from "../base/retry-after.ts";
 import { VERSION } from "../base/version.ts";
 import type { NoticeTarget } from "../config/notify.ts";
 import type { Notice } from "../model/notice.ts";
@@ -85,8 +86,9 @@ export class Sender {
       if (/CERT|SIGNATURE/.test(codeOf(error))) this.#trust.doubt();
       throw error;
     })) as [http.IncomingMessage];
-    const { statusCode = 0 } = response.destroy();
-    if (statusCode < 200 || statusCode >= 300) throw failureOfStatus(statusCode);
+    const { statusCode = 0, headers } = response.destroy();
+    if (statusCode < 200 || statusCode >= 300)
+      throw Object.assign(failureOfStatus(statusCode), { retryAfterMs: readRetryAfterMs(statusCode, headers) });
   }
 
   async #trustFor({ protocol }: URL): Promise<SecureContext | undefined> {

@@ -4,13 +4,14 @@ import { describeError, PodGone, Refusal } from "../base/errors.ts";
 import { backoffMs, retry } from "../base/retry.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
 import { scaledToWindow } from "../plan/budget.ts";
+import { HeldWrites } from "./held-writes.ts";
 
 /** The longest that stopping a pod waits for the API. */
 export const SHORT_CAP_MS = 1000;
 /** Under a shorter cap, a healthy API would pass for a silent one. */
 const LEAST_CAP_MS = 200;
 /** An API that has acknowledged nothing for this long is not worth holding the host for. */
-const GIVE_UP_MS = 5000;
+export const GIVE_UP_MS = 5000;
 
 export type Delivery =
   | { readonly result: "acknowledged" | "gone" }
@@ -25,20 +26,35 @@ export function writePauseMs(retries: number): number {
   return backoffMs(retries, 100, retries < 20 ? 2000 : 30_000);
 }
 
-/** Retries API writes in the background, so that the sequence chooses how long it waits for each. */
+/** How far a write's obedience to Retry-After goes. */
+interface Holds {
+  /** See HeldWrites. */
+  readonly scoutGapMs?: number;
+  /** No write is held past this time. */
+  readonly endMs?: number;
+}
+
+/**
+ * Retries API writes in the background, so that the sequence chooses how long it waits for each. Retry-After counts
+ * only between those waits.
+ */
 export class ApiWrites {
   protected readonly capMs: number = SHORT_CAP_MS;
   readonly #clock: Clock;
   readonly #scope: AbortController;
+  readonly #held: HeldWrites;
+  readonly #holdsEndMs: number;
   readonly #pending = new Set<Promise<unknown>>();
   #answers = 0;
   #answeredAtMs = -Infinity;
   /** Set while the API has let a whole wait pass without any answer. */
   #silentSinceMs: number | undefined;
 
-  constructor(clock: Clock, ...until: readonly AbortSignal[]) {
+  constructor(clock: Clock, until: AbortSignal, { scoutGapMs = Infinity, endMs = Infinity }: Holds = {}) {
     this.#clock = clock;
-    this.#scope = childAbort(...until);
+    this.#scope = childAbort(until);
+    this.#held = new HeldWrites(clock, scoutGapMs);
+    this.#holdsEndMs = endMs;
   }
 
   /** It has let a whole short cap pass, and answered nothing since. */
@@ -69,13 +85,22 @@ export class ApiWrites {
     const { signal } = this.#scope;
     let problem = "the API did not answer in time";
     const isOver = (): boolean => signal.aborted || superseded?.aborted === true;
+    let isScout = false;
+    const waitOut = async (untilMs: number, failedAtMs: number): Promise<void> => {
+      const endMs = Math.min(untilMs, this.#holdsEndMs);
+      isScout = await this.#held.hold(endMs, failedAtMs, signal, superseded ?? signal);
+    };
+    const answered = (delivery: Delivery): Delivery => {
+      if (isScout) this.#held.release();
+      return this.#answered(delivery);
+    };
     const answer = async (): Promise<Delivery> => {
       try {
         await attempt(signal);
-        return this.#answered({ result: "acknowledged" });
+        return answered({ result: "acknowledged" });
       } catch (error) {
-        if (error instanceof PodGone) return this.#answered({ result: "gone" });
-        if (error instanceof Refusal) return this.#answered({ result: "refused", problem: describeError(error) });
+        if (error instanceof PodGone) return answered({ result: "gone" });
+        if (error instanceof Refusal) return answered({ result: "refused", problem: describeError(error) });
         if (!signal.aborted) problem = describeError(error);
         throw error;
       }
@@ -83,7 +108,7 @@ export class ApiWrites {
     const unconfirmed = (): Delivery => ({ result: "unconfirmed", problem });
     return isOver()
       ? unconfirmed()
-      : retry(this.#clock, { signal, pauseMs: writePauseMs, isOver }, answer).catch(unconfirmed);
+      : retry(this.#clock, { signal, pauseMs: writePauseMs, waitOut, isOver }, answer).catch(unconfirmed);
   }
 
   #answered(delivery: Delivery): Delivery {
@@ -91,6 +116,11 @@ export class ApiWrites {
     this.#answeredAtMs = this.#clock.nowMs();
     this.#silentSinceMs = undefined;
     return delivery;
+  }
+
+  /** As `endsBy`, with no write held back meanwhile. */
+  waitFor(work: Promise<unknown>, untilMs: number, orUntil?: AbortSignal): Promise<boolean> {
+    return this.#held.noneDuring(endsBy(this.#clock, untilMs, work, orUntil));
   }
 
   /** Waits for `work` under the short cap. Once the API has let a whole cap pass in silence, does not wait at all. */
@@ -101,7 +131,7 @@ export class ApiWrites {
   /** As `briefly`, but not past `latestMs`. A wait that is cut short says nothing of the API. */
   async brieflyBy(work: Promise<unknown>, latestMs: number): Promise<void> {
     if (this.#clock.nowMs() + this.capMs <= latestMs) await this.briefly(work);
-    else if (this.#silentSinceMs === undefined) await endsBy(this.#clock, latestMs, work);
+    else if (this.#silentSinceMs === undefined) await this.waitFor(work, latestMs);
   }
 
   /** Waits for `work` for as long as the API answers something within each short cap, and says whether it ended. */
@@ -113,7 +143,7 @@ export class ApiWrites {
     while (!hasEnded && mayWait()) {
       const capMs = this.#clock.nowMs() + this.capMs;
       // A wait that is cut short says nothing of the API.
-      await (capMs > untilMs ? endsBy(this.#clock, untilMs, watched, orUntil) : this.#hearsBy(capMs, watched, orUntil));
+      await (capMs > untilMs ? this.waitFor(watched, untilMs, orUntil) : this.#hearsBy(capMs, watched, orUntil));
     }
     return hasEnded;
   }
@@ -131,7 +161,7 @@ export class ApiWrites {
   /** Waits for `work`, and says whether it ended or the API at least answered something. */
   async #hearsBy(untilMs: number, work: Promise<unknown>, orUntil?: AbortSignal): Promise<boolean> {
     const [sinceMs, answersBefore] = [this.#clock.nowMs(), this.#answers];
-    const heard = (await endsBy(this.#clock, untilMs, work, orUntil)) || this.#answers > answersBefore;
+    const heard = (await this.waitFor(work, untilMs, orUntil)) || this.#answers > answersBefore;
     if (!heard && !orUntil?.aborted) this.#silentSinceMs ??= sinceMs;
     return heard;
   }

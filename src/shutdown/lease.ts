@@ -1,5 +1,6 @@
 import { childAbort } from "../base/abort.ts";
 import { describeError, Refusal } from "../base/errors.ts";
+import { askedPauseMs, SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
 import type { Ports } from "../model/ports.ts";
 import { budgetMs } from "../plan/budget.ts";
 import { isBefore, type StoppingStep } from "../plan/node-steps.ts";
@@ -77,7 +78,7 @@ export class OwnLease {
         [this.#told, this.#isFailing] = [step, false];
       } catch (error) {
         this.#noteFailure(error);
-        if (!(error instanceof Refusal)) pauseMs = RETRY_MS;
+        if (!(error instanceof Refusal)) pauseMs = this.#retryMs(step, error, clock.nowMs() - startMs);
         // An admission policy may let the renewal through, and no label.
         else if (startMs - renewedAtMs >= KUBELETS_INTERVAL_MS) {
           renewedAtMs = startMs;
@@ -88,6 +89,12 @@ export class OwnLease {
       await clock.sleep(startMs + pauseMs - clock.nowMs(), this.#due.signal);
       this.#due.abort();
     }
+  }
+
+  /** Counts from the write's start. The peers' pods may be waiting for a new step, so only a heartbeat can be put off. */
+  #retryMs(step: StoppingStep, error: unknown, tookMs: number): number {
+    const askedMs = this.hasTold(step) ? Math.min(askedPauseMs(error), SHUTDOWN_GAP_MS) : 0;
+    return Math.max(RETRY_MS, tookMs + askedMs);
   }
 
   /** From the static pods on, the API is expected to go. */

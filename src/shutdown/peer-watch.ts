@@ -118,7 +118,10 @@ export class PeerWatch {
     return this.#look?.over ?? Promise.resolve();
   }
 
-  /** Keeps the peers known, so that a node which is alone need not wait for a slow API to tell it so. */
+  /**
+   * Keeps the peers known, so that a node which is alone need not wait for a slow API to tell it so. After a failure it
+   * pauses for 2 s and no longer, whatever Retry-After says: a node that is blind holds its pods up.
+   */
   async keepLooking(): Promise<void> {
     const { ports, ended } = this.#basis;
     while (!ended.aborted && !this.#isClosed) {

@@ -1,8 +1,9 @@
 import pLimit from "p-limit";
 import { describeError } from "../base/errors.ts";
+import { SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
 import { API_CONNECTIONS, type ClusterEvent } from "../model/ports.ts";
 import { type Pod, podName } from "../plan/pod.ts";
-import { ApiWrites, type Delivery, shortCapMs } from "./api-writes.ts";
+import { ApiWrites, type Delivery, GIVE_UP_MS, shortCapMs } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
 import type { LowPriorityQueue } from "./low-priority.ts";
 
@@ -20,7 +21,7 @@ export class ShutdownWrites extends ApiWrites {
   readonly #eventSlots = pLimit(EVENT_CONCURRENCY);
 
   constructor(basis: ShutdownBasis, lowPriority: LowPriorityQueue) {
-    super(basis.ports.clock, basis.ended);
+    super(basis.ports.clock, basis.ended, { scoutGapMs: SHUTDOWN_GAP_MS, endMs: basis.record.deadlineMs - GIVE_UP_MS });
     this.capMs = shortCapMs(basis.record);
     this.#basis = basis;
     this.#lowPriority = lowPriority;

@@ -15,17 +15,20 @@ const hook = (name, ...args) => ({ name, when: "before-workloads", command: ["to
 /** Kubernetes would expand these in a variable. */
 const OURS = hook("ours", "/var/$(KSA_NODE_NAME)", "/var/$$");
 
-test("a pod takes hooks from its spec and addresses from Secrets, and stays armed when its annotation gains a hook", async () => {
+test("a pod takes hooks from its spec and addresses from Secrets, and stays armed when its annotation gains a hook and another unit", async () => {
   const notify = [{ url: ADDRESS }, { secret: { name: "absent", key: "url" } }];
-  const s = await beginScenario({ hooks: [OURS], notify }, { asPod: true });
+  const s = await beginScenario({ hooks: [OURS], notify, listen: "127.0.0.1:10264" }, { asPod: true });
   const shown = await askAgent(s, "config show");
   expect(shown.hooks).toEqual([{ ...OURS, timeout: "10s" }]);
+  expect(shown.listen).toBe("127.0.0.1:10264");
   const [present, absent] = shown.notify.map(({ urlFile }) => urlFile);
   const inPod = async (script) => (await s.release.exec(s.node, "sh", "-c", script)).stdout.trim();
   expect(await inPod(`read -r url <${present}; echo "$url"; [ -e ${absent} ] || echo none`)).toBe(`${ADDRESS}\nnone`);
 
   const pod = await s.release.podOn(s.node);
-  const patch = { metadata: { annotations: { [ANNOTATION]: JSON.stringify({ hooks: [hook("theirs")] }) } } };
+  // An agent that took either of the last two could not arm, or not cordon the node.
+  const theirs = { hooks: [hook("theirs")], kubeletUnit: "absent.service", kubeconfig: "/absent" };
+  const patch = { metadata: { annotations: { [ANNOTATION]: JSON.stringify(theirs) } } };
   await s.release.kubectl("patch", "pod", pod.metadata.name, "--subresource=status", "-p", JSON.stringify(patch));
   await expect
     .poll(() => askAgent(s, "reload"), { timeout: 90_000, interval: 2000 })
@@ -42,6 +45,7 @@ test("a pod takes hooks from its spec and addresses from Secrets, and stays arme
   expect(await agentLocks(s.node)).toHaveLength(1);
 
   await s.powerOff();
+  expect((await s.node.object()).spec.unschedulable).toBe(true);
   expect(
     s.node
       .list("/var")

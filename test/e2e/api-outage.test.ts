@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { AGENT_UNIT, lastReport } from "../lab/agent.ts";
+import { waitFor } from "../lab/shell.ts";
 import { conditionOf } from "../lab/timeline.ts";
 import { expectLadderClimbed, expectLadderTerminated, LADDER, startLadder } from "./ladder.ts";
 import { ksa, ksaJson } from "./operator.ts";
@@ -75,6 +76,29 @@ test("slow, with every fourth request throttled: the same order, on time, and ev
   expectLadderClimbed(s);
   expect(await accountedStatuses(s)).toEqual(LADDER.map(() => "acknowledged"));
   expectLadderTerminated(s);
+});
+
+test("asked to wait: the idle watch obeys, and an hour costs a shutdown neither time nor a status", async () => {
+  const { s, proxy } = await beginBehindProxy();
+  await startLadder(s);
+  await s.waitUntilSaved(...LADDER);
+  const seenBefore = proxy.requests.length;
+  const ofPods = () => proxy.requests.slice(seenBefore).filter(({ url }) => url.startsWith("/api/v1/pods?"));
+  proxy.retryAfter = "2";
+  proxy.fault = ({ isWatch }) => (isWatch && ofPods().length === 1 ? 429 : undefined);
+  proxy.resetWatches();
+  await waitFor("the next watch", () => ofPods().length >= 3);
+  const [, turnedAway, next] = ofPods();
+  expect([turnedAway.fault, next.isWatch]).toEqual([429, true]);
+  expect(next.atMs - turnedAway.atMs).toBeGreaterThanOrEqual(2000);
+
+  proxy.retryAfter = "3600";
+  proxy.fault = () => (s.all({ uid: s.uid("critical"), what: "EXIT" }).length === 0 ? 429 : undefined);
+  await s.powerOff();
+  expectLadderClimbed(s);
+  expect(await accountedStatuses(s)).toEqual(LADDER.map(() => "acknowledged"));
+  expectLadderTerminated(s);
+  expect((await s.node.object()).spec.unschedulable).toBe(true);
 });
 
 test("lost half-way, with one write applied but not answered: the same order, on time", async () => {

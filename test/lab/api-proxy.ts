@@ -14,6 +14,8 @@ export class ApiProxy {
   delayMs = 0;
   /** Gets `{method, url, isWatch}`. Returns nothing to pass it on, a status code, `reset`, `hang` or `lose-answer`. */
   fault = (_request) => undefined;
+  /** The header that goes with a status code. */
+  retryAfter = "1";
   #watches = new Map();
 
   static async start(controlPlane, nodeName) {
@@ -43,7 +45,7 @@ export class ApiProxy {
     await sleep(this.delayMs);
     if (fault === "hang") return;
     if (fault === "reset") return request.socket.destroy();
-    if (typeof fault === "number") return response.writeHead(fault, { "retry-after": 1 }).end("{}");
+    if (typeof fault === "number") return response.writeHead(fault, { "retry-after": this.retryAfter }).end("{}");
 
     const agent = headers.authorization ? this.anonymously : this.asKubelet;
     const upstream = https.request(this.controlPlane.server + url, { method, headers, agent }, (answer) => {

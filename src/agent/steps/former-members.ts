@@ -2,6 +2,7 @@
 import { childAbort } from "../../base/abort.ts";
 import { endsBy } from "../../base/clock.ts";
 import { Refusal } from "../../base/errors.ts";
+import { askedPauseMs, waitAsAsked } from "../../base/retry-after.ts";
 import type { PeerLease, StepFilter } from "../../model/leases.ts";
 import type { Ports } from "../../model/ports.ts";
 import { STOPPING_STEPS } from "../../plan/node-steps.ts";
@@ -51,6 +52,7 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
       const pauseMs = 2 * tookMs;
       await clock.sleep(pauseMs + TICK_MS - ((clock.wallTime().getTime() + pauseMs) % TICK_MS), waiting.signal);
       const sinceMs = clock.nowMs();
+      let askedMs = 0;
       try {
         const found = await callTheRoll(ports, startedAtMs, waiting.signal);
         if (found.missing === undefined)
@@ -60,8 +62,10 @@ export async function awaitFormerMembers(context: CompletionContext, untilMs: nu
         missing = found.missing;
       } catch (error) {
         if (error instanceof Refusal) refusals++;
+        askedMs = askedPauseMs(error);
       }
       tookMs = clock.nowMs() - sinceMs;
+      await waitAsAsked(clock, askedMs, untilMs, waiting.signal);
     }
   };
   if (!(await endsBy(clock, untilMs, untilAllAreBack(), cutShort)) && !cutShort.aborted)

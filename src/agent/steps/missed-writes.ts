@@ -1,4 +1,3 @@
-import { endsBy } from "../../base/clock.ts";
 import { warnOf } from "../../base/errors.ts";
 import { awaitsUnmount, isDeletedByOthers, type Pod } from "../../plan/pod.ts";
 import { ApiWrites } from "../../shutdown/api-writes.ts";
@@ -75,6 +74,6 @@ async function whileKubeletIsKeptStopped(
   const { clock, kubelet, log } = ports;
   const writes = new ApiWrites(clock, cutShort);
   const delivery = kubelet.keepStopped(untilMs - clock.nowMs()).then(() => deliver(writes));
-  await endsBy(clock, untilMs, delivery.catch(warnOf(log, failure)), cutShort);
+  await writes.waitFor(delivery.catch(warnOf(log, failure)), untilMs, cutShort);
   await writes.close();
 }

@@ -1,5 +1,6 @@
 import { childAbort } from "../../base/abort.ts";
 import { endsBy } from "../../base/clock.ts";
+import { notYet } from "../../base/retry-after.ts";
 import { bootTime } from "../../model/boot.ts";
 import type { Ports } from "../../model/ports.ts";
 import { place } from "../../plan/placement.ts";
@@ -19,7 +20,10 @@ export async function awaitReadiness(
   const { signal } = waiting;
   let awaited = "the kubelet";
   const untilReady = async (): Promise<void> => {
-    while (!signal.aborted && !(await nodeApi.isReadySince(bootTime(ports), signal).catch(() => false)))
+    while (
+      !signal.aborted &&
+      !(await nodeApi.isReadySince(bootTime(ports), signal).catch(notYet(clock, untilMs, signal)))
+    )
       await clock.sleep(INTERVAL_MS, signal);
     // The watch may be backing off from an API that was not up yet.
     if (!signal.aborted) await podWatch.restart();

@@ -5,14 +5,15 @@ import { retryUntil } from "../../base/retry.ts";
 import { planShutdown, stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
 import { ALL_AT_ONCE } from "../../plan/whole-cluster.ts";
+import { shortCapMs } from "../api-writes.ts";
 import type { ShutdownContext } from "../context.ts";
 import { inventoryFromApi, takeInventory, withBegunPods } from "../inventory.ts";
 import { lookAround } from "../look-around.ts";
 
 /** The watch may be silent, backing off, or in a process that has only just started. */
 export function askTheCluster(context: ShutdownContext): void {
-  const { ports, peers, ended } = context;
-  const listed = ports.podWatch.restart().then(() => ports.pods.all());
+  const { ports, record, peers, ended } = context;
+  const listed = ports.podWatch.restart(ports.clock.nowMs() + shortCapMs(record)).then(() => ports.pods.all());
   context.outlook = lookAround(ports, listed, ended);
   context.answers = {
     askedAtMs: ports.clock.nowMs(),

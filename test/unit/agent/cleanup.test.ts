@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import { leaveNode } from "../../../src/agent/cleanup.ts";
 import { isDaemonSetGone, removeDaemonSet } from "../../../src/kube/daemon-set.ts";
 import { failing, refused } from "../doctor/fakes.ts";
-import { FakeClock, FakeNode, never } from "../support/fake-node.ts";
+import { failNext, FakeClock, FakeNode, never, throttled } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
 
 async function leave(node, changes = {}) {
@@ -32,6 +32,12 @@ test("leaving starts the kubelet only if the agent had stopped it", async () => 
       ["uncordon"],
     ]);
   }
+});
+
+test("leaving does not spend its few seconds on a long Retry-After", async () => {
+  const node = new FakeNode([]);
+  failNext(node.ports.nodeApi, "uncordon", throttled(30_000), 2);
+  expect([(await leave(node)).result, node.at("uncordon")]).toEqual(["left", 4000]);
 });
 
 test("leaving does nothing while the host is going down", async () => {

@@ -4,7 +4,7 @@ import { parseStatus, STATUS_ANNOTATION } from "../../../src/fleet/annotation.ts
 import { SUMMARY_ANNOTATION } from "../../../src/fleet/last-shutdown.ts";
 import { StatusPublisher, withdrawStatus } from "../../../src/fleet/publisher.ts";
 import { drillReport, shutdownReport } from "../report/samples.ts";
-import { FakeClock, never } from "../support/fake-node.ts";
+import { FakeClock, never, throttled } from "../support/fake-node.ts";
 
 const ARMED = { kind: "armed", budgetMs: 100_000, limitMs: 100_000, observeOnly: false };
 const unarmed = (problem = "starting") => ({ kind: "unarmed", problem });
@@ -214,4 +214,13 @@ test("an agent that leaves takes both annotations", async () => {
   const bodies = [];
   await withdrawStatus({ request: async ({ body }) => bodies.push(body) }, "n");
   expect(bodies).toEqual([{ metadata: { annotations: { [STATUS_ANNOTATION]: null, [SUMMARY_ANNOTATION]: null } } }]);
+});
+
+test("a write that the API puts off waits for that long, also if the status changes meanwhile", async () => {
+  const { publisher, clock, writes } = setUp(() => Promise.reject(throttled(20_000)));
+  publisher.statusChanged(ARMED);
+  await clock.advance(3000);
+  publisher.statusChanged({ ...ARMED, isReturning: true });
+  await clock.advance(30_000);
+  expect(writes.map(({ atMs }) => atMs)).toEqual([2000, expect.toSatisfy((ms) => ms >= 22_000)]);
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { judgeNode } from "../../../src/fleet/judge.ts";
 import { readNodeFacts } from "../../../src/fleet/node-facts.ts";
 import { awaitService } from "../../../src/fleet/survey.ts";
-import { FakeClock, never } from "../support/fake-node.ts";
+import { FakeClock, never, throttled } from "../support/fake-node.ts";
 import { ago, nodeObject, noExecute } from "./objects.ts";
 
 const marked = (name) => ({ annotations: { [`kubelet-shutdown-agent/${name}`]: ago(9000) } });
@@ -102,4 +102,12 @@ test("after an outage, a node that looks well counts only once its kubelet has b
 
 test("a wait of no time still looks once", async () => {
   expect(await waitThrough([{}], 0)).toEqual({ result: "True", atMs: 0, told: [] });
+});
+
+test("a wait looks again only when a busy API has said", async () => {
+  const [clock, lookedAt] = [new FakeClock(), []];
+  const look = () => (lookedAt.push(clock.nowMs()), Promise.reject(throttled(30_000)));
+  awaitService(look, 40_000, clock, () => {}).catch(() => {});
+  await clock.advance(60_000);
+  expect(lookedAt).toEqual([0, 30_000, 40_000]);
 });

@@ -250,3 +250,19 @@ test("a restart lists again, and names a version only if a watch has brought it"
   const lists = requests.filter(({ url }) => !url.includes("watch=true"));
   expect(lists.map(({ url }) => /resourceVersion=(\d+)/.exec(url)?.[1])).toEqual([undefined, undefined, "7"]);
 });
+
+test.each([
+  ["priority and fairness", 429, { "retry-after": "8" }, "Too many requests, please try again later.", 8000],
+  ["a Status whose header a proxy has dropped", 504, {}, '{"details":{"retryAfterSeconds":2}}', 2000],
+  [
+    "a proxy's date",
+    503,
+    { "retry-after": "Thu, 01 Jan 2026 00:00:09 GMT", date: "Thu, 01 Jan 2026 00:00:00 GMT" },
+    "",
+    9000,
+  ],
+  ["a name that is taken", 409, { "retry-after": "1" }, "{}", undefined],
+])("the error tells of the wait that is asked for by %s", async (_, code, headers, body, retryAfterMs) => {
+  const { api } = await fakeApi((_, response) => void response.writeHead(code, headers).end(body));
+  await expect(api.request({ method: "GET", path: "/x", signal })).rejects.toMatchObject({ retryAfterMs });
+});

@@ -368,3 +368,15 @@ describe("the file", () => {
     expect(await new NoticeFile(run, state).read()).toEqual({ outboxes: [] });
   });
 });
+
+test("a receiver that asks for a wait is left alone for that long", async () => {
+  const [host, triedAt] = [new Host(), []];
+  host.sender.send = async () => (
+    triedAt.push(host.clock.nowMs()),
+    Object.assign(failureOfStatus(429), { retryAfterMs: 20_000 })
+  );
+  await host.startAgent("a");
+  host.notifier.begun(recordOf());
+  await host.pass(30_000);
+  expect(triedAt).toEqual([0, expect.toSatisfy((ms) => ms >= 20_000)]);
+});

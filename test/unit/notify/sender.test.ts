@@ -199,3 +199,8 @@ test("the real lookup reads the hosts file, and ends with its signal", async () 
   expect(await lookUp("localhost", new AbortController().signal)).toContainEqual(LOOPBACK[0]);
   await expect(lookUp("localhost", AbortSignal.abort())).rejects.toMatchObject({ code: "ABORT_ERR" });
 });
+
+test("a receiver's Retry-After is passed on", async () => {
+  const { port } = await serve((_, response) => response.writeHead(429, { "retry-after": "7" }).end());
+  expect(await setUp().send({ url: addressAt(port) })).toMatchObject({ retryAfterMs: 7000 });
+});

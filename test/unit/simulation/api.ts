@@ -1,10 +1,13 @@
 import { PodGone, Refusal } from "../../../src/base/errors.ts";
 import * as patches from "../../../src/kube/node-patches.ts";
+import { throttled } from "../support/fake-node.ts";
 import { leasesPort } from "./leases.ts";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const SLOW_MS = 1600;
 const DETACH_POLL_MS = 250;
+/** Longer than any shutdown. */
+const RETRY_AFTER_MS = 3_600_000;
 
 const servesReads = (mode) => mode === "up" || mode === "slow" || mode === "losesAnswers";
 
@@ -19,6 +22,10 @@ export function apiPorts(node, process) {
     await sleep(mode === "hanging" ? REQUEST_TIMEOUT_MS : oneWayMs, signal);
     signal.throwIfAborted();
     if (mode === "down" || mode === "hanging") throw new Error(`the API is ${mode}`);
+    if (mode === "throttling") {
+      node.saw("a request put off with Retry-After");
+      throw throttled(RETRY_AFTER_MS);
+    }
     if (mode === "forbidding") {
       node.pace.apiAnswered();
       throw new Refusal("forbidden");
@@ -155,6 +162,7 @@ export function apiPorts(node, process) {
     const latencyMs = { slow: SLOW_MS, hanging: REQUEST_TIMEOUT_MS }[node.apiMode] ?? scenario.apiLatencyMs;
     await sleep(latencyMs, signal);
     if (node.apiMode === "forbidding") return undefined;
+    if (node.apiMode === "throttling") throw throttled(RETRY_AFTER_MS);
     if (!servesReads(node.apiMode)) throw new Error(`the API is ${node.apiMode}`);
     return scenario.hasReaderRole ? answer() : undefined;
   };

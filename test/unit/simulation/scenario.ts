@@ -64,7 +64,7 @@ const volume = record({
   ),
 });
 
-const apiMode = fc.constantFrom("up", "down", "hanging", "slow", "losesAnswers", "forbidding");
+const apiMode = fc.constantFrom("up", "down", "hanging", "slow", "losesAnswers", "forbidding", "throttling");
 
 const interruption = record({
   kind: fc.constantFrom("cancel", "cancel", "restore"),

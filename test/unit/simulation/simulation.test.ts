@@ -17,6 +17,7 @@ const FLOORS = {
   "a release at the deadline": 40,
   "a wait for the API cut short": 70,
   "a write whose answer was lost": 70,
+  "a request put off with Retry-After": 50,
   "a write to a name that has a new UID": 4,
   "a status that the API missed": 80,
   "a missed status delivered at boot": 5,

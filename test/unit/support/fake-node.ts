@@ -10,6 +10,9 @@ import { settingsOf, SITE } from "./pods.ts";
 
 export const never = () => new Promise(() => {});
 
+/** What the API's client throws for a 429 with Retry-After. */
+export const throttled = (retryAfterMs) => Object.assign(new Error("429"), { statusCode: 429, retryAfterMs });
+
 /** Makes the next `times` calls of `port[name]` fail. */
 export function failNext(port, name, error, times = 1) {
   const real = port[name];

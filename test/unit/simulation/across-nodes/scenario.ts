@@ -67,7 +67,7 @@ const trouble = {
     undefined,
     record({
       cue,
-      mode: fc.constantFrom("down", "hanging", "slow"),
+      mode: fc.constantFrom("down", "hanging", "slow", "throttling"),
       forMs: fc.oneof(fc.constant(Infinity), between(500, 30_000)),
     }),
   ),
