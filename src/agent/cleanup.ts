@@ -48,8 +48,16 @@ export async function leaveNode(ports: Ports, fixtures: Fixtures): Promise<void>
       (error: unknown) => [`${what} (${describeError(error)})`],
     );
   const left = await Promise.all(Object.entries(steps).map(([what, step]) => leftOf(what, step)));
+  // A deputy is the last that could lift the cordon. While its units stay, the brake starts it for another try.
+  const mustStay =
+    ports.daemonSet?.role === "deputy" && (await leftOf("", ports.nodeApi.uncordon(scope.signal))).length > 0;
   scope.abort();
   // Last, since they include a deputy's own program.
-  left.push(await leftOf("the DaemonSet's units on the host", fixtures.removeUnits()));
+  const units = "the DaemonSet's units on the host";
+  left.push(
+    mustStay
+      ? [`${units} (they stay until the API confirms that the cordon is gone)`]
+      : await leftOf(units, fixtures.removeUnits()),
+  );
   if (left.flat().length > 0) throw new Error(`not removed: ${left.flat().join("; ")}`);
 }

@@ -4,7 +4,7 @@ import type { Ports } from "../model/ports.ts";
 import { ApiWrites } from "../shutdown/api-writes.ts";
 import type { RecordKeeper } from "../shutdown/record.ts";
 import type { BeforeKubeletContext, CompletionContext, ReturnContext, ReturnOrder } from "./return-context.ts";
-import { awaitPod, needsThePodsRights } from "./steps/await-pod.ts";
+import { awaitPod, leavesTaintsToThePod, needsThePodsRights } from "./steps/await-pod.ts";
 import { finishCutOffPods, removeCutOffContainers } from "./steps/cut-offs.ts";
 import { deleteDeadReplicas, warnOfDeadReplicas } from "./steps/dead-replicas.ts";
 import { awaitFormerMembers, noteApiIsUp, sayArmed, sayReturning, threeMinutesOfApi } from "./steps/former-members.ts";
@@ -69,6 +69,7 @@ const FROM_THE_KUBELET_ON: Steps<CompletionContext> = [
     wait(deleteDeadReplicas, ninetySeconds),
     endIf(isCutShort),
     wait(warnOfDeadReplicas, oneSecond),
+    endIf(leavesTaintsToThePod),
     wait(clearRecord, oneSecond),
   ]),
 ];

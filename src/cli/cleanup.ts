@@ -1,11 +1,9 @@
-import { leaveNode } from "../agent/cleanup.ts";
 import { systemClock } from "../base/clock.ts";
 import { CLAIM_FILE } from "../base/paths.ts";
 import { portsByAnySettings } from "../daemon/any-settings.ts";
-import type { HostPorts } from "../daemon/assemble.ts";
-import { type Footing, footingOf } from "../daemon/footing.ts";
+import { footingOf } from "../daemon/footing.ts";
+import { leave } from "../daemon/leave.ts";
 import { settingsInForce } from "../daemon/live-settings.ts";
-import { withdrawStatus } from "../fleet/publisher.ts";
 import { SystemBus } from "../host/bus.ts";
 import { claimNode } from "../host/node-claim.ts";
 import { Systemd } from "../host/systemd.ts";
@@ -30,14 +28,4 @@ async function cleanNode(options: CommonOptions): Promise<void> {
   // Unless a file is named, the agent's own settings come first, as its unit may have given it another.
   const ports = await portsByAnySettings(options, log, options.config ? undefined : settingsInForce().last(options));
   await leave(ports, footingOf(new Systemd(new SystemBus(systemClock)), log));
-}
-
-export function leave(ports: HostPorts, footing: Footing | undefined): Promise<void> {
-  const { api, logind, site } = ports;
-  return leaveNode(ports, {
-    isHostGoingDown: async () => (await logind.isSystemStopping()) || logind.isPreparing(),
-    restoreLimit: () => logind.restoreLimit(),
-    withdrawStatus: (signal) => withdrawStatus(api, site.nodeName, signal),
-    removeUnits: async () => footing?.remove(),
-  });
 }

@@ -5,7 +5,7 @@ import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
-import { assemblePorts, type HostPorts } from "../daemon/assemble.ts";
+import { assemblePorts } from "../daemon/assemble.ts";
 import { serveEndpoints } from "../daemon/endpoints.ts";
 import { type Footing, footingOf } from "../daemon/footing.ts";
 import { returnBeforeRefusing } from "../daemon/last-return.ts";
@@ -13,14 +13,13 @@ import { Configuration, settingsInForce } from "../daemon/live-settings.ts";
 import { Metrics } from "../daemon/metrics.ts";
 import { serve } from "../daemon/serve.ts";
 import { type StartUp, waitForHost, waitForNode } from "../daemon/start-up.ts";
-import { isUninstalled } from "../daemon/succession.ts";
+import { conclude, concludeUnserved, deputyYieldsToPackage, leaveHost } from "../daemon/succession.ts";
 import { SystemBus } from "../host/bus.ts";
 import { isDeputy } from "../host/deputy.ts";
 import { keepHeartbeat, statusNotifier } from "../host/notify.ts";
-import { NEW_CONTAINER_STATUS, ownPod } from "../host/own-pod.ts";
-import { AGENT_UNIT, Systemd } from "../host/systemd.ts";
+import { NEW_CONTAINER_STATUS } from "../host/own-pod.ts";
+import { Systemd } from "../host/systemd.ts";
 import { type AgentStatus, describeStatus, holdsLock, troublesOf } from "../model/status.ts";
-import { leave } from "./cleanup.ts";
 import { createLog } from "./log.ts";
 import type { CommonOptions } from "./options.ts";
 import { requireRoot } from "./root.ts";
@@ -47,7 +46,7 @@ export async function run(options: CommonOptions): Promise<never> {
     if (!(error instanceof ConfigError)) throw error;
     await returnBeforeRefusing(error, options, life).catch(warnOf(log, "The node was not returned to service"));
     // The brake would start it again and again, and no one corrects its configuration.
-    if (isDeputy()) await removeUnits(life);
+    if (isDeputy()) await leaveHost(life);
     throw error;
   });
   return exit(log);
@@ -66,12 +65,9 @@ interface Life extends ReturnType<typeof trackStatus> {
 
 async function live(options: CommonOptions, life: Life): Promise<void> {
   const { log, metrics, bus, footing, stop, currentStatus, setStatus } = life;
+  if (await deputyYieldsToPackage(life)) return;
   const configuration = new Configuration(options, settingsInForce(), log);
   const startUp = { systemd: new Systemd(bus), configuration, log, setStatus, footing, stop };
-  if (isDeputy() && (await hasPackage(life))) {
-    setStatus({ kind: "unarmed", problem: `${AGENT_UNIT} is installed, so the DaemonSet's units are removed` });
-    return removeUnits(life);
-  }
   const waited = await waitForNode(startUp);
   if (waited === "stopped") return;
   if (waited === "lost-folders") {
@@ -88,7 +84,7 @@ async function live(options: CommonOptions, life: Life): Promise<void> {
   }
 
   const host = await waitForHost(startUp);
-  if (!host) return conclude(life, undefined, !stop.signal.aborted);
+  if (!host) return concludeUnserved(life);
   const { settings, source } = configuration;
   void configuration.commit();
   log.info({ version: VERSION, config: source, ...host }, "Starting");
@@ -96,27 +92,6 @@ async function live(options: CommonOptions, life: Life): Promise<void> {
   const ports = await assemblePorts(settings, host, bus, log, metrics);
   const { isAbandoned } = await serve({ ...startUp, ports, host, bus, metrics });
   await conclude(life, ports, isAbandoned);
-}
-
-/** The DaemonSet has no package scripts, so its last agent on a node has to clean up. `ports`: if it has served. */
-async function conclude(life: Life, ports: HostPorts | undefined, isAbandoned: boolean): Promise<void> {
-  const { log, footing, signalled, currentStatus } = life;
-  if (!footing) return;
-  if (await footing.concludeShutdown(currentStatus().kind === "released")) return footing.linger(signalled);
-  if ((await hasPackage(life)) || (isAbandoned && !ports)) return removeUnits(life);
-  const pod = ownPod();
-  if (!ports || !(pod ? signalled.aborted : isAbandoned)) return;
-  if (pod && !(await isUninstalled(ports, pod)) && (await footing.handOver()))
-    return log.info({}, "The deputy has the node until the next pod runs");
-  await leave(ports, footing).catch(warnOf(log, "The node was not cleaned up"));
-}
-
-function hasPackage({ bus }: Life): Promise<boolean> {
-  return new Systemd(bus).exists(AGENT_UNIT).catch(() => false);
-}
-
-async function removeUnits({ footing, log }: Life): Promise<void> {
-  await footing?.remove().catch(warnOf(log, "The DaemonSet's units were not removed from the host"));
 }
 
 function exit(log: Log): never {

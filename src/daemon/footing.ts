@@ -1,23 +1,24 @@
-import { once } from "node:events";
-import { rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { childAbort } from "../base/abort.ts";
-import { systemClock as clock, endsWithin } from "../base/clock.ts";
+import { type Clock, endsWithin, systemClock as clock } from "../base/clock.ts";
 import { describeError, warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { DEPUTY_SETTINGS_FILE, RUN_DIR } from "../base/paths.ts";
+import { RUN_DIR } from "../base/paths.ts";
 import { asFileText } from "../config/in-force.ts";
 import type { Settings } from "../config/settings.ts";
-import { Deputy, isDeputy } from "../host/deputy.ts";
+import { Deputy, DEPUTY_UNIT, isDeputy } from "../host/deputy.ts";
 import type { HostFacts } from "../host/detect.ts";
 import { Brake, BRAKE_UNIT } from "../host/brake.ts";
 import { HostScripts } from "../host/host-scripts.ts";
+import { removeUnits, type UnitSite } from "../host/host-units.ts";
 import { ownPod } from "../host/own-pod.ts";
 import type { Systemd } from "../host/systemd.ts";
 import type { DaemonSetPart } from "../model/ports.ts";
 import { budgetMs } from "../plan/budget.ts";
 
 const KEEPING_CAP_MS = 20_000;
+const BUS_PATIENCE_MS = 10_000;
+
+type Site = UnitSite & { readonly systemd: Pick<Systemd, "isSystemStopping" | "stop"> };
 
 export function partInDaemonSet(systemd: Systemd): DaemonSetPart | undefined {
   // A deputy is a unit, which stops before the runtime whether or not the brake is up yet.
@@ -27,27 +28,30 @@ export function partInDaemonSet(systemd: Systemd): DaemonSetPart | undefined {
 
 /** Undefined for the package's agent, whose units the package installs. */
 export function footingOf(systemd: Systemd, log: Log): Footing | undefined {
-  return ownPod() || isDeputy() ? new Footing(systemd, log) : undefined;
+  if (!ownPod() && !isDeputy()) return undefined;
+  const scripts = new HostScripts(systemd, clock, RUN_DIR);
+  return new Footing({ programDir: dirname(process.execPath), systemd, scripts, clock }, log);
 }
 
 /** The DaemonSet's units on the host, the brake and the deputy, as the pod's agent and the deputy's look after them. */
 export class Footing {
-  readonly #systemd: Systemd;
+  readonly #site: Site;
+  readonly #clock: Clock;
   readonly #log: Log;
   readonly #brake: Brake;
   readonly #deputy: Deputy;
-  readonly #stopping = childAbort();
+  #isStopping: boolean | undefined;
   #keeping: Promise<void> | undefined;
   #deputyConfig: string | undefined;
   #deputyFault: string | undefined;
   #brakeFault: string | undefined;
 
-  constructor(systemd: Systemd, log: Log) {
-    const site = { programDir: dirname(process.execPath), systemd, scripts: new HostScripts(systemd, clock, RUN_DIR) };
-    this.#systemd = systemd;
+  constructor(site: Site, log: Log, brake = new Brake(site), deputy = new Deputy(site)) {
+    this.#site = site;
+    this.#clock = site.clock;
     this.#log = log;
-    this.#brake = new Brake(site);
-    this.#deputy = new Deputy(site);
+    this.#brake = brake;
+    this.#deputy = deputy;
   }
 
   /** Why there is no deputy, although one is wanted. */
@@ -60,14 +64,20 @@ export class Footing {
    * up. From then on `stop` fires when the system stops, as SIGTERM would tell a unit.
    */
   async listen(stop: AbortController): Promise<void> {
-    let asking: Promise<void> | undefined;
-    const ask = async (): Promise<void> => {
-      if (this.#stopping.signal.aborted || !(await this.#systemd.isSystemStopping().catch(() => false))) return;
-      this.#stopping.abort();
-      stop.abort();
+    let asking: Promise<unknown> | undefined;
+    let unansweredSinceMs: number | undefined;
+    const ask = async (): Promise<boolean | undefined> => {
+      this.#isStopping ||= await this.#askSystemd();
+      if (this.#isStopping) stop.abort();
+      return this.#isStopping;
+    };
+    // With no bus, as in rescue mode, the agent can do nothing, and must not hold the host up.
+    const answerRing = async (): Promise<void> => {
+      unansweredSinceMs = (await ask()) === undefined ? (unansweredSinceMs ?? this.#clock.nowMs()) : undefined;
+      if (this.#clock.nowMs() - (unansweredSinceMs ?? Infinity) >= BUS_PATIENCE_MS) this.#sayDone();
     };
     try {
-      this.#brake.listen(() => void (asking ??= ask().finally(() => (asking = undefined))));
+      this.#brake.listen(() => void (asking ??= answerRing().finally(() => (asking = undefined))));
     } catch (error) {
       warnOf(this.#log, "The agent will not hear of a shutdown that bypasses logind")(error);
     }
@@ -79,37 +89,45 @@ export class Footing {
     this.#keeping ??= this.#keepBrake(settings, host)
       .then(() => (ownPod() ? this.#keepDeputy(settings, host) : undefined))
       .finally(() => (this.#keeping = undefined));
-    return endsWithin(clock, KEEPING_CAP_MS, this.#keeping);
+    return endsWithin(this.#clock, KEEPING_CAP_MS, this.#keeping);
   }
 
   /** Says whether the host is going down. If so, the brake need not wait for this agent any more. */
   async concludeShutdown(hasReleased: boolean): Promise<boolean> {
-    const isStopping = this.#stopping.signal.aborted || (await this.#systemd.isSystemStopping().catch(() => false));
-    if (!isStopping && !hasReleased) return false;
-    try {
-      this.#brake.sayDone();
-    } catch (error) {
-      warnOf(this.#log, "The host may wait for the agent's whole budget")(error);
-    }
-    return true;
+    const isGoingDown = hasReleased || this.#isStopping || (await this.#askSystemd()) === true;
+    if (isGoingDown) this.#sayDone();
+    return isGoingDown;
   }
 
-  /** A pod's supervisor would start one agent after another in a system that is stopping. */
+  /** A pod's supervisor would start one agent after another in a system that is stopping. It must if that is called off. */
   async linger(signalled: AbortSignal): Promise<void> {
-    if (ownPod() && this.#stopping.signal.aborted && !signalled.aborted) await once(signalled, "abort");
+    if (!ownPod() || !this.#isStopping) return;
+    while (!signalled.aborted && (await this.#askSystemd()) !== false) await this.#clock.sleep(1000, signalled);
   }
 
   /** Says whether a deputy takes the node once this process has exited. */
   async handOver(): Promise<boolean> {
-    await endsWithin(clock, KEEPING_CAP_MS / 4, this.#keeping ?? Promise.resolve());
+    await endsWithin(this.#clock, KEEPING_CAP_MS / 4, this.#keeping ?? Promise.resolve());
     return (await this.#deputy.start().catch(warnOf(this.#log, "The deputy was not started"))) === true;
   }
 
   /** The brake goes first, as it would start the deputy. */
   async remove(): Promise<void> {
     await this.#keeping;
-    rmSync(DEPUTY_SETTINGS_FILE, { force: true });
-    await this.#brake.remove().finally(() => this.#deputy.remove());
+    await removeUnits(this.#site, this.#brake, this.#deputy);
+  }
+
+  /** Whether the system is stopping. Undefined if systemd does not answer. */
+  #askSystemd(): Promise<boolean | undefined> {
+    return this.#site.systemd.isSystemStopping().catch(() => undefined);
+  }
+
+  #sayDone(): void {
+    try {
+      this.#brake.sayDone();
+    } catch (error) {
+      warnOf(this.#log, "The host may wait for the agent's whole budget")(error);
+    }
   }
 
   async #keepBrake(settings: Settings, { kubeletUnit }: HostFacts): Promise<void> {
@@ -121,12 +139,15 @@ export class Footing {
 
   /** One try for each configuration, as a try copies the whole program. */
   async #keepDeputy(settings: Settings, { kubeletUnit, nodeName }: HostFacts): Promise<void> {
+    const { systemd } = this.#site;
+    // Before 245.7, systemd restarts for ever a unit whose ExecCondition finds the node taken.
+    if (!(await systemd.isDown(DEPUTY_UNIT).catch(() => true))) await systemd.stop(DEPUTY_UNIT).catch(() => undefined);
     // The pod's credentials end with the pod, so the deputy finds the kubelet's.
     const config = asFileText({ ...settings, host: { ...settings.host, nodeName, kubeconfig: undefined } });
     if (config === this.#deputyConfig) return;
     this.#deputyConfig = config;
     const isWanted = ownPod()?.wantsDeputy && !settings.observeOnly;
-    const keeping = isWanted ? this.#deputy.keep(kubeletUnit, config) : this.#deputy.remove();
+    const keeping = isWanted ? this.#deputy.keep(kubeletUnit, config) : removeUnits(this.#site, this.#deputy);
     this.#deputyFault = await keeping.then(() => undefined, describeError);
     if (this.#deputyFault)
       this.#log.warn({ error: this.#deputyFault }, "Nothing stands in while this pod does not run; run doctor");

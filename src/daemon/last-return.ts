@@ -19,12 +19,19 @@ import type { StartUp } from "./start-up.ts";
 export async function returnBeforeRefusing(
   fault: ConfigError,
   overrides: Overrides,
-  { log, setStatus, stop, hasNode }: Pick<StartUp, "log" | "setStatus" | "stop"> & { readonly hasNode: boolean },
+  {
+    log,
+    setStatus,
+    stop,
+    footing,
+    hasNode,
+  }: Pick<StartUp, "log" | "setStatus" | "stop" | "footing"> & { readonly hasNode: boolean },
 ): Promise<void> {
   const record = await new FileStore(STATE_DIR).readShutdown().catch(() => undefined);
   if (!record) return;
   if (!hasNode && ownPod()) await takeNodeForPod(new Systemd(new SystemBus(systemClock)), systemClock);
   else if (!hasNode && !claimNode(CLAIM_FILE)) return;
+  if (!hasNode) await footing?.listen(stop);
   const ports = await portsByAnySettings(overrides, log);
   if ((await ports.logind.isSystemStopping()) || (await ports.logind.isPreparing())) return;
   const keeper = await beginReturnAlone(ports, stop.signal);

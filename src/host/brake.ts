@@ -6,8 +6,9 @@ import { appendFileSync, constants, cpSync, existsSync, openSync, readFileSync, 
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { replaceFile } from "../base/atomic-file.ts";
+import { poll } from "../base/clock.ts";
 import { BRAKE_DIR } from "../base/paths.ts";
-import { orderedBefore, runLines, stampOf, type UnitSite } from "./host-units.ts";
+import { orderedBefore, type Removable, runLines, stampOf, type UnitSite } from "./host-units.ts";
 
 export const BRAKE_UNIT = "kubelet-shutdown-agent-brake.service";
 export const BRAKE_UNMOUNT_UNIT = "kubelet-shutdown-agent-brake-unmount.service";
@@ -15,8 +16,9 @@ export const BRAKE_DROP_IN = "kubelet-shutdown-agent-brake.conf";
 
 /** Beyond the budget, for an agent that hangs to be replaced. */
 const MARGIN_SECONDS = 30;
+const START_PATIENCE_MS = 5000;
 
-export class Brake {
+export class Brake implements Removable {
   readonly #site: UnitSite;
   readonly #folder: string;
   readonly #unitDir: string;
@@ -29,42 +31,48 @@ export class Brake {
     this.#unitDir = unitDir;
   }
 
-  /** Cheap while all is in place. The reload binds the containers that already run, too. */
+  /** Cheap while the files are in place, also if the unit does not start. */
   async keep(kubeletUnit: string, budgetMs: number): Promise<void> {
+    const { clock, systemd } = this.#site;
     const stamp = stampOf(this.#site, kubeletUnit);
-    const seconds = `${Math.ceil(budgetMs / 1000) + MARGIN_SECONDS}\n`;
-    if (this.#read("installed") === stamp && !(await this.#site.systemd.isDown(BRAKE_UNIT))) {
-      if (this.#read("seconds") !== seconds) replaceFile(this.#path("seconds"), seconds);
-      return;
+    if (this.#read("installed") !== stamp || (await systemd.property(BRAKE_UNIT, "LoadState")) === "not-found") {
+      await this.#install(kubeletUnit);
+      replaceFile(this.#path("installed"), stamp);
     }
+    const seconds = `${Math.ceil(budgetMs / 1000) + MARGIN_SECONDS}\n`;
+    if (this.#read("seconds") !== seconds) replaceFile(this.#path("seconds"), seconds);
+    if (!(await systemd.isDown(BRAKE_UNIT))) return;
+    await systemd.start(BRAKE_UNIT, "fail");
+    if (!(await poll(clock, START_PATIENCE_MS, async () => !(await systemd.isDown(BRAKE_UNIT)))))
+      throw new Error(`${BRAKE_UNIT} has not started; see its journal on the host`);
+  }
+
+  /** The reload binds the containers that already run, too. */
+  async #install(kubeletUnit: string): Promise<void> {
     // A shell reads its script as it goes, so the old one is not written over.
     for (const name of ["installed", "brake", "units"]) rmSync(this.#path(name), { recursive: true, force: true });
     cpSync(join(this.#site.programDir, "host/brake"), this.#folder, { recursive: true });
     appendFileSync(this.#path(`units/${BRAKE_UNIT}`), orderedBefore(kubeletUnit));
-    replaceFile(this.#path("seconds"), seconds);
-    await runLines(this.#site, `start ${BRAKE_UNIT}`, [
+    await runLines(this.#site, `install ${BRAKE_UNIT}`, [
       `[ -p ${this.#path("bell")} ] || mkfifo -m 600 ${this.#path("bell")}`,
       `cp -R ${this.#path("units")}/. ${this.#unitDir}`,
       "systemctl daemon-reload",
-      `systemctl restart ${BRAKE_UNIT}`,
+      `systemctl try-restart --job-mode=fail ${BRAKE_UNIT} || true`,
     ]).finally(() => this.#openBell());
-    replaceFile(this.#path("installed"), stamp);
   }
 
-  async remove(): Promise<void> {
-    if (!existsSync(this.#folder)) return;
+  removal(): Promise<string[]> {
     const units = [BRAKE_UNIT, BRAKE_UNMOUNT_UNIT].join(" ");
-    await runLines(this.#site, `remove ${BRAKE_UNIT}`, [
+    const lines = [
       `systemctl stop ${units} || true`,
-      `cd ${this.#unitDir}`,
-      `rm -f ${units}`,
-      `for file in *.scope.d/${BRAKE_DROP_IN}; do`,
+      `systemctl reset-failed ${units} || true`,
+      `(cd ${this.#unitDir} && rm -f ${units})`,
+      `for file in ${this.#unitDir}/*.scope.d/${BRAKE_DROP_IN}; do`,
       '  [ ! -e "$file" ] || { rm "$file" && rmdir --ignore-fail-on-non-empty "${file%/*}"; }',
       "done",
-      "systemctl daemon-reload",
-      `systemctl reset-failed ${units} || true`,
-    ]);
-    rmSync(this.#folder, { recursive: true, force: true });
+      `rm -rf --one-file-system ${this.#folder}`,
+    ];
+    return Promise.resolve(existsSync(this.#folder) ? lines : []);
   }
 
   /** For the process that has claimed the node. `onRing` is called often, and is a hint only: ask systemd. */

@@ -7,8 +7,8 @@ import { appendFile, cp, readFile, rename, rm, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../base/atomic-file.ts";
 import { type Clock, poll } from "../base/clock.ts";
-import { DEPUTY_DIR } from "../base/paths.ts";
-import { orderedBefore, runLines, stampOf, type UnitSite } from "./host-units.ts";
+import { DEPUTY_DIR, DEPUTY_SETTINGS_FILE } from "../base/paths.ts";
+import { orderedBefore, type Removable, removeUnits, runLines, stampOf, type UnitSite } from "./host-units.ts";
 import type { Systemd } from "./systemd.ts";
 
 export const DEPUTY_UNIT = "kubelet-shutdown-agent-deputy.service";
@@ -27,13 +27,15 @@ export async function dismissDeputy(systemd: Pick<Systemd, "stop" | "isDown">, c
   return poll(clock, DISMISSAL_PATIENCE_MS, () => systemd.isDown(DEPUTY_UNIT));
 }
 
-export class Deputy {
+export class Deputy implements Removable {
   readonly #site: UnitSite;
   readonly #folder: string;
   readonly #unitFile: string;
   readonly #bootLink: string;
+  readonly #settingsFile: string;
 
-  constructor(site: UnitSite, folder = DEPUTY_DIR, unitDir = "/etc/systemd/system") {
+  constructor(site: UnitSite, folder = DEPUTY_DIR, unitDir = "/etc/systemd/system", settings = DEPUTY_SETTINGS_FILE) {
+    this.#settingsFile = settings;
     this.#site = site;
     this.#folder = folder;
     this.#unitFile = join(unitDir, DEPUTY_UNIT);
@@ -50,7 +52,7 @@ export class Deputy {
       // The unit starts only with this file, so a power cut before now leaves no half of a program to run.
       if (!isCurrent) await writeAtomically(this.#path("installed"), stamp, 0o600);
     } catch (error) {
-      await this.remove().catch(() => undefined);
+      await removeUnits(this.#site, this).catch(() => undefined);
       throw error;
     }
   }
@@ -58,21 +60,20 @@ export class Deputy {
   /** Says whether there is one to start. */
   async start(): Promise<boolean> {
     if ((await this.#read("installed")) === undefined) return false;
-    await this.#site.systemd.start(DEPUTY_UNIT);
+    await this.#site.systemd.start(DEPUTY_UNIT, "fail");
     return true;
   }
 
   /** A deputy may remove itself, as its last act. A mask is the admin's, and stays. */
-  async remove(): Promise<void> {
-    if (!existsSync(this.#folder) && !(await this.#site.systemd.exists(DEPUTY_UNIT))) return;
-    await runLines(this.#site, `remove ${DEPUTY_UNIT}`, [
-      `rm -f ${this.#path("installed")}`,
+  async removal(): Promise<string[]> {
+    if (!existsSync(this.#folder) && !(await this.#site.systemd.exists(DEPUTY_UNIT))) return [];
+    return [
+      `rm -f ${this.#path("installed")} ${this.#settingsFile}`,
       `rm -rf --one-file-system ${this.#folder}`,
       `rm -f ${this.#bootLink}`,
       `[ -h ${this.#unitFile} ] || rm -f ${this.#unitFile}`,
-      "systemctl daemon-reload",
       `systemctl reset-failed ${DEPUTY_UNIT} || true`,
-    ]);
+    ];
   }
 
   async #install(kubeletUnit: string): Promise<void> {

@@ -1,6 +1,7 @@
 /** What the brake and the deputy have in common: both are made of files that lie beside the program. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Clock } from "../base/clock.ts";
 import type { HostScripts } from "./host-scripts.ts";
 import type { Systemd } from "./systemd.ts";
 
@@ -10,7 +11,8 @@ const SCRIPT_PATIENCE_MS = 60_000;
 export interface UnitSite {
   /** Holds `node`, `app` and `host`. */
   readonly programDir: string;
-  readonly systemd: Pick<Systemd, "exists" | "isDown" | "start">;
+  readonly systemd: Pick<Systemd, "exists" | "isDown" | "property" | "start">;
+  readonly clock: Clock;
   readonly scripts: Pick<HostScripts, "run">;
 }
 
@@ -26,4 +28,15 @@ export function orderedBefore(kubeletUnit: string): string {
 
 export async function runLines({ scripts }: UnitSite, purpose: string, lines: readonly string[]): Promise<void> {
   await scripts.run(purpose, ["umask 022", ...lines].join("\n"), AbortSignal.timeout(SCRIPT_PATIENCE_MS));
+}
+
+export interface Removable {
+  /** The lines of a script that removes it, or none if it is not there. */
+  removal(): Promise<string[]>;
+}
+
+/** In one errand, which goes on if this process is ended. */
+export async function removeUnits(site: UnitSite, ...parts: readonly Removable[]): Promise<void> {
+  const lines = (await Promise.all(parts.map((part) => part.removal()))).flat();
+  if (lines.length > 0) await runLines(site, "remove the DaemonSet's units", [...lines, "systemctl daemon-reload"]);
 }

@@ -86,8 +86,8 @@ export class Systemd {
     return Number(version);
   }
 
-  /** Like `stop` and `startTransient`, this only queues the job. */
-  async start(unit: string, mode: "replace" | "replace-irreversibly" = "replace"): Promise<void> {
+  /** Like `stop` and `startTransient`, this only queues the job. Only "fail" never calls a queued shutdown off. */
+  async start(unit: string, mode: "replace" | "replace-irreversibly" | "fail" = "replace"): Promise<void> {
     await this.#bus.call(MANAGER, "StartUnit", "ss", [unit, mode]);
   }
 

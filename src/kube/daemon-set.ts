@@ -17,11 +17,11 @@ function pathOf({ namespace, name }: DaemonSetRef): string {
   return `/apis/apps/v1/namespaces/${encodeURIComponent(namespace)}/daemonsets/${encodeURIComponent(name)}`;
 }
 
-/** Also if it is being deleted, or its pods' rights or account have gone before it. Throws if the API does not say. */
+/** Also if it is being deleted. Throws if the API does not say. */
 export function isDaemonSetGone(api: Api, daemonSet: DaemonSetRef, signal: AbortSignal): Promise<boolean> {
   return api.request({ method: "GET", path: pathOf(daemonSet), signal }).then(
     (found) => textOf(fieldsOf(found, "metadata")["deletionTimestamp"]) !== undefined,
-    (error: Error) => [401, 403, 404].includes(statusCodeOf(error) ?? 0) || Promise.reject(error),
+    (error: Error) => statusCodeOf(error) === 404 || Promise.reject(error),
   );
 }
 

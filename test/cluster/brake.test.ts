@@ -47,6 +47,26 @@ test.each([
   expectTakenOver(s);
 });
 
+test("a container that dies as a plain systemctl start takes the host down does not call that off", async () => {
+  const s = await beginScenario(undefined, AS_POD);
+  await startLadder(s, hooked());
+  await s.takeDown([s.node], async () => {
+    // Or it would start the container again before the brake calls for the deputy.
+    await s.node.sh("systemctl stop kubelet");
+    await s.killAgentsContainer();
+    await s.node.sh("sleep 2; systemctl start --no-block poweroff.target");
+  });
+  expectLadderTerminated(s);
+  expect(lastReport(s.node)).toMatchObject({ trigger: "bypassed-logind", outcome: "clean" });
+});
+
+test("with no bus, the brake does not hold the host for the budget", async () => {
+  const s = await beginScenario(undefined, AS_POD);
+  await s.node.sh("systemctl stop dbus.socket dbus.service");
+  await s.powerOff(undefined, BYPASS);
+  expect(s.host("OFF") - s.powerOffMs).toBeLessThan(60_000);
+});
+
 test("in an upgrade, the deputy covers a bypass too", async () => {
   const s = await beginScenario(undefined, AS_POD);
   await startLadder(s);

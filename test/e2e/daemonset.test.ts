@@ -202,7 +202,7 @@ test("a shutdown that bypasses logind gets the whole sequence, also for containe
   await s.release.uninstall();
   await startLadder(s);
   await s.configure();
-  await s.powerOff(undefined, { bypassLogind: true });
+  await s.takeDown([s.node], () => s.node.trySh("systemctl start --no-block poweroff.target"));
   expect(s.all({ what: "SHUTDOWN" })).toEqual([]);
   expectLadderClimbed(s);
   expectLadderTerminated(s);

@@ -19,3 +19,8 @@ export async function awaitPod({ ports, cutShort }: CompletionContext): Promise<
   await clock.sleep(PATIENCE_MS, cutShort);
   if (!cutShort.aborted) log.warn({}, "The pod has not started, so the return goes on with the kubelet's rights");
 }
+
+/** The record then stays, as it alone tells a late pod that the taints for the return are due. */
+export function leavesTaintsToThePod(context: CompletionContext): boolean {
+  return needsThePodsRights(context) && Boolean(context.refusedTaints?.length);
+}

@@ -64,6 +64,16 @@ test("the DaemonSet's units go last, also after other steps have failed, and are
   expect(result).toMatch(/\(broken\); the DaemonSet's units on the host \(at 3000\)$/);
 });
 
+test.each([
+  ["deputy", "down", false],
+  ["deputy", "up", true],
+  ["pod", "down", true],
+])("a %s that leaves while the API is %s removes the units: %s", async (role, api, removes) => {
+  const node = Object.assign(new FakeNode([]), { api });
+  node.ports.daemonSet = { role };
+  expect((await leave(node)).removeUnits).toHaveBeenCalledTimes(removes ? 1 : 0);
+});
+
 test("when the system stops without logind, a pod's agent runs the sequence only if the brake holds it back", async () => {
   for (const isHeldBack of [true, false, undefined]) {
     const node = new FakeNode([makePod("web")]);
@@ -105,8 +115,7 @@ test.each([
   ["is there", { metadata: {} }, false],
   ["is being deleted", { metadata: { deletionTimestamp: "2026-01-01T00:00:00Z" } }, true],
   ["is not found", refused(404), true],
-  ["has lost its role", refused(403), true],
-  ["has lost its account", refused(401), true],
+  ["has lost its role", refused(403, "forbidden"), "forbidden"],
   ["cannot be asked for", refused(503, "away"), "away"],
 ])("a pod that is told to stop, when its DaemonSet %s", async (_, answer, outcome) => {
   const request = async () => (answer instanceof Error ? Promise.reject(answer) : answer);

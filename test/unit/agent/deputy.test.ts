@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { untilNoPodComes } from "../../../src/agent/deputy-term.ts";
+import { Refusal } from "../../../src/base/errors.ts";
 import { FakeNode } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
 
@@ -102,6 +103,13 @@ describe("a deputy's return", () => {
     expect(alone.did(/uncordon/)).toEqual([]);
     await alone.clock.advance(10_000);
     expect(alone.did(/uncordon/)).toEqual(["uncordon"]);
+  });
+
+  test("that is refused the taints for the return lifts the cordon, and leaves the pod the record", async () => {
+    const node = await afterBoot("deputy", { taintsOnReturn: ["back:NoSchedule"] });
+    node.ports.nodeApi.removeOwnTaints = async (then) => then.length > 0 && Promise.reject(new Refusal("forbidden"));
+    await node.clock.advance(300_000);
+    expect([node.did(/uncordon/), node.record?.bootId]).toEqual([["uncordon"], "boot-0"]);
   });
 });
 

@@ -16,9 +16,14 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { hostFileTexts, stageHostUnits } from "../../../packaging/image/host-units.ts";
 import { installData } from "../../../packaging/stage-files.ts";
+import { systemClock } from "../../../src/base/clock.ts";
 import { CLAIM_FILE, DEPUTY_DIR, BRAKE_DIR } from "../../../src/base/paths.ts";
+import { removeUnits } from "../../../src/host/host-units.ts";
 import { Deputy, DEPUTY_UNIT } from "../../../src/host/deputy.ts";
 import { Brake, BRAKE_DROP_IN, BRAKE_UNIT, BRAKE_UNMOUNT_UNIT } from "../../../src/host/brake.ts";
+
+const INSTALL = ["daemon-reload", `try-restart --job-mode=fail ${BRAKE_UNIT}`];
+const START = `start ${BRAKE_UNIT} fail`;
 
 function scratchHost() {
   const root = mkdtempSync(join(tmpdir(), "ksa-units-"));
@@ -33,7 +38,7 @@ function scratchHost() {
   };
   release();
   installData(join(units, "cri-containerd-.scope.d/kubelet-shutdown-agent.conf"), "the package's");
-  const host = { root, units, folder, release, isUp: true, calls: [] };
+  const host = { root, units, folder, release, isUp: false, calls: [] };
   const run = async (_, script) => {
     const notes = `systemctl() { echo "call $*"; }\n${script}`;
     const output = execFileSync("sh", ["-ec", notes], { encoding: "utf8", stdio: "pipe" });
@@ -41,11 +46,21 @@ function scratchHost() {
     return "";
   };
   const exists = async (unit) => statSync(join(units, unit), { throwIfNoEntry: false })?.isFile() === true;
-  const site = { programDir, scripts: { run }, systemd: { exists, isDown: async () => !host.isUp, start: vi.fn() } };
+  const systemd = {
+    exists,
+    property: async (unit) => ((await exists(unit)) ? "loaded" : "not-found"),
+    isDown: async () => !host.isUp,
+    start: async (unit, mode) => {
+      if (host.isMasked) throw new Error("masked");
+      host.calls.push(`start ${unit} ${mode}`);
+      host.isUp = true;
+    },
+  };
+  const site = { programDir, scripts: { run }, systemd, clock: systemClock };
   return Object.assign(host, {
     site,
     brake: new Brake(site, folder, units),
-    deputy: new Deputy(site, folder, units),
+    deputy: new Deputy(site, folder, units, join(root, "settings.json")),
     files: () => readdirSync(units, { recursive: true }).sort(),
     read: (path) => readFileSync(join(root, path), "utf8"),
   });
@@ -84,22 +99,31 @@ describe("the brake", () => {
     const before = host.files();
     await host.brake.keep("my-kubelet.service", 100_000);
     await host.brake.keep("my-kubelet.service", 130_500);
-    expect(host.calls).toEqual(["daemon-reload", `restart ${BRAKE_UNIT}`]);
+    expect(host.calls).toEqual([...INSTALL, START]);
     expect(host.read("own/seconds")).toBe("161\n");
     expect(host.read(`units/${BRAKE_UNIT}`)).toMatch(/\[Unit\]\nBefore=my-kubelet\.service\n$/);
-    await host.brake.remove();
+    await removeUnits(host.site, host.brake);
     expect([host.files(), existsSync(host.folder)]).toEqual([before, false]);
   });
 
   test.each([
-    ["it has been stopped", (host) => (host.isUp = false)],
-    ["the image is another", (host) => host.release("# newer")],
-  ])("is started anew when %s", async (_, change) => {
+    ["it has been stopped", (host) => (host.isUp = false), [START]],
+    ["the image is another", (host) => host.release("# newer"), INSTALL],
+    ["its file is gone", (host) => rmSync(join(host.units, BRAKE_UNIT)), INSTALL],
+  ])("is started anew when %s, in a mode that calls no shutdown off", async (_, change, calls) => {
     const host = scratchHost();
     await host.brake.keep("kubelet.service", 1000);
+    host.calls = [];
     change(host);
     await host.brake.keep("kubelet.service", 1000);
-    expect(host.calls.filter((call) => call.startsWith("restart"))).toHaveLength(2);
+    expect(host.calls).toEqual(calls);
+  });
+
+  test("that is masked costs no further reload", async () => {
+    const host = Object.assign(scratchHost(), { isMasked: true });
+    for (let round = 0; round < 3; round++)
+      await expect(host.brake.keep("kubelet.service", 1000)).rejects.toThrow("masked");
+    expect(host.calls).toEqual(INSTALL);
   });
 
   test("is heard by an agent that listened before it was there, and by a successor, who is not done yet", async () => {
@@ -131,7 +155,7 @@ describe("the deputy", () => {
     host.release("# newer");
     await host.deputy.keep("kubelet.service", "second");
     expect([host.read("own/node"), await host.deputy.start()]).toEqual([expect.stringContaining("newer"), true]);
-    await host.deputy.remove();
+    await removeUnits(host.site, host.deputy);
     expect([host.files().filter((file) => file.includes("deputy")), existsSync(host.folder)]).toEqual([[], false]);
   });
 
