@@ -1,8 +1,8 @@
 /** What the kubelet's configuration says of its own graceful shutdown. */
 import { parseDurationMs } from "../base/duration.ts";
+import { flagValue } from "../base/flag-value.ts";
 import { type Fields, fieldsOf, numberOf, objectsOf, textOf } from "../base/untrusted.ts";
 import { sum } from "../plan/budget.ts";
-import { flagValue } from "./unit-command.ts";
 
 const TOTAL = "shutdownGracePeriod";
 const CRITICAL = "shutdownGracePeriodCriticalPods";

@@ -1,10 +1,11 @@
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
+import { flagValue } from "../base/flag-value.ts";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { type HostFiles, hostFiles } from "./files.ts";
 import { type BuiltIn, lastSetting, readBuiltIn } from "./kubelet-built-in.ts";
 import type { Systemd } from "./systemd.ts";
-import { expandArguments, flagValue, parseEnvironmentFile } from "./unit-command.ts";
+import { expandArguments, parseEnvironmentFile } from "./unit-command.ts";
 
 /** How the kubelet is set up to run. Undefined where it leaves a setting at its default. */
 export interface KubeletSetup {

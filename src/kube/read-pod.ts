@@ -11,6 +11,7 @@ import {
   TIER_ANNOTATION,
 } from "../plan/pod.ts";
 import { conditionOf } from "./conditions.ts";
+import { apiServerIdleAfterMs } from "./read-api-server.ts";
 import { readScheduling } from "./read-scheduling.ts";
 import { readTraits } from "./read-traits.ts";
 
@@ -47,6 +48,8 @@ export function readPod(object: unknown): Pod | undefined {
   const emptyDirs = volumes.filter(({ emptyDir }) => emptyDir).flatMap((volume) => textOf(volume["name"]) ?? []);
   const ownGraceSeconds = numberOf(spec["terminationGracePeriodSeconds"]);
   const graceSeconds = numberOf(metadata["deletionGracePeriodSeconds"]) || ownGraceSeconds;
+  const graceMs = graceSeconds === undefined ? undefined : Math.max(0, graceSeconds) * 1000;
+  const idleMs = staticUid === undefined ? undefined : apiServerIdleAfterMs(spec);
   return {
     namespace: textOf(metadata["namespace"]) ?? "default",
     name,
@@ -60,7 +63,9 @@ export function readPod(object: unknown): Pod | undefined {
       name: textOf(owner["name"]),
     },
     priority: numberOf(spec["priority"]) ?? 0,
-    graceMs: graceSeconds === undefined ? undefined : Math.max(0, graceSeconds) * 1000,
+    ...(idleMs !== undefined && idleMs <= (graceMs ?? Infinity)
+      ? { graceMs: idleMs, idlesAfterGrace: true }
+      : { graceMs }),
     hostNetwork: spec["hostNetwork"] === true,
     hostPaths: volumes
       .filter(({ hostPath }) => hostPath)

@@ -41,6 +41,7 @@ const pod: z.ZodType<Pod> = z.object({
   owner: z.object({ kind: z.string(), uid: z.string(), name: z.string().optional() }).optional(),
   priority: z.number(),
   graceMs: z.number().optional(),
+  idlesAfterGrace: z.boolean().optional(),
   hostNetwork: z.boolean(),
   hostPaths: z.array(z.string()),
   externalStorage: z.boolean(),

@@ -47,7 +47,16 @@ function withWayOut(pod: Pod, placement: Placement, inPlace: InPlace | undefined
     return { pod, placement, reason, withdrawal: inPlace.staysReady ? "none" : "unready", inPlace: inPlace.reason };
   const isOrdinary = tier === "workloads" && !servesDisks && !isLogShipper(placement);
   const deletable = isOrdinary && !policy.keepTerminatedPods && isStatelessReplica(pod);
-  return { pod, placement, reason: reason + unmetWish(pod, policy), withdrawal: deletable ? "delete" : "unready" };
+  return {
+    pod,
+    placement,
+    reason: reason + unmetWish(pod, policy) + shortGrace(pod),
+    withdrawal: deletable ? "delete" : "unready",
+  };
+}
+
+function shortGrace({ idlesAfterGrace }: Pod): string {
+  return idlesAfterGrace ? "; as an API server, it is not left waiting for its clients to hang up" : "";
 }
 
 function unmetWish(pod: Pod, { rules }: Policy): string {

@@ -55,6 +55,8 @@ export interface Pod extends PodRef {
   readonly owner?: { readonly kind: string; readonly uid: string; readonly name?: string | undefined } | undefined;
   readonly priority: number;
   readonly graceMs?: number | undefined;
+  /** It may not exit by itself, but its work is done by then: `graceMs` is the time for that, and SIGKILL after it is no harm. */
+  readonly idlesAfterGrace?: boolean | undefined;
   readonly hostNetwork: boolean;
   readonly hostPaths: readonly string[];
   /** Has a claim, or a volume that lives beyond this node. */

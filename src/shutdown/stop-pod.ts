@@ -113,13 +113,14 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
     ? { kind: "finished", phase, containers }
     : { kind: "terminated", message, containers, ...(inPlace && { inPlace: true }) };
   if (inPlace?.reason !== planned.inPlace) recorder.updatePod(pod, { restartInPlace: inPlace?.reason });
+  const wasIdle = pod.idlesAfterGrace === true && recorder.pod(pod)?.graceMs === pod.graceMs;
   recorder.podEnded(
     pod,
     end.kind,
     containers.map(({ id, name, code, stoppedByAgent }) => ({
       name,
       exitCode: code,
-      killed: stoppedByAgent && code === SIGKILL_EXIT_CODE,
+      killed: stoppedByAgent && code === SIGKILL_EXIT_CODE && !wasIdle,
       hook: progress.preStopOf(id)?.result,
     })),
   );

@@ -1,5 +1,5 @@
 /** How a running kured would reboot this host. Its arguments may hold a chat address, so none of them is passed on. */
-import { flagValue } from "../../host/unit-command.ts";
+import { flagValue } from "../../base/flag-value.ts";
 import type { Probes } from "../probes.ts";
 import { type ShutdownCommand, shutdownCommandsIn } from "./shutdown-commands.ts";
 
