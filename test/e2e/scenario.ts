@@ -140,11 +140,12 @@ class Scenario {
       await deleteAll("/api/v1", "pods", "gracePeriodSeconds=0");
       return (await this.pods()).length === 0;
     });
+    const spared = this.controlPlane.isKubeadms ? 'namespace"==kube-system' : 'name"~=^kubelet-shutdown-agent';
     // Otherwise the kubelet would still be stopping these when the next scenario shuts the node down.
     for (const node of this.nodes.filter(({ isUp }) => isUp)) {
       await node.sh(`
-        agent=$(ctr --namespace k8s.io containers list --quiet 'labels."io.kubernetes.pod.name"~=^kubelet-shutdown-agent')
-        systemctl list-units --plain --no-legend 'cri-containerd-*.scope' | cut -d" " -f1 | grep -vF "\${agent:-none}" |
+        spared=$(ctr --namespace k8s.io containers list --quiet 'labels."io.kubernetes.pod.${spared}')
+        systemctl list-units --plain --no-legend 'cri-containerd-*.scope' | cut -d" " -f1 | grep -vF "\${spared:-none}" |
           xargs -r systemctl kill --signal=KILL || true`);
     }
   }

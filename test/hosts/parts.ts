@@ -2,6 +2,7 @@
 import { normalize } from "node:path";
 import { debian11Rootfs, debian13Rootfs, debianTestingRootfs } from "../lab/debian-hosts.ts";
 import { fetchLabParts } from "../lab/enter.ts";
+import { fetchKubeadmParts } from "../lab/kubeadm-images.ts";
 import { packagesForNode } from "../lab/operator-tools.ts";
 import { installHostTools } from "../lab/prerequisites.ts";
 
@@ -18,6 +19,8 @@ const PARTS = {
     const rootfs = await debian13Rootfs(progress);
     return { rootfs, polkit: await packagesForNode(rootfs, ["polkitd"], progress) };
   },
+  kubeadm: fetchKubeadmParts,
+  "kubeadm-control-plane": fetchKubeadmParts,
 };
 
 /** `filters` choose files as they do for Vitest. */

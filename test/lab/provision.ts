@@ -36,6 +36,14 @@ const MASKED_GENERATORS = [
 export const KUBELET_CONFIG_FILE = "/var/lib/kubelet/config.yaml";
 export const KUBELET_CLIENT_PEM = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 
+/** What a kubelet needs to run inside namespaces, on a disk and with memory that it shares. */
+export const KUBELET_IN_LAB = {
+  failSwapOn: false,
+  localStorageCapacityIsolation: false,
+  evictionHard: { "memory.available": "1Mi" },
+  imageGCHighThresholdPercent: 100,
+};
+
 const KUBELET_CONFIG = {
   apiVersion: "kubelet.config.k8s.io/v1beta1",
   kind: "KubeletConfiguration",
@@ -44,12 +52,9 @@ const KUBELET_CONFIG = {
   containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
   staticPodPath: "/etc/kubernetes/manifests",
   maxPods: 250,
-  failSwapOn: false,
   makeIPTablesUtilChains: false,
-  localStorageCapacityIsolation: false,
-  evictionHard: { "memory.available": "1Mi" },
-  imageGCHighThresholdPercent: 100,
   resolvConf: "",
+  ...KUBELET_IN_LAB,
 };
 
 function cniConfig(subnet) {
@@ -109,8 +114,6 @@ export async function provision({ root, name, network, controlPlane, lab }) {
 
   for (const name of MASKED_GENERATORS) writeInto(root, `/etc/systemd/system-generators/systemd-${name}-generator`, "");
 
-  await issueKubeletCertificate(root, name, controlPlane);
-  const user = { "client-certificate": KUBELET_CLIENT_PEM, "client-key": KUBELET_CLIENT_PEM };
   const files = {
     // Unlike the node's name, so that an agent that merely takes the host name fails.
     "/etc/hostname": `host-of-${name}\n`,
@@ -118,6 +121,15 @@ export async function provision({ root, name, network, controlPlane, lab }) {
     "/etc/hosts": "127.0.0.1 localhost\n",
     "/etc/resolv.conf": "",
     "/etc/cni/net.d/10-lab.conflist": cniConfig(network.podCidr),
+  };
+  for (const [path, content] of Object.entries(files)) writeInto(root, path, content);
+  if (!controlPlane.isKubeadms) await joinByHand({ root, name, network, controlPlane });
+}
+
+async function joinByHand({ root, name, network, controlPlane }) {
+  await issueKubeletCertificate(root, name, controlPlane);
+  const user = { "client-certificate": KUBELET_CLIENT_PEM, "client-key": KUBELET_CLIENT_PEM };
+  const files = {
     "/etc/kubernetes/kubelet.conf": kubeconfigText(controlPlane.server, controlPlane.ca, user),
     "/etc/kubernetes/pki/ca.crt": controlPlane.ca.cert,
     "/etc/kubernetes/manifests/.keep": "",

@@ -9,7 +9,7 @@ const PACKAGES = [
 ];
 
 /** The wanted release, else the host's own, from the sources that the host's apt is set up with. */
-async function aptSources(wanted) {
+export async function aptSources(wanted) {
   const hostSuite = /^VERSION_CODENAME="?(\w+)/m.exec(readFileSync("/etc/os-release", "utf8"))?.[1];
   const suite = wanted || hostSuite;
   const format = "$(IDENTIFIER) $(REPO_URI) $(RELEASE) $(COMPONENT)";

@@ -223,7 +223,7 @@ const KONNECTIVITY: AddOn = {
 
 const DNS: AddOn = {
   name: "Cluster DNS",
-  note: "Outside `kube-system`, a CoreDNS without the cluster service's label is taken to serve other zones.",
+  note: "Outside `kube-system`, a CoreDNS without the cluster service's label is taken to serve other zones. Of these, only CoreDNS has been run for real.",
   roles: [
     {
       pods: "CoreDNS, kube-dns and the node-local cache",
@@ -242,7 +242,7 @@ const DNS: AddOn = {
     "coredns/helm": ["charts/coredns/templates/deployment.yaml"],
     "kubernetes/kops": ["upup/models/cloudup/resources/addons/kube-dns.addons.k8s.io"],
   },
-  runForReal: false,
+  runForReal: true,
 };
 
 const KUBE_PROXY: AddOn = {
@@ -259,7 +259,7 @@ const KUBE_PROXY: AddOn = {
     },
   ],
   sources: { "kubernetes/kubernetes": ["cmd/kubeadm/app/phases/addons/proxy/manifests.go"] },
-  runForReal: false,
+  runForReal: true,
 };
 
 const ANY_CNI: AddOn = {
