@@ -35,7 +35,10 @@ export function orError<T>(work: Promise<T>): Promise<T | Error> {
   });
 }
 
+/** The work took too long, which says nothing of what it would have found. */
+export class Unanswered extends Error {}
+
 export async function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T> {
   if (await endsWithin(clock, ms, work)) return work;
-  throw new Error(`no answer within ${ms / 1000}s`);
+  throw new Unanswered(`no answer within ${ms / 1000}s`);
 }

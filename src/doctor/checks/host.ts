@@ -1,6 +1,6 @@
 import { describeError } from "../../base/errors.ts";
 import { ConfigError } from "../../config/errors.ts";
-import { fail, orError, pass, toPaste, type Verdict, warn } from "../check.ts";
+import { fail, orError, pass, toPaste, Unanswered, type Verdict, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
 import { configure } from "../remedies.ts";
 
@@ -37,6 +37,12 @@ export const checkHost: Check = async ({ probes, detection }) => {
 
 function undetected(error: Error): Verdict {
   const [problem = "", ...settings] = describeError(error).split("\n");
+  if (error instanceof Unanswered) {
+    return fail(
+      `The kubelet's set-up could not be read: ${problem}.`,
+      "The host may be overloaded, or its disk may hang. Run doctor again once that is over.",
+    );
+  }
   if (error instanceof ConfigError) {
     // Such an error gives the fault, and then the remedy.
     const [, fault = problem, remedy = "Correct the agent's configuration"] = /^(.*?)[.;] (.*)$/.exec(problem) ?? [];

@@ -36,7 +36,9 @@ export const checkLock: Check = async ({ probes: { logind, systemd, agent, setti
   }
   if (pod && !(answers && isLocked)) {
     return fail(
-      "This pod's agent is not armed, so a shutdown would not wait.",
+      isLocked
+        ? "The lock is held, but this pod's agent does not answer on its socket. It may be starting, overloaded or hung."
+        : "This pod's agent is not armed, so a shutdown would not wait.",
       "Its log says why:",
       toPaste(`kubectl --namespace=${pod.namespace} logs ${pod.name} --tail=20`),
     );

@@ -63,6 +63,17 @@ test.each([
   expect(notPassing(await findings)).toEqual({ ...NOT_SET_UP, ...expected });
 });
 
+test("a host that is too slow to answer is not told to join a cluster", async () => {
+  const { probes } = fakeHost({ probes: { node: never } });
+  const findings = examine(probes);
+  await probes.clock.advance(CHECK_DEADLINE_MS);
+  expect((await findings).find(({ id }) => id === "host")).toMatchObject({
+    result: "fail",
+    message: expect.stringContaining("no answer within 5s"),
+    fix: expect.stringMatching(/^The host may be overloaded/),
+  });
+});
+
 test("a node that has not joined still has its host checked", async () => {
   const findings = await examine(fakeHost({ probes: { node: failing() } }).probes);
   const judged = findings.filter(({ result }) => result !== "skip").map(({ id, result }) => `${id} ${result}`);

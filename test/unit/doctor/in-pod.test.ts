@@ -29,3 +29,7 @@ test.each([
   const finding = await inPod(id, changes);
   expect([finding.result, finding.fix]).toEqual([result, fix && expect.stringContaining(fix)]);
 });
+
+test("an agent that has its lock but is slow to answer is not called unarmed", async () => {
+  expect((await inPod("lock", { agent: { answers: async () => false } })).message).toContain("does not answer");
+});
