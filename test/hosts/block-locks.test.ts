@@ -1,6 +1,7 @@
 /** On Debian 13, whose systemd lets another program's lock block root's shutdown. */
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { grantReaderRole } from "../e2e/admission.ts";
 import { findingOf } from "../e2e/operator.ts";
 import { beginScenario, explainFailures } from "../e2e/scenario.ts";
 import { lastReport } from "../lab/agent.ts";
@@ -60,6 +61,7 @@ test("a block lock stops root's commands, and doctor warns of it and of NUT's de
 
 test("the runbook's line for the unit powers off in spite of it", async () => {
   const s = await beginScenario();
+  await grantReaderRole(s);
   await takeLock(s, "block");
   await expectUpsToPowerOff(s, SHUTDOWN_COMMANDS.unit, "bypassed-logind");
   expect(await s.node.journal("nut-monitor")).toContain('shutdowns are blocked by "backup"');

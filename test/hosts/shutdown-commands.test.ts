@@ -1,5 +1,6 @@
 /** On Debian testing: what doctor says of a SHUTDOWNCMD is what the newest systemd and NUT do with it. */
 import { expect, test } from "vitest";
+import { grantReaderRole } from "../e2e/admission.ts";
 import { findingOf } from "../e2e/operator.ts";
 import { beginScenario, explainFailures } from "../e2e/scenario.ts";
 import { lastReport } from "../lab/agent.ts";
@@ -13,7 +14,7 @@ test.each(["init 0", "telinit 0", "systemctl isolate runlevel0.target"])("%s doe
   const s = await beginScenario();
   s.node.write("/etc/nut/upsmon.conf", `MONITOR ups@localhost 1 a b secondary\nSHUTDOWNCMD "${command}"\n`);
   expect(await findingOf(s, "nut")).toMatchObject({ result: "fail", message: expect.stringContaining("no runlevels") });
-  expect((await s.node.trySh(command)).stderr).toMatch(/legacy telinit|Excess arguments|not found/);
+  expect((await s.node.trySh(command)).stderr).toMatch(/legacy telinit|Excess arguments|not found|may not be isolated/);
   expect(await s.node.sh("systemctl list-jobs --no-legend shutdown.target")).toBe("");
 });
 
@@ -30,6 +31,7 @@ test("doctor knows whether upsmon passes on the words after the first", async ()
 
 test("the runbook's line powers off, also under a block lock", async () => {
   const s = await beginScenario();
+  await grantReaderRole(s);
   const ups = await connectUps([s.node], SHUTDOWN_COMMANDS.unit);
   await s.node.sh("systemd-run systemd-inhibit --what=shutdown --mode=block sleep infinity");
   await waitFor("the lock", async () => (await s.node.locks()).some(({ mode }) => mode === "block"));
