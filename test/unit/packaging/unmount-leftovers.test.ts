@@ -8,18 +8,26 @@ import { scratchFolder } from "../support/temporary.ts";
 const SCRIPT = fileURLToPath(new URL("../../../packaging/deb/unmount-leftovers", import.meta.url));
 const VOLUMES = "/var/lib/kubelet/pods/0a-1b/volumes/kubernetes.io";
 const TASKS = "/run/containerd/io.containerd.runtime.v2.task";
+const UUID = "00aaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee";
 
 const LEFTOVERS = [
   `overlay ${TASKS}/k8s.io/0f/rootfs`,
   "tmpfs /run/containerd/io.containerd.grpc.v1.cri/sandboxes/0f/shm",
   "nsfs /run/netns/cni-0a-1b",
   `tmpfs ${VOLUMES}~projected/kube-api-access-x7`,
+  "tmpfs /run/containers/storage/overlay-containers/0f/userdata/shm",
+  ...["net", "ipc", "uts"].map((kind) => `nsfs /run/${kind}ns/${UUID}`),
+  `tmpfs ${VOLUMES}~downward-api/labels`,
   "tmpfs /data/k8s/pods/0a/volumes/kubernetes.io~secret/tls",
 ];
 const OTHERS = [
   "ext4 /",
   "tmpfs /run",
   "nsfs /run/netns/vpn",
+  "nsfs /run/netns/cafe",
+  `nsfs /run/netns/netns-${UUID}`,
+  "overlay /var/lib/containers/storage/overlay/0f/merged",
+  "tmpfs /var/lib/containers/storage/overlay-containers/0f/userdata/shm",
   `overlay ${TASKS}/moby/0f/rootfs`,
   `ext4 ${TASKS}/k8s.io/0f/rootfs/data`,
   `ext4 ${VOLUMES}~csi/pv/mount`,
@@ -48,7 +56,9 @@ function argumentsOfUmount(job, mounts) {
 
 const STOPPING = "7 shutdown.target start waiting";
 
-const MANY = Array.from({ length: 30 }, (_, index) => LEFTOVERS.map((line) => line.replace("0", `${index}`))).flat();
+const MANY = Array.from({ length: 15 }, (_, index) =>
+  LEFTOVERS.map((line) => line.replace("0", index.toString(16))),
+).flat();
 
 test("it takes what pods leave behind, no volume with data, and neither lazily nor by force", () => {
   const paths = MANY.map((line) => line.split(" ")[1]);
