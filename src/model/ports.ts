@@ -107,6 +107,8 @@ export interface Sandbox {
 export interface Runtime {
   /** What the runtime calls itself, such as "cri-o". */
   name(): Promise<string>;
+  /** Whether a boot takes every sandbox and container from it, so that it lacks the pods that have yet to start again. */
+  forgetsAtBoot(): Promise<boolean>;
   /** Of one pod, or of all. Exited ones are listed too. */
   containers(runtimeUid?: string): Promise<Container[]>;
   sandboxes(runtimeUid?: string): Promise<Sandbox[]>;

@@ -32,6 +32,10 @@ export class CriRuntime implements Runtime {
     return (await this.#cri.call("Version", {}, QUERY)).runtimeName;
   }
 
+  async forgetsAtBoot(): Promise<boolean> {
+    return (await this.name()) === "cri-o";
+  }
+
   async containers(runtimeUid?: string): Promise<Container[]> {
     const { items } = await this.#cri.call("ListContainers", filterFor(runtimeUid), QUERY);
     return items.filter(isKubelets).map(toContainer);

@@ -2,7 +2,7 @@ import { endsBy } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { retryUntil } from "../base/retry.ts";
 import { MESSAGES, type NaturalPhase, type PodEnd, REASONS, mayEndByItself } from "../model/pod-end.ts";
-import type { Container } from "../model/ports.ts";
+import type { Container, Runtime } from "../model/ports.ts";
 import { type PlannedPod, whyLeftPending } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
@@ -35,6 +35,12 @@ export async function stopPod(context: PlannedContext, planned: PlannedPod, turn
   return context.recorder.hasEnded(pod);
 }
 
+/** A runtime that is not the kubelet's would say of any pod that nothing of it runs. */
+async function vouchesFor(runtime: Runtime, { runtimeUid }: Pod): Promise<boolean> {
+  if ((await runtime.sandboxes(runtimeUid)).length > 0) return true;
+  return (await runtime.forgetsAtBoot()) && (await runtime.sandboxes()).length > 0;
+}
+
 async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn): Promise<void> {
   const { ports, plan, recorder, progress, cutOffs } = context;
   const { clock, runtime } = ports;
@@ -44,7 +50,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   // A runtime that hangs or restarts for a while must not cost the pod its turn.
   const insist = <T>(ask: () => Promise<T>): Promise<T> => retryUntil(clock, turn.stageEndMs, turn.calledOff, ask);
   const found = await insist(() => runtime.containers(pod.runtimeUid));
-  if (pod.started && found.length === 0 && (await insist(() => runtime.sandboxes(pod.runtimeUid))).length === 0) {
+  if (pod.started && found.length === 0 && !(await insist(() => vouchesFor(runtime, pod)))) {
     throw new Error(
       "the runtime does not know this pod, so it cannot confirm that it has stopped; check runtimeEndpoint",
     );

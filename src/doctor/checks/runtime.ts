@@ -31,10 +31,15 @@ export const checkRuntime: Check = async (evidence) => {
   if (running.length === 0) return pass(`${runtime} answers. No pod runs on this node.`);
   if (unknown.length === 0)
     return pass(`${runtime} answers, and knows the node's ${counted(running.length, "running pod")}.`);
+  const otherEndpoint = await useKubeletsEndpoint(evidence, runtimeEndpoint);
+  if ((known.size > 0 || otherEndpoint === undefined) && (await (await evidence.runtime()).forgetsAtBoot())) {
+    const waiting = `${unknown.length} of ${counted(running.length, "pod")}`;
+    return pass(`${runtime} answers. It has yet to start ${waiting} since the boot: ${someOf(unknown.map(podName))}.`);
+  }
   return (known.size === 0 ? fail : warn)(
     `${runtime} does not know ${unknown.length} of ${counted(running.length, "running pod")}: ` +
       `${someOf(unknown.map(podName))}. The agent could not stop such a pod, mark it as ended or release its volumes.`,
-    (await useKubeletsEndpoint(evidence, runtimeEndpoint)) ??
+    otherEndpoint ??
       `If the kubelet uses another socket, set runtimeEndpoint to it in the agent's configuration. Otherwise the pods' statuses are out of date, so restart the kubelet, which stops no pod:\n${toPaste(`systemctl restart ${kubeletUnit}`)}`,
   );
 };

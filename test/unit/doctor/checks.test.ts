@@ -373,6 +373,7 @@ cases("api-route", [
 ]);
 
 const silent = { runtime: { sandboxes: failing() } };
+const forgetful = { runtime: { forgetsAtBoot: async () => true } };
 const silentAt = (runtimeEndpoint) => ({
   ...silent,
   config: { runtimeEndpoint },
@@ -395,6 +396,13 @@ cases("runtime", [
     "  runtimeEndpoint: unix:///run/containerd/containerd.sock",
   ],
   ["another runtime's socket", { inRuntime: [] }, "fail", "1 of 1", "default/web"],
+  ["CRI-O just after a boot", { ...forgetful, inRuntime: [] }, "pass", "yet to start 1 of 1 pod"],
+  [
+    "CRI-O beside the kubelet's runtime",
+    { ...forgetful, inRuntime: [], config: { runtimeEndpoint: "/run/crio/crio.sock" } },
+    "fail",
+    "  runtimeEndpoint: unix:///run/containerd/containerd.sock",
+  ],
   ["one pod lost", { pods: [replica("a"), replica("b")], inRuntime: [replica("a")] }, "warn", "default/b"],
   [
     "pods that do not run",

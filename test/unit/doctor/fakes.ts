@@ -75,6 +75,7 @@ export function fakeHost(changes = {}) {
     },
     runtime: {
       name: async () => "containerd",
+      forgetsAtBoot: async () => false,
       sandboxes: async () => inRuntime.map((pod) => ({ pod: { ...pod, uid: pod.runtimeUid }, labels: {} })),
       containers: async () =>
         inRuntime.map(({ name, runtimeUid }) => ({ id: name, podUid: runtimeUid, state: "running" })),

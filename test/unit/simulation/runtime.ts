@@ -72,6 +72,7 @@ export function runtimePort(node, process) {
           labels: manifest.labels,
         })),
 
+    forgetsAtBoot: async () => false,
     usesHostNetwork: async (sandboxId) => podOf(sandboxId).manifest.hostNetwork,
     hostPathsOf: async ({ podUid }) => podOf(podUid).manifest.hostPaths,
 

@@ -208,6 +208,7 @@ export class FakeNode {
           isStatic: pod.source !== "api",
           labels: pod.labels,
         })),
+      forgetsAtBoot: async () => this.runtimeForgetsAtBoot === true,
       usesHostNetwork: async (id) => of(id)[0].pod.hostNetwork,
       hostPathsOf: async ({ id }) => find(id).pod.hostPaths,
       exitOf: async ({ id }) => ({ code: find(id).code, reason: "" }),
