@@ -1,10 +1,10 @@
-// npm test [-- --unit | --e2e | --cluster | --hosts [--fetch]] [-t PATTERN] [FILE...]
+// npm test [-- --unit | --e2e | --cluster | --hosts] [--fetch] [--on HOST] [-t PATTERN] [FILE...]
 import { spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { fetchHostParts } from "./hosts/parts.ts";
+import { fetchHostParts, fetchPartsOf, PLAIN_HOSTS } from "./hosts/parts.ts";
 import { fetchLabParts, withLabParts } from "./lab/enter.ts";
 import { helmProgram, missingHelm } from "./lab/helm.ts";
 import { DIE_WITH_PARENT } from "./lab/namespaces.ts";
@@ -16,9 +16,14 @@ const { values, positionals: files } = parseArgs({
   allowPositionals: true,
   options: {
     ...Object.fromEntries(["unit", "e2e", "cluster", "hosts", "fetch"].map((name) => [name, { type: "boolean" }])),
+    on: { type: "string" },
     testNamePattern: { type: "string", short: "t" },
   },
 });
+if (values.on !== undefined && !PLAIN_HOSTS.includes(values.on)) {
+  console.error(`--on is "${values.on}"; give one of ${PLAIN_HOSTS.join(", ")}`);
+  process.exit(2);
+}
 const filters = values.testNamePattern ? [`--testNamePattern=${values.testNamePattern}`, ...files] : files;
 const outsideCi = ["cluster", "hosts"].find((name) => values[name]);
 const onlyRealNodes = values.e2e || outsideCi;
@@ -35,7 +40,8 @@ async function realNodeTests(missing) {
     return inCi || onlyRealNodes ? 1 : 0;
   }
   const hosts = values.hosts && (await fetchHostParts(files, console.log));
-  if (hosts && values.fetch) return 0;
+  const chosenHost = values.on && (await fetchPartsOf(values.on, console.log));
+  if (values.fetch) return 0;
   const scratch = mkdtempSync(join(tmpdir(), "ksa-results-"));
   try {
     const results = join(scratch, "e2e.json");
@@ -44,7 +50,7 @@ async function realNodeTests(missing) {
     const launch = (parts) =>
       spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
         stdio: "inherit",
-        env: { ...process.env, KSA_LAB_PARTS: JSON.stringify({ ...parts, hosts }) },
+        env: { ...process.env, KSA_LAB_PARTS: JSON.stringify({ ...parts, ...chosenHost, hosts }) },
       });
     const status = await withLabParts(launch, console.log, { withChart: true, withOperatorTools: values.cluster });
     if (status !== 0) return status;

@@ -4,7 +4,7 @@ import { withDisks } from "../e2e/disks.ts";
 import { expectLadderClimbed, expectLadderTerminated, LADDER, LADDER_CONTAINERS, ladderPods } from "../e2e/ladder.ts";
 import { askAgent, expectInService } from "../e2e/operator.ts";
 import { beginScenario, BOTH_FORMS, explainFailures } from "../e2e/scenario.ts";
-import { lastReport } from "../lab/agent.ts";
+import { BRAKE_UNIT, lastReport, STATE_DIR, tracesOf } from "../lab/agent.ts";
 import { using } from "../lab/csi/objects.ts";
 import { statefulSet } from "../lab/workloads.ts";
 
@@ -16,6 +16,7 @@ const nothing = (_s, _way) => {};
  * - `isHost(s)` asserts that the node is what the file says.
  * - `powerOff(node, s)` and `bypass(node, s)` begin the two shutdowns.
  * - `slowness` stretches the time that each step may take.
+ * - `config` is the agent's.
  * - `volume: false` leaves out the CSI volume, whose disk is a loop device of the lab's own kernel.
  * - `warnings` are the ids of doctor's checks that are right to warn on this host.
  * - `whileOff(s, way)` and `onceBack(s, way)` may assert more; `way` is "logind" or "bypass".
@@ -69,6 +70,7 @@ export function hostCases({
         expect(s.all({ what: "SHUTDOWN" })).toHaveLength(signals);
         expectLadderClimbed(s, 5000 * slowness);
         expectLadderTerminated(s);
+        expect(s.host("OFF") - s.when("network", "EXIT")).toBeLessThan(15_000 * slowness);
         expect((await s.node.object()).spec.unschedulable).toBe(true);
         const trigger = way === "bypass" ? "bypassed-logind" : "logind";
         expect(lastReport(s.node)).toMatchObject({ trigger, outcome: "clean" });
@@ -92,6 +94,23 @@ export function hostCases({
         await onceBack(s, way);
       });
     });
+
+    test("systemd has had no complaint about the agent's units", async () => {
+      const log = (priority) => s.node.sh(`journalctl _PID=1 --priority=${priority} --output=cat`);
+      expect(await log("info")).toContain("kubelet-shutdown-agent");
+      const complaints = (await log("warning")).match(/.*(kubelet-shutdown-agent|ordering cycle).*/g) ?? [];
+      // It says this of every unit on a node whose cgroups have no controllers.
+      expect(complaints.filter((line) => !line.includes("Failed to read pids.max"))).toEqual([]);
+    });
+  });
+}
+
+export function uninstallCase() {
+  test("uninstalling the DaemonSet leaves nothing", async () => {
+    const s = await beginScenario(undefined, { asPod: true });
+    expect(await tracesOf(s.node)).toEqual(expect.arrayContaining([BRAKE_UNIT, `${STATE_DIR}/deputy`]));
+    await s.release.uninstall();
+    await expect.poll(() => tracesOf(s.node), { timeout: 30_000 }).toEqual([]);
   });
 }
 

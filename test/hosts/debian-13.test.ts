@@ -1,8 +1,12 @@
 import { expect } from "vitest";
-import { hostCases } from "./cases.ts";
+import { KURED_REBOOTS } from "../lab/kured.ts";
+import { hostCases, uninstallCase } from "./cases.ts";
 import { factsOf } from "./facts.ts";
 
 hostCases({
   isHost: async ({ node }) =>
     expect(await factsOf(node)).toMatchObject({ release: "trixie", systemd: 257, bus: "dbus-broker" }),
+  bypass: (node) => node.trySh(KURED_REBOOTS.signal),
 });
+
+uninstallCase();

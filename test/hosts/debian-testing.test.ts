@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { hostCases } from "./cases.ts";
+import { hostCases, uninstallCase } from "./cases.ts";
 import { factsOf } from "./facts.ts";
 
 hostCases({
@@ -9,3 +9,5 @@ hostCases({
     expect(facts.systemd).toBeGreaterThanOrEqual(258);
   },
 });
+
+uninstallCase();

@@ -23,6 +23,14 @@ const PARTS = {
   "kubeadm-control-plane": fetchKubeadmParts,
 };
 
+/** These differ from the usual node only in their parts, so any real-node file can run on them. */
+export const PLAIN_HOSTS = Object.keys(PARTS).filter((name) => name.startsWith("debian-"));
+
+export async function fetchPartsOf(name, progress) {
+  await installHostTools(progress);
+  return PARTS[name](progress, await fetchLabParts(progress));
+}
+
 /** `filters` choose files as they do for Vitest. */
 export async function fetchHostParts(filters, progress) {
   await installHostTools(progress);
