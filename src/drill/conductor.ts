@@ -4,7 +4,7 @@ import { returnHooksMs } from "../agent/steps/hooks.ts";
 import { childAbort } from "../base/abort.ts";
 import { endsBy, endsWithin, resultWithin } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
-import { notYet } from "../base/retry-after.ts";
+import { askedPauseMs } from "../base/retry-after.ts";
 import { ConfigError } from "../config/errors.ts";
 import { describeOutcome, whyDegraded } from "../model/concerns.ts";
 import { withLaterHooks } from "../model/hook-faults.ts";
@@ -187,10 +187,13 @@ export class DrillConductor {
     const readySince = report.stages.length > 0 ? since : new Date(0);
     await endsBy(clock, untilMs, returned, stop);
     let lacking = "the kubelet's start, or the removal of the cordon and taints, is not confirmed";
+    // Not a sleep: the loop must notice a real shutdown meanwhile.
+    let askAtMs = -Infinity;
+    const putOff = (error: unknown): undefined => void (askAtMs = clock.nowMs() + askedPauseMs(error));
     while (!stop.aborted && agent.underWay === undefined) {
-      if (agent.isArmed && agent.isReturned) {
+      if (agent.isArmed && agent.isReturned && clock.nowMs() >= Math.min(askAtMs, untilMs)) {
         lacking = "the kubelet has not reported the node Ready";
-        const ready = await this.#venue.isReadySince(readySince, stop).catch(notYet(clock, untilMs, stop));
+        const ready = await this.#venue.isReadySince(readySince, stop).catch(putOff);
         if (ready) return { ...report, drill: { ...order, returnMs: Math.round(clock.nowMs() - startMs) } };
       }
       if (clock.nowMs() >= untilMs)

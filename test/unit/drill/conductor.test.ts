@@ -3,7 +3,7 @@ import { ConfigError } from "../../../src/config/errors.ts";
 import { DrillConductor } from "../../../src/drill/conductor.ts";
 import { orderOf, ownedPod, reportOf } from "../support/drill-orders.ts";
 import { hookThat } from "../support/fake-hooks.ts";
-import { FakeNode, never } from "../support/fake-node.ts";
+import { FakeNode, never, throttled } from "../support/fake-node.ts";
 import { makePod } from "../support/pods.ts";
 
 const LONG_MS = 400_000;
@@ -209,6 +209,19 @@ describe("the return", () => {
     const { report, verdict } = await venue.answerTo();
     expect([report.outcome, report.drill.returnMs, verdict.passed]).toEqual(["degraded", undefined, false]);
     expect(report.problems).toEqual([{ step: "return", message: expect.stringMatching(message) }]);
+  });
+
+  test("obeys a busy API, and still notices a real shutdown at once", async () => {
+    const venue = await venueOf([ownedPod("db"), ownedPod("web", { behaviour: { stopMs: 5000 } })]);
+    let asks = 0;
+    venue.isReadySince = () => (asks++, Promise.reject(throttled(30_000)));
+    const { answer } = venue.ask({ selector: "name=db" });
+    await venue.node.clock.advance(10_000);
+    await venue.node.announce(true, 2000);
+    expect([asks, await Promise.race([answer, "unanswered"])]).toMatchObject([
+      1,
+      { report: { outcome: "interrupted" } },
+    ]);
   });
 
   test("that is unfinished bars the next drill", async () => {
