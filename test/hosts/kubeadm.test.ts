@@ -20,6 +20,7 @@ let proxy, backend;
 const noting = (begin) => async (node, s) => {
   backend = await askService(node);
   proxy = (await followSystemPods(s))["kube-proxy"];
+  await node.sh("iptables --table nat --new-chain LAST-BOOT");
   await begin(node);
 };
 
@@ -33,6 +34,8 @@ hostCases({
   whileOff: (s) => expectProxyStoppedInNetwork(s, proxy),
   onceBack: async (s) => {
     await expectProxyRestartedInPlace(s, proxy);
+    // So the rules that serve the Service are this boot's.
+    expect(await s.node.sh("iptables-save --table nat")).not.toContain("LAST-BOOT");
     const answers = await Promise.all(s.nodes.map(askService));
     expect(answers).toEqual([expect.stringMatching(/^web-/), answers[0]]);
     expect(answers[0]).not.toBe(backend);
