@@ -57,6 +57,7 @@ describe("a deputy's wait for the pod", () => {
     let isIdle = false;
     const node = waiting([], () => isIdle);
     await node.clock.advance(100_000);
+    expect(node.history).toEqual([]);
     isIdle = true;
     await node.clock.advance(20_000);
     node.cache.put(agentPod());
