@@ -4,7 +4,7 @@ export interface KnownRuntime {
   readonly name: string;
   /** Under the systemd cgroup driver a container is `<prefix><id>.scope`. Under cgroupfs it is no unit at all. */
   readonly scopePrefix: string;
-  /** The names that installers give the service behind its socket, the usual one first. */
+  /** The service behind its socket, which must outlive the agent. Of several names, the usual one is first. */
   readonly units: readonly [string, ...string[]];
   /** Tells the runtime by its endpoint, for when it does not answer. */
   readonly socket: RegExp;
@@ -35,8 +35,3 @@ export const KNOWN_RUNTIMES: readonly KnownRuntime[] = [
  * and can make that wait for the agent.
  */
 export const dropInFolderOf = ({ scopePrefix }: KnownRuntime): string => `${scopePrefix}.scope.d`;
-
-export const SCOPE_DROP_IN_FOLDERS: readonly string[] = KNOWN_RUNTIMES.map(dropInFolderOf);
-
-/** They must outlive the agent, which stops the containers through them. */
-export const RUNTIME_UNITS: readonly string[] = KNOWN_RUNTIMES.flatMap(({ units }) => units);

@@ -1,26 +1,34 @@
-// The DaemonSet makes its units from container-scopes.ts, and the package ships the files in systemd/.
+// doctor judges a host by the table in container-scopes.ts, so both forms must install what that says.
 import { readdirSync, readFileSync } from "node:fs";
-import { expect, test } from "vitest";
-import { RUNTIME_UNITS, SCOPE_DROP_IN_FOLDERS } from "../../../src/host/container-scopes.ts";
+import { describe, expect, test } from "vitest";
+import { hostFileTexts } from "../../../packaging/image/host-units.ts";
+import { dropInFolderOf, KNOWN_RUNTIMES } from "../../../src/host/container-scopes.ts";
 
-const FOLDER = new URL("../../../systemd/", import.meta.url);
-const [AGENT, UNMOUNT] = ["kubelet-shutdown-agent.service", "kubelet-shutdown-agent-unmount.service"];
+const SYSTEMD = new URL("../../../systemd/", import.meta.url);
 
-const listsOf = (file, key) =>
-  readFileSync(new URL(file, FOLDER), "utf8")
-    .split("\n")
-    .filter((line) => line.startsWith(`${key}=`))
-    .map((line) => line.slice(key.length + 1).split(" "));
+const packageFiles = readdirSync(SYSTEMD, { recursive: true })
+  .filter((path) => !path.endsWith(".d"))
+  .map((path) => [path, readFileSync(new URL(path, SYSTEMD), "utf8")]);
+const podFiles = Object.entries(hostFileTexts()).map(([path, text]) => [path.replace("brake/units/", ""), text]);
 
-test("the package orders the scopes of the same runtimes as the DaemonSet", () => {
-  expect(new Set(readdirSync(FOLDER).filter((name) => name.endsWith(".d")))).toEqual(new Set(SCOPE_DROP_IN_FOLDERS));
-  for (const folder of SCOPE_DROP_IN_FOLDERS) {
-    const file = `${folder}/kubelet-shutdown-agent.conf`;
-    expect([file, listsOf(file, "Before"), listsOf(file, "After")]).toEqual([file, [[AGENT]], [[UNMOUNT]]]);
-  }
-});
+describe.each([
+  ["the package", "kubelet-shutdown-agent", Object.fromEntries(packageFiles)],
+  ["the DaemonSet", "kubelet-shutdown-agent-brake", Object.fromEntries(podFiles)],
+])("%s", (_, name, files) => {
+  const [holder, unmount] = [`${name}.service`, `${name}-unmount.service`];
+  const listsOf = (path, key) =>
+    [...files[path].matchAll(new RegExp(`^${key}=(.*)$`, "gm"))].map(([, units]) => units.split(" "));
 
-test("the same runtimes outlive the agent, and are gone before the batched unmounts", () => {
-  expect(listsOf(AGENT, "After")).toContainEqual(RUNTIME_UNITS);
-  expect(listsOf(UNMOUNT, "Before")).toContainEqual(RUNTIME_UNITS);
+  test("keeps the scopes of every known runtime up until the agent is done", () => {
+    const dropIns = Object.keys(files).filter((path) => path.includes(".scope.d/"));
+    expect(new Set(dropIns)).toEqual(new Set(KNOWN_RUNTIMES.map((known) => `${dropInFolderOf(known)}/${name}.conf`)));
+    for (const path of dropIns)
+      expect([path, listsOf(path, "Before"), listsOf(path, "After")]).toEqual([path, [[holder]], [[unmount]]]);
+  });
+
+  test("has every known runtime outlive the agent, and go before the batched unmounts", () => {
+    const units = KNOWN_RUNTIMES.flatMap(({ units }) => units);
+    expect(listsOf(holder, "After")).toContainEqual(units);
+    expect(listsOf(unmount, "Before")).toContainEqual(units);
+  });
 });
