@@ -8,7 +8,7 @@ explainFailures();
 
 const slow = pod("slow", { terminationGracePeriodSeconds: 30, containers: [container("main", { onTerm: 60 })] });
 const targetsOf = (s) =>
-  s.node.sh("journalctl --boot=-1 --output=cat _PID=1 | grep -E 'Reached target (reboot|poweroff)'");
+  s.node.sh("journalctl --boot=-1 --output=cat _PID=1 | grep -iE 'Reached target (reboot|power-?off)'");
 
 test("a dry run and wrong flags change nothing; --reboot keeps --within despite a wrong file, a block and no API", async () => {
   const s = await beginScenario();
@@ -41,7 +41,8 @@ test("a dry run and wrong flags change nothing; --reboot keeps --within despite 
   s.node.remove(CONFIG_FILE);
   await s.node.reconnectApi();
   await s.boot();
-  expect(await targetsOf(s)).toMatch(/^Reached target reboot.target[^\n]*$/);
+  // systemd 247 names a target by its description, "Reboot".
+  expect(await targetsOf(s)).toMatch(/^Reached target reboot\b[^\n]*$/i);
 });
 
 test("a hung agent does not hold the host beyond --within", async () => {

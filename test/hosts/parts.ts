@@ -1,5 +1,5 @@
 /** A lab reaches no mirror, so what a file of this folder needs is fetched beforehand, and only if that file runs. */
-import { normalize } from "node:path";
+import { join, normalize } from "node:path";
 import { debian11Rootfs, debian13Rootfs, debianTestingRootfs } from "../lab/debian-hosts.ts";
 import { fetchLabParts } from "../lab/enter.ts";
 import { fetchKubeadmParts } from "../lab/kubeadm-images.ts";
@@ -26,18 +26,20 @@ const PARTS = {
 /** These differ from the usual node only in their parts, so any real-node file can run on them. */
 export const PLAIN_HOSTS = Object.keys(PARTS).filter((name) => name.startsWith("debian-"));
 
-export async function fetchPartsOf(name, progress) {
+async function usualParts(progress) {
   await installHostTools(progress);
-  return PARTS[name](progress, await fetchLabParts(progress));
+  return fetchLabParts(progress);
 }
+
+export const fetchPartsOf = async (name, progress) => PARTS[name](progress, await usualParts(progress));
+
+const fileOf = (name) => join(import.meta.dirname, `${name}.test.ts`).toLowerCase();
 
 /** `filters` choose files as they do for Vitest. */
 export async function fetchHostParts(filters, progress) {
-  await installHostTools(progress);
-  const usual = await fetchLabParts(progress);
+  const usual = await usualParts(progress);
   const isChosen = (name) =>
-    filters.length === 0 ||
-    filters.some((filter) => new URL(`${name}.test.ts`, import.meta.url).pathname.includes(normalize(filter)));
+    filters.length === 0 || filters.some((filter) => fileOf(name).includes(normalize(filter).toLowerCase()));
   const parts = {};
   for (const name of Object.keys(PARTS).filter(isChosen)) parts[name] = await PARTS[name](progress, usual);
   return parts;
