@@ -54,6 +54,17 @@ export async function resultWithin<T>(clock: Clock, ms: number, work: Promise<T>
   return (await endsWithin(clock, ms, work)) ? work : undefined;
 }
 
+const DISK_TURNS = 40;
+
+/**
+ * As `resultWithin`, but a stall of this process uses up only one of many turns. A slow machine stalls for seconds as
+ * it loads code, and one timer would then fire before a healthy disk's answer is taken.
+ */
+export async function resultOfDisk<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  for (let turn = 0; turn < DISK_TURNS; turn++) if (await endsWithin(clock, ms / DISK_TURNS, work)) return work;
+  return undefined;
+}
+
 /** Asks often at first, as systemd usually takes milliseconds. Says whether `holds` came true in time. */
 export async function poll(clock: Clock, timeoutMs: number, holds: () => Promise<boolean>): Promise<boolean> {
   const startMs = clock.nowMs();

@@ -1,5 +1,5 @@
 import { agentPodAmong } from "../agent/deputy-term.ts";
-import { resultWithin, systemClock as clock } from "../base/clock.ts";
+import { resultOfDisk, systemClock as clock } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { DECLARATION_FILE, HOOKS_DIR, JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
@@ -65,7 +65,7 @@ export async function assemblePorts(
   const reading = store.readPods(nodeName).catch(warnOf(log, "The saved list of pods cannot be read"));
   const readingWebhooks = store.readWebhooks().catch(warnOf(log, "The saved webhooks cannot be read"));
   const [saved, savedWebhooks] =
-    (await resultWithin(clock, READ_CAP_MS, Promise.all([reading, readingWebhooks]))) ?? [];
+    (await resultOfDisk(clock, READ_CAP_MS, Promise.all([reading, readingWebhooks]))) ?? [];
   const webhooks = new WebhookCache(savedWebhooks ?? [], (current) =>
     store.writeWebhooks(current).catch(warnOf(log, "The webhooks were not saved")),
   );

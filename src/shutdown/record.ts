@@ -1,4 +1,4 @@
-import { resultWithin } from "../base/clock.ts";
+import { resultOfDisk } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import { isOfThisBoot } from "../model/boot.ts";
 import type { ShutdownRecord } from "../model/formats.ts";
@@ -30,8 +30,9 @@ export class RecordKeeper {
   /** Never rejects. */
   async load(): Promise<void> {
     const { clock, journal, log, store } = this.#ports;
-    const reading = store.readShutdown().catch(warnOf(log, "The saved state of the last shutdown cannot be read"));
-    const onDisk = await resultWithin(clock, READ_CAP_MS, reading);
+    const warn = warnOf(log, "The saved state of the last shutdown cannot be read");
+    const reading = Promise.all([store.readShutdown().catch(warn)]);
+    const [onDisk] = (await resultOfDisk(clock, READ_CAP_MS, reading)) ?? [warn(new Error("the disk does not answer"))];
     this.#current = journal.read().findLast((entry) => entry.kind === "record")?.record ?? onDisk;
   }
 

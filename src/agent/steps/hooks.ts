@@ -1,5 +1,5 @@
 /** The operator's after-return hooks. The record tells which have begun, since it alone outlasts a boot. */
-import { endsWithin, resultWithin } from "../../base/clock.ts";
+import { endsWithin, resultOfDisk } from "../../base/clock.ts";
 import { warnOf } from "../../base/errors.ts";
 import type { ShutdownRecord } from "../../model/formats.ts";
 import { problemOfHook, withLaterHooks } from "../../model/hook-faults.ts";
@@ -53,7 +53,7 @@ export async function runReturnHooks(context: ReturnContext): Promise<void> {
   const record = keeper.current;
   if (!record || !hasReturnHooks(context) || cutShort.aborted) return;
   const reading = ports.store.readReport(record).catch(warnOf(ports.log, "The last report cannot be read"));
-  const report = await resultWithin(ports.clock, DISK_CAP_MS, reading);
+  const report = await resultOfDisk(ports.clock, DISK_CAP_MS, reading);
   for (const hook of returnHooks(ports.settings)) if (!cutShort.aborted) await runOnce(context, record, hook, report);
   // An earlier process may have died between the record and the report.
   if (!cutShort.aborted) await save(context, keeper.current?.returnHooks ?? [], report);
