@@ -127,6 +127,7 @@ test("cleanup waits for them", async () => {
     isHostGoingDown: async () => false,
     restoreLimit: async () => {},
     withdrawStatus: async () => {},
+    removeUnits: async () => {},
   });
   await Promise.all([leaving, node.clock.advance(60_000)]);
   expect([node.hooks.runs[0].end.result, node.record]).toEqual(["ok", undefined]);

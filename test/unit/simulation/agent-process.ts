@@ -48,6 +48,7 @@ export class AgentProcess {
         isHostGoingDown: async () => node.preparing,
         restoreLimit: async () => {},
         withdrawStatus: async () => {},
+        removeUnits: async () => {},
       };
       this.exited = leaveNode(ports, fixtures);
       return;
