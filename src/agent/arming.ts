@@ -10,6 +10,7 @@ export class Arming {
   /** The limit as it stood after the last try to raise it. Until it moves, another try is pointless. */
   #settledLimitMs: number | undefined;
   #lastLimitMs: number | undefined;
+  #isUnusable = false;
 
   constructor(ports: Ports) {
     this.#ports = ports;
@@ -27,15 +28,24 @@ export class Arming {
 
   /** Returns the limit in force. Throws if the lock is not held. */
   async arm(): Promise<number> {
-    await this.#ports.logind.lock();
-    return (this.#lastLimitMs = await this.#mendLimit());
+    const { logind } = this.#ports;
+    const wasUnusable = this.#isUnusable;
+    if (!wasUnusable) await logind.lock();
+    const limitMs = await this.#mendLimit();
+    this.#isUnusable = !(await logind.canUse(limitMs));
+    if (this.#isUnusable) {
+      await logind.unlock();
+      throw new Error(
+        "logind's InhibitDelayMaxSec is infinity, with which a lock would make this systemd fail its shutdowns. Set it to 1d; kubelet-shutdown-agent doctor says where",
+      );
+    }
+    if (wasUnusable) await logind.lock();
+    return (this.#lastLimitMs = limitMs);
   }
 
   async #mendLimit(): Promise<number> {
     const { logind, log } = this.#ports;
-    // Whatever the settings are now, as earlier ones may have had the limit raised.
-    const file = await logind.uncoverLimit().catch(warnOf(log, "Could not look for a higher limit in logind's files"));
-    if (file) log.info({ file }, "Removed the agent's limit for logind, as that file has a higher one");
+    if (!this.#isUnusable) await this.#uncover();
     const limitMs = await logind.limitMs();
     if (limitMs === this.#settledLimitMs) return limitMs;
     try {
@@ -46,16 +56,26 @@ export class Arming {
     }
   }
 
+  /** Whatever the settings are now, as earlier ones may have had the limit raised. */
+  async #uncover(): Promise<void> {
+    const { logind, log } = this.#ports;
+    const file = await logind.uncoverLimit().catch(warnOf(log, "Could not look for a higher limit in logind's files"));
+    if (file) log.info({ file }, "Removed the agent's limit for logind, as that file has a higher one");
+  }
+
   async #raise(currentMs: number): Promise<number> {
     const { logind, settings, log } = this.#ports;
     const wantedMs = budgetMs(settings);
-    if (currentMs >= wantedMs) return currentMs;
+    if (currentMs >= wantedMs && (await logind.canUse(currentMs))) return currentMs;
 
     // Observing leaves the limit alone: a higher one can wake the kubelet's built-in feature.
     const manages = settings.manageLogindLimit && !settings.observeOnly;
     const limitMs = manages ? await logind.raiseLimit(wantedMs) : currentMs;
+    if (!(await logind.canUse(limitMs))) return limitMs;
     const [limit, budget] = [limitMs, wantedMs].map(formatDuration);
-    if (limitMs >= wantedMs) {
+    if (limitMs < currentMs && limitMs >= wantedMs) {
+      log.info({ to: limit }, "Replaced logind's endless limit, which this systemd cannot use");
+    } else if (limitMs >= wantedMs) {
       log.info({ from: formatDuration(currentMs), to: limit }, "Raised logind's limit");
     } else {
       log.warn(

@@ -9,9 +9,11 @@ import { writeAtomically } from "../base/atomic-file.ts";
 import { type Clock, poll } from "../base/clock.ts";
 import { DEPUTY_DIR, DEPUTY_SETTINGS_FILE } from "../base/paths.ts";
 import { orderedBefore, type Removable, removeUnits, runLines, stampOf, type UnitSite } from "./host-units.ts";
+import { STOP_TIMEOUT_FILE } from "./stop-timeout.ts";
 import type { Systemd } from "./systemd.ts";
 
 export const DEPUTY_UNIT = "kubelet-shutdown-agent-deputy.service";
+const DROP_INS = `/run/systemd/system/${DEPUTY_UNIT}.d`;
 
 /** The copy takes about 100 MB, and must not be what fills a disk. */
 const LEAST_FREE_MB = 500;
@@ -71,6 +73,9 @@ export class Deputy implements Removable {
       `rm -f ${this.#path("installed")} ${this.#settingsFile}`,
       `rm -rf --one-file-system ${this.#folder}`,
       `rm -f ${this.#bootLink}`,
+      // Left by a deputy that was killed while it stopped.
+      `rm -f ${DROP_INS}/${STOP_TIMEOUT_FILE}`,
+      `rmdir ${DROP_INS} 2>/dev/null || true`,
       `[ -h ${this.#unitFile} ] || rm -f ${this.#unitFile}`,
       `systemctl reset-failed ${DEPUTY_UNIT} || true`,
     ];

@@ -6,6 +6,10 @@ import { type HostFiles, SYSTEMD_FOLDERS } from "./files.ts";
 export const LIMIT_DROP_IN = "/run/systemd/logind.conf.d/zz-kubelet-shutdown-agent.conf";
 /** logind gives "infinity" as the largest number that it has, which is above this. */
 export const ENDLESS_MS = 1e16;
+/** What the agent sets in place of an endless limit that logind cannot use. */
+export const LONGEST_LIMIT_MS = 86_400_000;
+const ENDLESS_WORKS_SINCE = 257;
+
 export const ADMIN_FOLDER = "/etc/systemd/logind.conf.d";
 export const DEFAULT_LIMIT_MS = 5000;
 /** From this version on, logind.conf itself may also be in /run or /usr. */
@@ -33,6 +37,7 @@ export interface LimitSetting {
 }
 
 export interface LogindConfig {
+  readonly systemdVersion: number;
   /** In the order in which they apply, without those that a file of the same name masks. */
   readonly dropIns: readonly string[];
   /** What the agent's drop-in sets, unless that is masked. */
@@ -93,16 +98,16 @@ export async function readLogindConfig(files: ConfigFiles, systemdVersion: numbe
   // A link to /dev/null reads as empty, and has taken its name by now.
   for (const file of dropIns.toReversed().filter((path) => path !== LIMIT_DROP_IN)) {
     const others = await limitOf(file);
-    if (others) return { dropIns, own, others };
+    if (others) return { systemdVersion, dropIns, own, others };
   }
   for (const folder of SYSTEMD_FOLDERS.slice(0, systemdVersion >= MAIN_FILE_ANYWHERE ? undefined : 1)) {
     const file = `${folder}/logind.conf`;
     const text = await files.read(file);
     if (text === undefined) continue;
     const limit = limitIn(text);
-    return { dropIns, own, others: limit && { file, ...limit } };
+    return { systemdVersion, dropIns, own, others: limit && { file, ...limit } };
   }
-  return { dropIns, own, others: undefined };
+  return { systemdVersion, dropIns, own, others: undefined };
 }
 
 /** Whether the agent's drop-in has the last word, or would if it were written. */
@@ -117,8 +122,14 @@ export function winningLimit(config: LogindConfig): LimitSetting | undefined {
   return outranksAll(config) ? (config.own ?? config.others) : config.others;
 }
 
+/** An older logind's timer overflows: with a delay lock held, it announces a shutdown and then fails to carry it out. */
+export function isUnusable(limitMs: number, systemdVersion: number): boolean {
+  return limitMs >= ENDLESS_MS && systemdVersion < ENDLESS_WORKS_SINCE;
+}
+
 /** A higher limit that only the agent's drop-in keeps from applying. */
 export function hiddenLimit(config: LogindConfig): LimitSetting | undefined {
-  const { own, others } = config;
-  return own && others && others.ms > own.ms && outranksAll(config) ? others : undefined;
+  const { own, others, systemdVersion } = config;
+  if (!own || !others || !outranksAll(config)) return undefined;
+  return (isUnusable(others.ms, systemdVersion) ? LONGEST_LIMIT_MS : others.ms) > own.ms ? others : undefined;
 }

@@ -1,4 +1,4 @@
-/** The agent's drop-in for logind's InhibitDelayMaxSec. It only ever makes the limit higher than it would be without. */
+/** The agent's drop-in for logind's InhibitDelayMaxSec. It makes no limit lower that logind can use. */
 import { isDeepStrictEqual } from "node:util";
 import { type Clock, poll } from "../base/clock.ts";
 import type { HostAccess } from "./access.ts";
@@ -7,9 +7,11 @@ import {
   DEFAULT_LIMIT_MS,
   ENDLESS_MS,
   hiddenLimit,
+  isUnusable,
   LIMIT_DROP_IN,
   type LimitSetting,
   type LogindConfig,
+  LONGEST_LIMIT_MS,
   outranksAll,
   readLogindConfig,
 } from "./logind-config.ts";
@@ -33,6 +35,8 @@ export class LogindLimit {
   #version: number | undefined;
   /** A limit that logind did not take from its file, as it cannot follow a link into /home, say. */
   #unheeded: LimitSetting | undefined;
+  /** The drop-in has changed, and logind has yet to be told. */
+  #owesReload = false;
 
   constructor(site: LimitSite) {
     this.#site = site;
@@ -45,31 +49,44 @@ export class LogindLimit {
   async raise(wantedMs: number): Promise<number> {
     const { host, files, systemd, clock } = this.#site;
     const config = await this.#parse(await files.now());
-    const { own, others } = config;
+    const { own, others, systemdVersion } = config;
+    const usable = (ms: number): number => (isUnusable(ms, systemdVersion) ? 0 : ms);
+    const inForceMs = async (): Promise<number> => usable(await this.#site.limitMs());
     const [ownMs, othersMs] = [own?.ms ?? 0, others?.ms ?? DEFAULT_LIMIT_MS];
     const wins = outranksAll(config);
-    const othersServe = wins && othersMs > ownMs && othersMs >= wantedMs;
-    const neededMs = Math.max(ownMs, Math.ceil(wantedMs / 1000) * 1000);
+    const othersServe = wins && usable(othersMs) > ownMs && othersMs >= wantedMs;
+    const neededMs = Math.max(
+      ownMs,
+      Math.ceil(wantedMs / 1000) * 1000,
+      isUnusable(othersMs, systemdVersion) ? LONGEST_LIMIT_MS : 0,
+    );
 
+    this.#owesReload = true;
     if (othersServe && own) await host.remove(LIMIT_DROP_IN);
     if (!othersServe && neededMs > ownMs) await host.write(LIMIT_DROP_IN, dropInFor(neededMs));
-    const onDiskMs = Math.min(wins && !othersServe ? neededMs : othersMs, ENDLESS_MS);
-    if (onDiskMs > (await this.#site.limitMs())) {
+    const onDiskMs = Math.min(wins && !othersServe ? neededMs : usable(othersMs), ENDLESS_MS);
+    if (onDiskMs > (await inForceMs())) {
       await systemd.kill(LOGIND_UNIT, SIGHUP);
-      const isTaken = await poll(clock, RELOAD_PATIENCE_MS, async () => (await this.#site.limitMs()) >= onDiskMs);
+      const isTaken = await poll(clock, RELOAD_PATIENCE_MS, async () => (await inForceMs()) >= onDiskMs);
       if (!isTaken && othersServe && others) {
         this.#unheeded = others;
         return this.raise(neededMs);
       }
     }
+    this.#owesReload = false;
     return this.#site.limitMs();
+  }
+
+  async canUse(limitMs: number): Promise<boolean> {
+    return limitMs < ENDLESS_MS || !isUnusable(limitMs, await this.#systemdVersion());
   }
 
   /** Gives way to a higher limit that the drop-in hides, and returns its file. Otherwise it asks nothing of the host. */
   async uncover(): Promise<string | undefined> {
     const hidden = hiddenLimit(await this.#parse(await this.#site.files.lately()));
-    if (!hidden) return undefined;
-    return (await this.raise(0)) >= Math.min(hidden.ms, ENDLESS_MS) ? hidden.file : undefined;
+    if (!hidden && !this.#owesReload) return undefined;
+    const limitMs = await this.raise(0);
+    return hidden && limitMs >= Math.min(hidden.ms, ENDLESS_MS) ? hidden.file : undefined;
   }
 
   async restore(): Promise<void> {
@@ -80,8 +97,12 @@ export class LogindLimit {
     await systemd.kill(LOGIND_UNIT, SIGHUP);
   }
 
+  async #systemdVersion(): Promise<number> {
+    return (this.#version ??= await this.#site.systemd.version());
+  }
+
   async #parse(files: ConfigFiles): Promise<LogindConfig> {
-    const config = await readLogindConfig(files, (this.#version ??= await this.#site.systemd.version()));
+    const config = await readLogindConfig(files, await this.#systemdVersion());
     return isDeepStrictEqual(config.others, this.#unheeded) ? { ...config, others: undefined } : config;
   }
 }

@@ -14,13 +14,15 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 
+export const STOP_TIMEOUT_FILE = "zz-still-stopping.conf";
+
 export class StopTimeout {
   readonly #folder: string;
   readonly #file: string;
 
   constructor(unit: string, unitDir = "/run/systemd/system") {
     this.#folder = join(unitDir, `${unit}.d`);
-    this.#file = join(this.#folder, "zz-still-stopping.conf");
+    this.#file = join(this.#folder, STOP_TIMEOUT_FILE);
   }
 
   /** `ms` counts from the start of the stop. */

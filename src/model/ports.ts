@@ -23,7 +23,9 @@ export interface Logind {
   /** Whether systemd is taking the system down, with or without logind's doing. Nothing cancels that. */
   isSystemStopping(): Promise<boolean>;
   limitMs(): Promise<number>;
-  /** Never lowers the limit. Returns the one in force afterwards. */
+  /** Under an endless limit, a delay lock makes an older logind fail its shutdown. */
+  canUse(limitMs: number): Promise<boolean>;
+  /** Never lowers a limit that logind can use. Returns the one in force afterwards. */
   raiseLimit(wantedMs: number): Promise<number>;
   /** Gives way to a higher limit that the agent's own hides, and returns the file that has it. Cheap if there is none. */
   uncoverLimit(): Promise<string | undefined>;

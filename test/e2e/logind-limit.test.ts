@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { agentLocks, lastReport, statusLine } from "../lab/agent.ts";
+import { agentLocks, CONFIG_FILE, lastReport, statusLine } from "../lab/agent.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, pod } from "../lab/workloads.ts";
 import { beginScenario, explainFailures } from "./scenario.ts";
@@ -50,11 +50,25 @@ test("a higher limit that an admin adds later, under an earlier name, is not hid
   expect([await s.node.logindLimitSeconds(), await s.node.sh("ls /run/systemd/logind.conf.d")]).toEqual([330, ""]);
 });
 
-test("an infinite limit is left as it is", async () => {
+test("an infinite limit, under which an older logind fails its shutdowns, is replaced, or else gets no lock", async () => {
   const s = await beginScenario();
+  const works = parseInt(await s.node.sh("systemctl show --property=Version --value")) >= 257;
   await resetLogind(s, 2 ** 64 / 1e6, "/etc/systemd/logind.conf.d/yy-admin.conf", "infinity");
+  if (!works) {
+    await s.node.sh("systemd-run --unit=backup systemd-inhibit --what=shutdown --mode=delay --who=backup sleep 60");
+    await waitFor("its lock", async () => (await s.node.locks()).some(({ who }) => who === "backup"));
+    const poweroff =
+      "busctl call org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager PowerOff b 0";
+    expect((await s.node.trySh(poweroff)).stderr).toMatch(/too large/);
+    await s.node.sh("systemctl stop backup; systemctl restart systemd-logind");
+
+    s.node.write(CONFIG_FILE, { manageLogindLimit: false });
+    await s.node.sh("systemctl start kubelet-shutdown-agent");
+    await waitFor("the cause", async () => /^Not armed.*infinity/.test(await statusLine(s.node)));
+    await waitFor("no lock", async () => (await agentLocks(s.node)).length === 0);
+  }
   await s.configure();
-  expect(await s.node.logindLimitSeconds()).toBe(2 ** 64 / 1e6);
+  expect(await s.node.logindLimitSeconds()).toBe(works ? 2 ** 64 / 1e6 : 86_400);
   expect(await statusLine(s.node)).toBe("Armed: a shutdown waits up to 100s for the pods");
 });
 

@@ -32,7 +32,7 @@ test.each(BOTH_FORMS)("%s gives way to a higher limit while it idles, and the li
   const s = await beginScenario(undefined, form);
   // The one is in logind.conf, which counts only without Ubuntu's drop-in.
   const [file, span, seconds] = form.asPod
-    ? ["/etc/systemd/logind.conf", "infinity", 2 ** 64 / 1e6]
+    ? ["/etc/systemd/logind.conf", "2 days", 172_800]
     : ["/etc/systemd/logind.conf.d/yy-admin.conf", "1h 30min", 5400];
   const mask = "/etc/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf";
   s.afterwards(() => s.node.sh(`: >${file}; rm ${mask}; ${RELOAD_LOGIND}`));
@@ -48,5 +48,6 @@ test.each(BOTH_FORMS)("%s gives way to a higher limit while it idles, and the li
   // The admin's and the agent's, so there was no other limit in between.
   expect(await logindsReloads()).toBe(earlier + 2);
   expect(await findingOf(s, "logind-limit")).toMatchObject({ result: "pass", message: expect.stringContaining(file) });
-  expect(await s.node.sh("cat /run/kubelet-shutdown-agent/logind-files")).toContain("==> /etc/systemd/logind.conf <==");
+  const copy = await s.node.trySh("cat /run/kubelet-shutdown-agent/logind-files");
+  expect(copy.stdout.includes("==> /etc/systemd/logind.conf <==")).toBe(form.asPod);
 });

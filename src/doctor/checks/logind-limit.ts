@@ -6,8 +6,10 @@ import {
   DEFAULT_LIMIT_MS,
   ENDLESS_MS,
   hiddenLimit,
+  isUnusable,
   LIMIT_DROP_IN,
   type LogindConfig,
+  LONGEST_LIMIT_MS,
   outranksAll,
   readLogindConfig,
   winningLimit,
@@ -31,8 +33,15 @@ export const checkLogindLimit: Check = async ({ probes: { settings, files, pod }
   const facts = `For a shutdown, logind allows ${loaded}, ${origin}. The agent needs up to ${budget}`;
   const agentRaises = settings.manageLogindLimit && outranksAll(config);
 
+  const [failsNow, failsLater] = [loadedMs, onDiskMs].map((ms) => isUnusable(ms, config.systemdVersion));
+  if (failsNow || failsLater) {
+    return (failsNow ? fail : warn)(
+      `${facts}. systemd ${config.systemdVersion} cannot use an endless limit: its shutdowns fail while a delay lock is held, so the agent then takes none.`,
+      failsLater ? outrank(config, LONGEST_LIMIT_MS) : `Have logind read its files again:\n${toPaste(RELOAD_LOGIND)}`,
+    );
+  }
   if (loadedMs >= wantedMs) {
-    if (hidden) {
+    if (hidden && !isUnusable(hidden.ms, config.systemdVersion)) {
       return warn(
         `${facts}. Its file hides the higher limit of ${hidden.file}:${hidden.line}, ${describeLimit(hidden.ms)}.`,
         "A running agent removes its file within half a minute. To do that now:",
@@ -68,7 +77,7 @@ function letAgentRaise(isPod: boolean): string {
 function outrank(config: LogindConfig, wantedMs: number): string {
   const [{ dropIns }, limit] = [config, winningLimit(config)];
   const assignment = `InhibitDelayMaxSec=${Math.ceil(wantedMs / 1000)}`;
-  const raise = (...steps: string[]): string => `Raise logind's limit:\n${toPaste(...steps, RELOAD_LOGIND)}`;
+  const raise = (...steps: string[]): string => `Set logind's limit:\n${toPaste(...steps, RELOAD_LOGIND)}`;
   if (limit?.file.startsWith(`${ADMIN_FOLDER}/`)) {
     return raise(`sed -i '${limit.line}s/.*/${assignment}/' ${quote(limit.file)}`);
   }

@@ -71,8 +71,9 @@ export function shutdownCommandsIn(script: string, systemdVersion: number): Shut
         found.splice(-1, 1, (last = { ...last, ifBlocked: passageIfBlocked(commands) }));
       continue;
     }
+    const needsLast = after === "&&" && last?.ifBlocked === "refused" && { ifBlocked: last.ifBlocked };
     // The agent's own command replaces the file.
-    found.push(...commands.map((command) => (command.program ? command : { ...written, ...command })));
+    found.push(...commands.map((command) => ({ ...(!command.program && written), ...command, ...needsLast })));
     last = commands.length > 0 ? found.at(-1) : undefined;
     written = ofWrite(words) ?? written;
   }
@@ -125,7 +126,15 @@ function recognise(words: readonly string[], version: number): ShutdownCommand[]
 
   if (/^(ba|da)?sh$/.test(program)) return has("c") ? shutdownCommandsIn(operands[0] ?? "", version) : [];
   const agent = ofAgent(path, args);
-  if (agent) return [{ name: "the agent's poweroff", passage: "logind", ...agent }];
+  if (agent)
+    return [
+      {
+        name: "the agent's poweroff",
+        passage: "logind",
+        ...(version >= LOCKS_BLOCK_ROOT_SINCE && { ifBlocked: "bypass" }),
+        ...agent,
+      },
+    ];
   // A script of the admin's that merely has one of these names may do anything.
   if (!/^((\/usr)?\/s?bin\/)?[^/]+$/.test(path)) return [];
   if (ACTIONS.includes(program)) {
@@ -162,6 +171,8 @@ function asking(name: string, version: number, since = 0): ShutdownCommand {
 
 function ofRunlevel(command: ShutdownCommand, version: number): ShutdownCommand {
   if (version < NO_RUNLEVELS_SINCE) return command;
-  const fault = `systemd has had no runlevels since version ${NO_RUNLEVELS_SINCE}, so the host would stay up`;
+  // From version 260 a distribution may build their targets in again.
+  const verb = command.name.endsWith(".target") ? "may" : "would";
+  const fault = `systemd has had no runlevels since version ${NO_RUNLEVELS_SINCE}, so the host ${verb} stay up`;
   return { ...command, isGone: true, fault };
 }

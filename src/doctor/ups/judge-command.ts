@@ -52,11 +52,19 @@ async function judgeBlocking(
   route: string,
   commands: readonly ShutdownCommand[],
   fix: readonly string[],
-  { probes }: Evidence,
+  evidence: Evidence,
 ): Promise<Verdict | undefined> {
   const passage = passageIfBlocked(commands);
-  if (passage !== "refused" && passage !== "forced") return undefined;
-  const locks = await readBlockLocks(probes.logind).catch(() => []);
+  if (passage === "logind") return undefined;
+  if (passage === "bypass") {
+    const { covers, outcome } = await judgeBypass(evidence);
+    if (covers) return undefined;
+    return warn(
+      `${route} But while another program holds a block lock, it bypasses logind. ${outcome}`,
+      'Fix "bypass" first.',
+    );
+  }
+  const locks = await readBlockLocks(evidence.probes.logind).catch(() => []);
   const cause =
     locks.length > 0
       ? `logind would refuse that now, because of the block lock of ${describeHolders(locks)}.`

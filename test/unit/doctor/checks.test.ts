@@ -84,7 +84,15 @@ cases("logind-limit", [
     `  rm -f ${OWN_LIMIT}`,
   ],
   ["raised", {}, "pass", `allows 100s, from ${OWN_LIMIT}:2. The agent needs up to 100s`],
-  ["infinite", limited(2 ** 64 / 1e6, { [UBUNTU]: limitOf("infinity") }), "pass", "any time, from"],
+  [
+    "infinite",
+    { ...limited(2 ** 64 / 1e6, { [UBUNTU]: limitOf("infinity") }), version: 257 },
+    "pass",
+    "any time, from",
+  ],
+  ["infinite before 257", limited(2 ** 64 / 1e6, { [UBUNTU]: limitOf("infinity") }), "fail", "Sec=86400"],
+  ["infinite at the next reload", limited(100, { [UBUNTU]: limitOf("infinity") }), "warn", "Sec=86400"],
+  ["infinite below the agent's", { files: { [UBUNTU]: limitOf("infinity") } }, "pass"],
   [
     "pinned",
     limited(12, pinned),

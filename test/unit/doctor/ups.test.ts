@@ -121,6 +121,8 @@ cases("nut", [
   ["-i, which polkit refuses", running("systemctl poweroff -i || poweroff", blocked), "fail", "refuse"],
   ["force if it is refused", running("poweroff || poweroff -f", quiet), "warn", "no warning to the agent"],
   ["the agent if it is refused", running(`poweroff || halt || ${GOOD}`, blocked), "pass"],
+  ["a way out that needs the first", running(`poweroff && ${GOOD}`, blocked), "fail", "refuse"],
+  ["a bypass that is not covered", running(GOOD, { ...quiet, unit: { After: [] } }), "warn", "would not stop in order"],
   ["a wrong stand-in", running(`poweroff || ${GOOD} --clutser`, blocked), "fail", "refuse"],
   ["init 0 on systemd 258", running("/sbin/init 0", { version: 258 }), "fail", "no runlevels", `"${AGENT} poweroff"`],
 ]);

@@ -15,7 +15,7 @@ const admins = (name) => `/etc/systemd/logind.conf.d/${name}.conf`;
 const SPANS = { 12: 12, 30: 30, "2min 10s": 130, "5min": 300, "1h": 3600, infinity: 2 ** 64 / 1e6 };
 
 /** `spans` maps paths to values. This logind cannot read the file `unreadable`, and takes `reloadMs` over a reload. */
-function hostWith(spans, { unreadable = "", reloadMs = 0 } = {}) {
+function hostWith(spans, { unreadable = "", reloadMs = 0, version = 257, lostSignals = 0 } = {}) {
   const clock = new FakeClock();
   const textOf = (span) => `[Login]\nInhibitDelayMaxSec=${span}\n`;
   const texts = new Map(Object.entries(spans).map(([path, span]) => [path, textOf(span)]));
@@ -33,12 +33,18 @@ function hostWith(spans, { unreadable = "", reloadMs = 0 } = {}) {
   };
   const limit = new LogindLimit({
     clock,
-    systemd: { version: async () => 252, kill: async () => void clock.sleep(reloadMs).then(reload) },
+    systemd: {
+      version: async () => version,
+      kill: async () => {
+        if (lostSignals-- > 0) throw new Error("bus");
+        void clock.sleep(reloadMs).then(reload);
+      },
+    },
     host: { files, write: async (path, text) => texts.set(path, text), remove: async (path) => texts.delete(path) },
     files: new LogindFiles(files, join(scratchFolder(), "copy")),
     limitMs: async () => Math.floor(loaded.at(-1) * 1000),
   });
-  const settle = async (work) => (await clock.advance(5000), work);
+  const settle = async (work) => (work.catch(() => {}), await clock.advance(5000), work);
   return {
     texts,
     loaded,
@@ -81,6 +87,27 @@ test("logind is not made to load a lower limit that outranks the drop-in", async
   const host = hostWith({ [UBUNTU]: 30 });
   host.set(admins("zzz"), 12);
   expect([await host.raise(100), host.loaded]).toEqual([30_000, [30]]);
+});
+
+test("before systemd 257 an endless limit is replaced by a day, whenever it was set", async () => {
+  const first = hostWith({ [admins("yy")]: "infinity" }, { version: 256 });
+  expect([await first.raise(100), await first.uncover(), first.loaded.slice(1)]).toEqual([
+    86_400_000,
+    undefined,
+    [86_400],
+  ]);
+  const later = hostWith({ [OWN]: 100, [admins("yy")]: "infinity" }, { version: 256 });
+  expect([await later.uncover(), later.loaded]).toEqual([undefined, [100, 86_400]]);
+  const outranked = hostWith({ [UBUNTU]: 30 }, { version: 256 });
+  outranked.set(admins("zzz"), "infinity");
+  expect([await outranked.raise(100), outranked.loaded]).toEqual([30_000, [30]]);
+});
+
+test("a reload that fails after the drop-in has gone is made up for", async () => {
+  const host = hostWith({ [OWN]: 100, [MAIN]: "1h" }, { lostSignals: 1 });
+  await expect(host.uncover()).rejects.toThrow("bus");
+  await host.uncover();
+  expect(host.loaded).toEqual([100, 3600]);
 });
 
 test("a file that logind does not heed costs the budget nothing, and is not tried again", async () => {

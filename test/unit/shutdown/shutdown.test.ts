@@ -33,6 +33,16 @@ describe("a call that fails once is tried again", () => {
     expect(node.statuses.map(({ limitMs }) => limitMs)).toEqual([5000, BUDGET_MS]);
   });
 
+  test("arming, under a limit with which a lock would keep the host up", async () => {
+    const node = Object.assign(new FakeNode([]), { limitMs: Infinity });
+    node.ports.logind.canUse = async (ms) => ms < Infinity;
+    await (await node.startAgent()).clock.advance(20_000);
+    expect([node.locked, node.statuses.at(-1).problem]).toEqual([false, expect.stringContaining("infinity")]);
+    node.limitMs = BUDGET_MS;
+    await node.clock.advance(2000);
+    expect([node.locked, node.statuses.at(-1).kind]).toEqual([true, "armed"]);
+  });
+
   test("looking for a higher limit, also where the agent does not raise it", async () => {
     const node = new FakeNode([], { manageLogindLimit: false });
     node.ports.logind.uncoverLimit = async () => ((node.limitMs = 2 * BUDGET_MS), "a.conf");

@@ -126,6 +126,7 @@ export class AgentProcess {
           }),
         limitMs: () => this.overBus(() => scenario.limitMs),
         raiseLimit: () => this.overBus(() => scenario.limitMs),
+        canUse: async () => true,
         uncoverLimit: async () => undefined,
         lock: () =>
           this.overBus(() => {

@@ -169,6 +169,7 @@ export class FakeNode {
       isSystemStopping: async () => this.systemStopping,
       limitMs: async () => this.limitMs,
       raiseLimit: async () => this.limitMs,
+      canUse: async () => true,
       uncoverLimit: async () => undefined,
       lock: async () => void (this.locked = true),
       unlock: async () => ((this.locked = false), this.#note("unlock")),
