@@ -82,8 +82,7 @@ export function readPod(object: unknown): Pod | undefined {
     ...readScheduling(metadata, spec),
     ip: textOf(status["podIP"]),
     onHost: readHostAddress(spec, status),
-    started:
-      Object.keys(STATUS_LISTS).some((list) => objectsOf(status[list]).some(hasRun)) || status["phase"] === "Running",
+    ...readStart(status),
     ready: conditionOf(object, "Ready")?.["status"] === "True",
     terminal: isTerminal(object),
     deleting: textOf(metadata["deletionTimestamp"]) !== undefined,
@@ -128,6 +127,19 @@ function readHostAddress(spec: Fields, status: Fields): Pod["onHost"] {
     .flatMap(({ hostPort }) => numberOf(hostPort) ?? []);
   const ip = textOf(status["hostIP"]);
   return ip !== undefined && (spec["hostNetwork"] === true || ports.length > 0) ? { ip, ports } : undefined;
+}
+
+function readStart(status: Fields): Pick<Pod, "started" | "mayBeForgotten"> {
+  const containers = Object.keys(STATUS_LISTS).flatMap((list) => objectsOf(status[list]));
+  const started = containers.some(hasRun) || status["phase"] === "Running";
+  const mayBeForgotten = started && containers.length > 0 && containers.every(isIdleInCrio);
+  return { started, ...(mayBeForgotten && { mayBeForgotten }) };
+}
+
+/** The kubelet gives no id for a container that it has lost. */
+function isIdleInCrio(containerStatus: Fields): boolean {
+  const id = textOf(containerStatus["containerID"]);
+  return !fieldsOf(containerStatus, "state")["running"] && (id === undefined || id.startsWith("cri-o://"));
 }
 
 function hasRun(containerStatus: Fields): boolean {

@@ -72,6 +72,7 @@ const pod: z.ZodType<Pod> = z.object({
   ip: z.string().optional(),
   onHost: z.object({ ip: z.string(), ports: z.array(z.number()) }).optional(),
   started: z.boolean(),
+  mayBeForgotten: z.literal(true).optional(),
   ready: z.boolean(),
   terminal: z.boolean(),
   deleting: z.boolean(),

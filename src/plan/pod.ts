@@ -84,6 +84,8 @@ export interface Pod extends PodRef {
   /** Set if it can be reached at the node's address. On the host network it need not declare its ports. */
   readonly onHost?: { readonly ip: string; readonly ports: readonly number[] } | undefined;
   readonly started: boolean;
+  /** It has started, but its status shows no container that runs, and none of a runtime other than CRI-O. */
+  readonly mayBeForgotten?: true | undefined;
   readonly ready: boolean;
   readonly terminal: boolean;
   readonly deleting: boolean;

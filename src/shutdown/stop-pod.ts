@@ -36,9 +36,9 @@ export async function stopPod(context: PlannedContext, planned: PlannedPod, turn
 }
 
 /** A runtime that is not the kubelet's would say of any pod that nothing of it runs. */
-async function vouchesFor(runtime: Runtime, { runtimeUid }: Pod): Promise<boolean> {
+async function vouchesFor(runtime: Runtime, { runtimeUid, mayBeForgotten }: Pod): Promise<boolean> {
   if ((await runtime.sandboxes(runtimeUid)).length > 0) return true;
-  return (await runtime.forgetsAtBoot()) && (await runtime.sandboxes()).length > 0;
+  return mayBeForgotten === true && (await runtime.forgetsAtBoot()) && (await runtime.sandboxes()).length > 0;
 }
 
 async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn): Promise<void> {

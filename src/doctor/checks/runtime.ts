@@ -32,7 +32,8 @@ export const checkRuntime: Check = async (evidence) => {
   if (unknown.length === 0)
     return pass(`${runtime} answers, and knows the node's ${counted(running.length, "running pod")}.`);
   const otherEndpoint = await useKubeletsEndpoint(evidence, runtimeEndpoint);
-  if ((known.size > 0 || otherEndpoint === undefined) && (await (await evidence.runtime()).forgetsAtBoot())) {
+  const mayAllWait = otherEndpoint === undefined && unknown.every(({ mayBeForgotten }) => mayBeForgotten);
+  if (mayAllWait && (await (await evidence.runtime()).forgetsAtBoot())) {
     const waiting = `${unknown.length} of ${counted(running.length, "pod")}`;
     return pass(`${runtime} answers. It has yet to start ${waiting} since the boot: ${someOf(unknown.map(podName))}.`);
   }

@@ -381,7 +381,7 @@ cases("api-route", [
 ]);
 
 const silent = { runtime: { sandboxes: failing() } };
-const forgetful = { runtime: { forgetsAtBoot: async () => true } };
+const forgetful = { pods: [replica("web", { mayBeForgotten: true })], runtime: { forgetsAtBoot: async () => true } };
 const silentAt = (runtimeEndpoint) => ({
   ...silent,
   config: { runtimeEndpoint },
@@ -410,6 +410,12 @@ cases("runtime", [
     { ...forgetful, inRuntime: [], config: { runtimeEndpoint: "/run/crio/crio.sock" } },
     "fail",
     "  runtimeEndpoint: unix:///run/containerd/containerd.sock",
+  ],
+  [
+    "CRI-O that lacks a pod which runs",
+    { ...forgetful, pods: [replica("a"), replica("b")], inRuntime: [replica("a")] },
+    "warn",
+    "default/b",
   ],
   ["one pod lost", { pods: [replica("a"), replica("b")], inRuntime: [replica("a")] }, "warn", "default/b"],
   [

@@ -10,10 +10,21 @@ const slow = (stopMs) => ({ behaviour: { stopMs } });
 const armed = (pods, file?) => new FakeNode(pods, file).startAgent();
 
 test.each([
-  ["is marked if the runtime has another", [makePod("b")], []],
-  ["is not if it has none, as it may not be the kubelet's", [], [expect.stringContaining("check runtimeEndpoint")]],
-])("a pod that CRI-O has not started since the boot %s", async (_, others, problems) => {
-  const node = await armed([makePod("db", { behaviour: { absent: true } }), ...others]);
+  ["is marked if the runtime has another", true, [makePod("b")], []],
+  [
+    "is not if its status shows a container that runs",
+    undefined,
+    [makePod("b")],
+    [expect.stringContaining("check runtimeEndpoint")],
+  ],
+  [
+    "is not if it has none, as it may not be the kubelet's",
+    true,
+    [],
+    [expect.stringContaining("check runtimeEndpoint")],
+  ],
+])("a pod that CRI-O has not started since the boot %s", async (_, mayBeForgotten, others, problems) => {
+  const node = await armed([makePod("db", { mayBeForgotten, behaviour: { absent: true } }), ...others]);
   node.runtimeForgetsAtBoot = true;
   await node.announce(true, BUDGET_MS);
   expect(node.reports[0].problems.map(({ message }) => message)).toEqual(problems);
