@@ -7,8 +7,8 @@ import { ApiProxy } from "../lab/api-proxy.ts";
 import { RELEASE } from "../lab/chart.ts";
 import { waitFor } from "../lab/shell.ts";
 import { container, deployment, job, hostPath, pod, statefulSet } from "../lab/workloads.ts";
-import { expectLadderClimbed, expectLadderTerminated, startLadder } from "./ladder.ts";
-import { expectInService } from "./operator.ts";
+import { expectLadderClimbed, expectLadderTerminated, LADDER_CONTAINERS, startLadder } from "./ladder.ts";
+import { expectInService, findingOf } from "./operator.ts";
 import { beginScenario, explainFailures, withNodes } from "./scenario.ts";
 
 explainFailures();
@@ -202,10 +202,14 @@ test("a shutdown that bypasses logind gets the whole sequence, also for containe
   await s.release.uninstall();
   await startLadder(s);
   await s.configure();
+  expect((await findingOf(s, "bypass")).message).toMatch(/keeps \d+ running containers up/);
+  // systemd 252 no longer stops a scope that has been through a reload, so only this pod can show a missing drop-in.
+  await s.start(LADDER_CONTAINERS + 1, pod("late", hostPath("/etc/cni/net.d")));
   await s.takeDown([s.node], () => s.node.trySh("systemctl start --no-block poweroff.target"));
   expect(s.all({ what: "SHUTDOWN" })).toEqual([]);
   expectLadderClimbed(s);
   expectLadderTerminated(s);
+  expect(s.when("late", "SIGTERM")).toBeGreaterThan(s.when("critical", "EXIT"));
   expect(lastReport(s.node)).toMatchObject({ trigger: "bypassed-logind", outcome: "clean" });
   expect(s.host("OFF") - s.when("network", "EXIT")).toBeLessThan(15_000);
 });
