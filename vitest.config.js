@@ -8,6 +8,8 @@ const e2eFiles = (...names) => names.map((name) => `test/e2e/${name}.test.ts`);
 const TIGHT = e2eFiles("api-outage", "logind-limit", "plan");
 /** These need all the processors. */
 const ALONE = e2eFiles("full-node");
+/** The emulator keeps two processors busy. */
+const EMULATED = ["test/hosts/qemu.test.ts"];
 const halfTheLabs = Math.ceil(labCount() / 2);
 
 const project = (name, { expect, ...options }) => ({
@@ -22,6 +24,8 @@ const realNodes = {
   // Most probes start a program, and at the default of 50 ms they would take a processor.
   expect: { poll: { interval: 250 } },
 };
+
+const otherHosts = { ...realNodes, testTimeout: 900_000, hookTimeout: 900_000 };
 
 export default defineConfig({
   test: {
@@ -46,13 +50,8 @@ export default defineConfig({
         maxWorkers: halfTheLabs,
         sequence: { groupOrder: 4 },
       }),
-      project("hosts", {
-        ...realNodes,
-        testTimeout: 900_000,
-        hookTimeout: 900_000,
-        maxWorkers: labCount(),
-        sequence: { groupOrder: 5 },
-      }),
+      project("hosts", { ...otherHosts, exclude: EMULATED, maxWorkers: labCount(), sequence: { groupOrder: 5 } }),
+      project("hosts-alone", { ...otherHosts, include: EMULATED, maxWorkers: 1, sequence: { groupOrder: 6 } }),
     ],
   },
 });

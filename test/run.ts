@@ -46,7 +46,7 @@ async function realNodeTests(missing) {
   try {
     const results = join(scratch, "e2e.json");
     const reporters = ["--reporter=verbose", "--reporter=json", `--outputFile=${results}`];
-    const args = [...VITEST, `--project=${outsideCi ?? "e2e*"}`, ...reporters, ...filters];
+    const args = [...VITEST, `--project=${outsideCi ?? "e2e"}*`, ...reporters, ...filters];
     const launch = (parts) =>
       spawn("setpriv", [...DIE_WITH_PARENT, process.execPath, ...args], {
         stdio: "inherit",

@@ -67,7 +67,7 @@ function partsOfThisFile() {
 }
 
 async function startFilesLab() {
-  const during = await keepApartFromOtherLabs();
+  const during = await keepApartFromOtherLabs(partsOfThisFile());
   const started = await during("setUp", () => startCluster({ ...labOptions, lab: partsOfThisFile() }));
   return { ...started, release: new Release(started), during };
 }

@@ -19,7 +19,8 @@ const nothing = (_s, _way) => {};
  * - `config` is the agent's.
  * - `volume: false` leaves out the CSI volume, whose disk is a loop device of the lab's own kernel.
  * - `warnings` are the ids of doctor's checks that are right to warn on this host.
- * - `whileOff(s, way)` and `onceBack(s, way)` may assert more; `way` is "logind" or "bypass".
+ * - `doctor: false` is for a host too slow for doctor's time limits.
+ * - `whileRunning(s, way)`, `whileOff(s, way)` and `onceBack(s, way)` may assert more; `way` is "logind" or "bypass".
  */
 export function hostCases({
   isHost,
@@ -29,6 +30,8 @@ export function hostCases({
   volume = true,
   warnings = [],
   config = undefined,
+  doctor = true,
+  whileRunning = nothing,
   whileOff = nothing,
   onceBack = nothing,
 }) {
@@ -47,22 +50,24 @@ export function hostCases({
 
     test("the host is what it is said to be", () => isHost(s));
 
-    test("doctor finds nothing wrong", async () => {
-      const { checks } = await askAgent(s, "doctor");
-      const findings = checks.filter(({ result }) => !["pass", "skip"].includes(result));
-      const expected = [...warnings, ...(form.asPod ? [] : ["reader-role"])];
-      expect(findings.filter(({ id, result }) => result !== "warn" || !expected.includes(id))).toEqual([]);
-    });
+    if (doctor)
+      test("doctor finds nothing wrong", async () => {
+        const { checks } = await askAgent(s, "doctor");
+        const findings = checks.filter(({ result }) => !["pass", "skip"].includes(result));
+        const expected = [...warnings, ...(form.asPod ? [] : ["reader-role"])];
+        expect(findings.filter(({ id, result }) => result !== "warn" || !expected.includes(id))).toEqual([]);
+      });
 
     describe.each(ways)("$title", ({ way, begin, signals }) => {
       beforeAll(async () => {
-        if (way === "bypass") {
+        if (s.powerOffMs) {
           // What the last boot has started counts for this shutdown. Only the bare pods have to be made anew.
           await s.kubectl("delete", "pods", ...LADDER, "--ignore-not-found");
           s.sinceMs = s.host("BOOT");
         }
         const database = volume && !disks ? await databaseFor((disks = await withDisks(s))) : [];
         await s.start(LADDER_CONTAINERS + (volume ? 2 : 0), ...database, ...ladderPods());
+        await whileRunning(s, way);
         await s.takeDown([s.node], () => begin(s.node, s));
       });
 

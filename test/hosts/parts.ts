@@ -5,6 +5,7 @@ import { fetchLabParts } from "../lab/enter.ts";
 import { fetchKubeadmParts } from "../lab/kubeadm-images.ts";
 import { packagesForNode } from "../lab/operator-tools.ts";
 import { installHostTools } from "../lab/prerequisites.ts";
+import { machineParts } from "../lab/qemu-disk.ts";
 
 /**
  * A file's name → a function of `progress` and the usual `{ binaries, rootfs }`. What it gives, which must be plain
@@ -21,6 +22,7 @@ const PARTS = {
   },
   kubeadm: fetchKubeadmParts,
   "kubeadm-control-plane": fetchKubeadmParts,
+  qemu: (progress) => machineParts(progress, process.env.KSA_LAB_SUITE || "trixie"),
 };
 
 /** These differ from the usual node only in their parts, so any real-node file can run on them. */

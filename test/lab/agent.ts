@@ -1,4 +1,4 @@
-import { attempt, waitFor } from "./shell.ts";
+import { waitFor } from "./shell.ts";
 
 export const AGENT_UNIT = "kubelet-shutdown-agent.service";
 export const CONFIG_FILE = "/etc/kubelet-shutdown-agent/config.yaml";
@@ -26,9 +26,9 @@ export function statusLine(node) {
 /** Works while the node is off, too. `since` leaves out what earlier pods wrote, which the kubelet clears away at will. */
 export async function agentLog(node, since = new Date(0)) {
   if (!node.agentIsPod) return node.journal(AGENT_UNIT);
-  const { stdout } = await attempt("sh", ["-c", 'cat "$0"/var/log/pods/*_kubelet-shutdown-agent-*/agent/*', node.root]);
+  const log = await node.readAll("/var/log/pods/*_kubelet-shutdown-agent-*/agent/*");
   const timeOf = (line) => Date.parse(line.split(" ")[0]);
-  const lines = stdout.split("\n").filter((line) => timeOf(line) >= since.getTime());
+  const lines = log.split("\n").filter((line) => timeOf(line) >= since.getTime());
   return lines.sort((a, b) => timeOf(a) - timeOf(b)).join("\n");
 }
 

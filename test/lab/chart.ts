@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CHART } from "../../packaging/helm/generated.ts";
@@ -35,8 +34,7 @@ export class Release {
 
   async loadImage() {
     for (const node of this.nodes.filter((node) => !this.#nodesWithImage.has(node))) {
-      copyFileSync(this.lab.image, join(node.root, "opt/agent.oci.tar"));
-      await node.sh("ctr --namespace k8s.io images import /opt/agent.oci.tar");
+      await node.loadAgentImage();
       this.#nodesWithImage.add(node);
     }
   }

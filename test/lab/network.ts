@@ -7,6 +7,8 @@ export const HUB_ADDRESS = "10.77.0.1";
 
 export const nodeAddress = (index) => `10.77.0.${10 + index}`;
 
+const addressesOf = (index) => ({ address: nodeAddress(index), podCidr: `10.78.${index}.0/24` });
+
 const ip = (line) => run("ip", line.split(" "));
 
 export async function createBridge() {
@@ -24,11 +26,7 @@ export async function createBridge() {
 
 /** Gives node number `index` a network namespace on the bridge, which lasts through its reboots. */
 export async function connectNode(dir, index) {
-  const network = {
-    namespace: join(dir, `net-${index}`),
-    address: nodeAddress(index),
-    podCidr: `10.78.${index}.0/24`,
-  };
+  const network = { namespace: join(dir, `net-${index}`), ...addressesOf(index) };
   const inside = (line) => run("nsenter", [`--net=${network.namespace}`, "ip", ...line.split(" ")]);
   writeFileSync(network.namespace, "");
   await run("unshare", [`--net=${network.namespace}`, "true"]);
@@ -38,6 +36,15 @@ export async function connectNode(dir, index) {
   await inside(`address add ${network.address}/24 dev eth0`);
   await inside("link set eth0 up");
   await inside(`route add default via ${HUB_ADDRESS}`);
+  await ip(`route add ${network.podCidr} via ${network.address}`);
+  return network;
+}
+
+/** Gives machine number `index` a tap on the bridge. The machine sets its own address. */
+export async function connectMachine(index) {
+  const network = { tap: `node${index}`, mac: `02:00:00:77:01:0${index}`, ...addressesOf(index) };
+  await ip(`tuntap add ${network.tap} mode tap`);
+  await ip(`link set ${network.tap} master hub up`);
   await ip(`route add ${network.podCidr} via ${network.address}`);
   return network;
 }

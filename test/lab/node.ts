@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { closeSync, copyFileSync, mkdirSync, openSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -58,22 +58,22 @@ export class LabNode {
   }
 
   /** The only way to run something in the node. It refuses unless the target is a live node's systemd. */
-  #enter(script) {
+  command(script) {
     const inside = this.#initPid && readlinkSync(`/proc/${this.#initPid}/ns/mnt`) !== readlinkSync("/proc/self/ns/mnt");
     if (!inside) throw new Error(`${this.name} is not running`);
-    return ["--target", this.#initPid, "--all", "--root", "--wd", "sh", "-ec", script];
+    return ["nsenter", ["--target", this.#initPid, "--all", "--root", "--wd", "sh", "-ec", script]];
   }
 
   async sh(script) {
-    return (await run("nsenter", this.#enter(script), { env: NODE_ENV })).trim();
+    return (await run(...this.command(script), { env: NODE_ENV })).trim();
   }
 
   trySh(script) {
-    return attempt("nsenter", this.#enter(script), { env: NODE_ENV });
+    return attempt(...this.command(script), { env: NODE_ENV });
   }
 
   spawn(script) {
-    const child = spawn("nsenter", this.#enter(script), { env: NODE_ENV });
+    const child = spawn(...this.command(script), { env: NODE_ENV });
     child.stdin.on("error", () => {});
     return child;
   }
@@ -212,6 +212,16 @@ export class LabNode {
       ["--mount", "--pid", "--fork", `--root=${this.root}`, "--mount-proc", "journalctl", ...args],
       { env: NODE_ENV },
     );
+  }
+
+  /** The text of all files that match a shell pattern, which may be none. Works while the node is off, too. */
+  async readAll(pattern) {
+    return (await attempt("sh", ["-c", `cat "$0"${pattern}`, this.root])).stdout;
+  }
+
+  async loadAgentImage() {
+    copyFileSync(this.lab.image, join(this.root, "opt/agent.oci.tar"));
+    await this.sh("ctr --namespace k8s.io images import /opt/agent.oci.tar");
   }
 
   /** These four work on the node's disk from outside, also while it is off. */

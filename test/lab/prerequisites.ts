@@ -35,8 +35,9 @@ export function describeMissing(missing) {
   return ["The lab cannot run here. It needs:", ...missing.map((item) => `  - ${item}`)].join("\n");
 }
 
-export async function installHostTools(progress) {
-  const absent = Object.entries(PACKAGE_OF).filter(([program]) => !findProgram(program));
+/** `packageOf` maps each program to its Debian package. */
+export async function installHostTools(progress, packageOf = PACKAGE_OF) {
+  const absent = Object.entries(packageOf).filter(([program]) => !findProgram(program));
   const packages = [...new Set(absent.map(([, name]) => name))];
   if (packages.length === 0) return;
   progress(`Installing ${packages.join(", ")} with apt-get`);

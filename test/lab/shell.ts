@@ -44,12 +44,19 @@ export function findProgram(name, folders = [...(process.env.PATH ?? "").split(d
     });
 }
 
+let patience = 1;
+
+/** Call at the top of a test file whose node is slow. Every `waitFor` then gives up that many times later. */
+export function stretchWaits(factor) {
+  patience = factor;
+}
+
 /**
  * Polls until `probe` gives something truthy, and returns that. A probe that throws is tried again. A pause is
  * `slowness` times as long as the probe was, so that one which starts programs leaves the processors to the nodes.
  */
 export async function waitFor(what, probe, timeoutMs = 60_000, slowness = 3) {
-  const deadline = performance.now() + timeoutMs;
+  const deadline = performance.now() + patience * timeoutMs;
   for (;;) {
     const startMs = performance.now();
     let cause;
@@ -60,7 +67,7 @@ export async function waitFor(what, probe, timeoutMs = 60_000, slowness = 3) {
       cause = error;
     }
     if (performance.now() > deadline)
-      throw new Error(`Gave up after ${timeoutMs / 1000}s waiting for ${what}`, { cause });
+      throw new Error(`Gave up after ${(patience * timeoutMs) / 1000}s waiting for ${what}`, { cause });
     await sleep(Math.max(100, Math.min(slowness * (performance.now() - startMs), 1000)));
   }
 }
