@@ -24,7 +24,7 @@ apiServer: null
 logFormat: text
 
 # The CPU request is the agent's share of a busy node in a shutdown; idle, it uses far less.
-# No limit: nothing restarts a container that is killed for its memory in mid-shutdown.
+# No limit: a kill for its memory in mid-shutdown costs the pods seconds, and without the deputy their turn.
 resources:
   requests:
     cpu: 100m
