@@ -38,7 +38,7 @@ test.each(BOTH_FORMS)(
     const found = await doctor();
     expect(found).toMatchObject({
       status: 0,
-      kured: warning(form.asPod ? /signal method.*bypasses logind.*would not stop/ : /bypasses logind.*still stops/),
+      kured: warning(/signal method.*bypasses logind.*still stops/),
       "unattended-upgrades": warning(/at 03:30 .*through logind.*at the same time/),
       notify: warning(/^No notice can go to entry 2 of notify: [^.]*does not exist\.$/),
       hooks: warning(`^Hook own cannot run: ${HOOK} is not executable. A shutdown`),
