@@ -9,10 +9,14 @@ import { bootFiles, faultsOfDisk, fitForMachine, importImages, makeDisk } from "
 import { run, waitFor } from "./shell.ts";
 
 const KERNEL_ARGUMENTS = [
-  "root=/dev/vda rootfstype=ext4 rw fsck.mode=skip noresume console=ttyS0 quiet net.ifnames=0",
+  "root=/dev/vda rootfstype=ext4 rw fsck.mode=skip noresume console=ttyS0 quiet net.ifnames=0 panic=-1",
   // These only save time. With fixed addresses, QEMU translates a program once and not at each start.
   "mitigations=off norandmaps init_on_alloc=0 tsc=reliable no_timer_check cryptomgr.notests",
 ].join(" ");
+
+/** With two emulated processors, one now and then runs a breakpoint that the other has already patched out of the kernel. */
+const EMULATORS_CRASH = /Oops: int3/;
+const BOOT_TRIES = 3;
 
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -45,6 +49,17 @@ export class QemuNode extends LabNode {
   }
 
   async boot() {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#bootOnce();
+      } catch (error) {
+        if (tries === BOOT_TRIES || this.isUp || !EMULATORS_CRASH.test(error.message)) throw error;
+        console.log(`The emulator crashed the kernel of ${this.name}, so it boots again`);
+      }
+    }
+  }
+
+  async #bootOnce() {
     await run("umount", [this.root]);
     this.#startQemu();
     const waitWhileUp = async (what, probe) => {
