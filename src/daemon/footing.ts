@@ -5,7 +5,7 @@ import type { Log } from "../base/log.ts";
 import { RUN_DIR } from "../base/paths.ts";
 import { asFileText } from "../config/in-force.ts";
 import type { Settings } from "../config/settings.ts";
-import { Deputy, DEPUTY_UNIT, isDeputy } from "../host/deputy.ts";
+import { Deputy, DEPUTY_UNIT, isDeputy, isPodOrDeputy } from "../host/deputy.ts";
 import type { HostFacts } from "../host/detect.ts";
 import { Brake, BRAKE_UNIT } from "../host/brake.ts";
 import { HostScripts } from "../host/host-scripts.ts";
@@ -28,7 +28,7 @@ export function partInDaemonSet(systemd: Systemd): DaemonSetPart | undefined {
 
 /** Undefined for the package's agent, whose units the package installs. */
 export function footingOf(systemd: Systemd, log: Log): Footing | undefined {
-  if (!ownPod() && !isDeputy()) return undefined;
+  if (!isPodOrDeputy()) return undefined;
   const scripts = new HostScripts(systemd, clock, RUN_DIR);
   return new Footing({ programDir: dirname(process.execPath), systemd, scripts, clock }, log);
 }

@@ -4,7 +4,7 @@ import { AGENT_UNIT } from "../host/systemd.ts";
 import { toPaste } from "./check.ts";
 import { type Fallback, judgeContainerOrder } from "./container-order.ts";
 import type { Evidence } from "./evidence.ts";
-import { AGENT } from "./remedies.ts";
+import { AGENT, showPodLog } from "./remedies.ts";
 
 export async function judgeFallback(evidence: Evidence): Promise<Fallback> {
   const { systemd, pod } = evidence.probes;
@@ -13,8 +13,7 @@ export async function judgeFallback(evidence: Evidence): Promise<Fallback> {
     return judgeContainerOrder(evidence, { unit: AGENT_UNIT, dropIn: `${AGENT}.conf` });
   if (await isActive(BRAKE_UNIT)) return judgeContainerOrder(evidence, { unit: BRAKE_UNIT, dropIn: BRAKE_DROP_IN });
   if (pod) {
-    const log = toPaste(`kubectl --namespace=${pod.namespace} logs ${pod.name} --tail=20`);
-    const fix = `An armed pod starts that unit within 15s. If it does not, its log says why:\n${log}`;
+    const fix = `An armed pod starts that unit within 15s. If it does not, its log says why:\n${showPodLog(pod)}`;
     return { covers: false, gap: `${BRAKE_UNIT}, which has systemd wait for the pod, does not run on the host`, fix };
   }
   const fix = `Start the agent:\n${toPaste(`systemctl enable --now ${AGENT}`)}`;

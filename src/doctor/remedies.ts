@@ -1,7 +1,7 @@
 /** Parts of fixes that several checks give. */
 import { quote } from "shlex";
 import { DEFAULT_CONFIG_FILE } from "../config/load.ts";
-import { ownPod } from "../host/own-pod.ts";
+import { type OwnPod, ownPod } from "../host/own-pod.ts";
 import { toPaste } from "./check.ts";
 
 export const AGENT = "kubelet-shutdown-agent";
@@ -44,4 +44,8 @@ export function grantCommands(rules: readonly { verb: string; resource: string }
       `kubectl create clusterrolebinding ${role} --clusterrole=${role} --user=${quote(user)}`,
     ];
   });
+}
+
+export function showPodLog(pod: OwnPod): string {
+  return toPaste(`kubectl --namespace=${pod.namespace} logs ${pod.name} --tail=20`);
 }

@@ -6,11 +6,12 @@ import { existsSync } from "node:fs";
 import { appendFile, cp, readFile, rename, rm, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../base/atomic-file.ts";
-import { type Clock, poll } from "../base/clock.ts";
+import type { Clock } from "../base/clock.ts";
 import { DEPUTY_DIR, DEPUTY_SETTINGS_FILE } from "../base/paths.ts";
 import { orderedBefore, type Removable, removeUnits, runLines, stampOf, type UnitSite } from "./host-units.ts";
+import { ownPod } from "./own-pod.ts";
 import { STOP_TIMEOUT_FILE } from "./stop-timeout.ts";
-import type { Systemd } from "./systemd.ts";
+import { stopWithin, type Systemd } from "./systemd.ts";
 
 export const DEPUTY_UNIT = "kubelet-shutdown-agent-deputy.service";
 const DROP_INS = `/run/systemd/system/${DEPUTY_UNIT}.d`;
@@ -23,10 +24,13 @@ export function isDeputy(): boolean {
   return Boolean(process.env["KSA_DEPUTY"]);
 }
 
+export function isPodOrDeputy(): boolean {
+  return ownPod() !== undefined || isDeputy();
+}
+
 /** Says whether it has gone. One that is at work on a shutdown finishes that first. */
-export async function dismissDeputy(systemd: Pick<Systemd, "stop" | "isDown">, clock: Clock): Promise<boolean> {
-  await systemd.stop(DEPUTY_UNIT);
-  return poll(clock, DISMISSAL_PATIENCE_MS, () => systemd.isDown(DEPUTY_UNIT));
+export function dismissDeputy(systemd: Pick<Systemd, "stop" | "isDown">, clock: Clock): Promise<boolean> {
+  return stopWithin(systemd, clock, DEPUTY_UNIT, DISMISSAL_PATIENCE_MS);
 }
 
 export class Deputy implements Removable {
@@ -35,9 +39,12 @@ export class Deputy implements Removable {
   readonly #unitFile: string;
   readonly #bootLink: string;
   readonly #settingsFile: string;
+  readonly #dropIns: string;
 
-  constructor(site: UnitSite, folder = DEPUTY_DIR, unitDir = "/etc/systemd/system", settings = DEPUTY_SETTINGS_FILE) {
-    this.#settingsFile = settings;
+  /** `root` is the folder that holds /run. */
+  constructor(site: UnitSite, folder = DEPUTY_DIR, unitDir = "/etc/systemd/system", root = "/") {
+    this.#settingsFile = join(root, DEPUTY_SETTINGS_FILE);
+    this.#dropIns = join(root, DROP_INS);
     this.#site = site;
     this.#folder = folder;
     this.#unitFile = join(unitDir, DEPUTY_UNIT);
@@ -74,8 +81,8 @@ export class Deputy implements Removable {
       `rm -rf --one-file-system ${this.#folder}`,
       `rm -f ${this.#bootLink}`,
       // Left by a deputy that was killed while it stopped.
-      `rm -f ${DROP_INS}/${STOP_TIMEOUT_FILE}`,
-      `rmdir ${DROP_INS} 2>/dev/null || true`,
+      `rm -f ${this.#dropIns}/${STOP_TIMEOUT_FILE}`,
+      `rmdir ${this.#dropIns} 2>/dev/null || true`,
       `[ -h ${this.#unitFile} ] || rm -f ${this.#unitFile}`,
       `systemctl reset-failed ${DEPUTY_UNIT} || true`,
     ];

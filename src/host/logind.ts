@@ -10,11 +10,10 @@ import type { Logind } from "../model/ports.ts";
 import type { ScheduledShutdown } from "../model/status.ts";
 import type { HostAccess } from "./access.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
-import { isDeputy } from "./deputy.ts";
+import { isPodOrDeputy } from "./deputy.ts";
 import { HostScripts } from "./host-scripts.ts";
 import { KEEP_COPY, LogindFiles } from "./logind-files.ts";
 import { LogindLimit } from "./logind-limit.ts";
-import { ownPod } from "./own-pod.ts";
 import { shellService, Systemd } from "./systemd.ts";
 
 export const LOGIND: BusObject = {
@@ -203,7 +202,7 @@ export class HostLogind implements Logind {
     await poll(this.#clock, 1000, async () => !(await this.#systemd.exists(LOCK_UNIT)));
     // An agent that is gone for good would otherwise delay every shutdown by logind's whole limit.
     // The deputy hands its lock on to a pod.
-    const copy = ownPod() || isDeputy() ? `${KEEP_COPY}\n` : "";
+    const copy = isPodOrDeputy() ? `${KEEP_COPY}\n` : "";
     const hold = `${copy}while sleep ${LOCK_EXPIRY_SECONDS} && rm ${SIGN_OF_LIFE_FILE}\ndo :\ndone`;
     const inhibit = `exec systemd-inhibit --what=shutdown --mode=delay --who=${WHO} --why="Stopping the pods in order" sh -c '${hold}'`;
     await this.#systemd.startTransient(LOCK_UNIT, {

@@ -1,8 +1,8 @@
 /** The unit that returns the node to service for an agent that is dead for good. It runs `cleanup` until that works. */
 import { join } from "shlex";
-import { type Clock, poll } from "../base/clock.ts";
+import type { Clock } from "../base/clock.ts";
 import { CLAIM_FILE } from "../base/paths.ts";
-import type { Systemd } from "./systemd.ts";
+import { stopWithin, type Systemd } from "./systemd.ts";
 
 const STAND_IN_UNIT = "kubelet-shutdown-agent-return.service";
 const PROPERTIES = [
@@ -28,8 +28,5 @@ export function standInCommand(program: readonly string[]): string {
 
 /** Never rejects. */
 export async function dismissStandIn(systemd: Pick<Systemd, "stop" | "isDown">, clock: Clock): Promise<void> {
-  await systemd
-    .stop(STAND_IN_UNIT)
-    .then(() => poll(clock, DISMISSAL_PATIENCE_MS, () => systemd.isDown(STAND_IN_UNIT)))
-    .catch(() => undefined);
+  await stopWithin(systemd, clock, STAND_IN_UNIT, DISMISSAL_PATIENCE_MS).catch(() => undefined);
 }

@@ -1,4 +1,5 @@
 import dbus from "dbus-next";
+import { type Clock, poll } from "../base/clock.ts";
 import { busErrorName, type BusObject, type SystemBus } from "./bus.ts";
 
 const DESTINATION = "org.freedesktop.systemd1";
@@ -24,6 +25,17 @@ export function shellService(description: string, script: string): UnitPropertie
     // No target wants a transient unit, so systemctl isolate would stop it.
     IgnoreOnIsolate: ["b", true],
   };
+}
+
+/** Says whether the unit was down within `patienceMs`. */
+export async function stopWithin(
+  systemd: Pick<Systemd, "stop" | "isDown">,
+  clock: Clock,
+  unit: string,
+  patienceMs: number,
+): Promise<boolean> {
+  await systemd.stop(unit);
+  return poll(clock, patienceMs, () => systemd.isDown(unit));
 }
 
 function marshal(properties: UnitProperties): unknown[] {

@@ -3,7 +3,7 @@ import { LOCK_UNIT } from "../../host/logind.ts";
 import { AGENT_UNIT } from "../../host/systemd.ts";
 import { fail, orError, pass, skip, toPaste, warn } from "../check.ts";
 import type { Check } from "../evidence.ts";
-import { AGENT, configure, restartAgent } from "../remedies.ts";
+import { AGENT, configure, restartAgent, showPodLog } from "../remedies.ts";
 
 const SHOW_LOG = `journalctl --unit=${AGENT} --unit=${LOCK_UNIT} --lines=20 --no-pager`;
 
@@ -40,7 +40,7 @@ export const checkLock: Check = async ({ probes: { logind, systemd, agent, setti
         ? "The lock is held, but this pod's agent does not answer on its socket. It may be starting, overloaded or hung."
         : "This pod's agent is not armed, so a shutdown would not wait.",
       "Its log says why:",
-      toPaste(`kubectl --namespace=${pod.namespace} logs ${pod.name} --tail=20`),
+      showPodLog(pod),
     );
   }
   if (!answers && state !== "active") {

@@ -60,7 +60,7 @@ function scratchHost() {
   return Object.assign(host, {
     site,
     brake: new Brake(site, folder, units),
-    deputy: new Deputy(site, folder, units, join(root, "settings.json")),
+    deputy: new Deputy(site, folder, units, root),
     files: () => readdirSync(units, { recursive: true }).sort(),
     read: (path) => readFileSync(join(root, path), "utf8"),
   });
