@@ -1,4 +1,4 @@
-/** What runs on the node, asked of the running programs. It is printed too, for the table in docs/install.md. */
+/** What runs on the node, asked of the running programs. It is printed too, for the table in docs/tested.md. */
 export async function factsOf(node) {
   const { nodeInfo } = (await node.object()).status;
   const facts = {

@@ -53,7 +53,7 @@ const CONFINEMENT = {
   workload: `${DEFAULT_PROFILE} (enforce)`,
   agent: "unconfined",
   forbiddenRead: expect.stringContaining("Permission denied"),
-  // Ubuntu's bus would refuse it. If this one ever does, docs/install.md can promise more.
+  // Ubuntu's bus would refuse it. If this one ever does, docs/tested.md can promise more.
   busCall: 0,
 };
 
