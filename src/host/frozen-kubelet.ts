@@ -1,18 +1,16 @@
 import { uptime } from "node:os";
 import { type Clock, poll } from "../base/clock.ts";
 import { KUBELET_RUNS_FILE } from "../base/paths.ts";
-import { retry } from "../base/retry.ts";
 import type { KubeletState } from "../model/ports.ts";
 import { sharingTheNext } from "./access.ts";
 import { fenceScript, KILL_FROZEN_SCRIPT, type Kubelets, lookScript, parseKubelets } from "./fence-script.ts";
 import type { KubeletControl } from "./host-kubelet.ts";
 import type { HostShell } from "./host-shell.ts";
+import { stopInRounds } from "./stop-rounds.ts";
 import { shellService, stopWithin, type Systemd, type UnitProperties } from "./systemd.ts";
 
 export const FENCE_UNIT = "kubelet-shutdown-agent-fence.service";
 
-const STOP_PATIENCE_MS = 2000;
-const STOP_ROUNDS = 4;
 /** For the fence to catch a kubelet that has just appeared. */
 const CATCH_PATIENCE_MS = 1000;
 const RELEASE_PATIENCE_MS = 5000;
@@ -127,27 +125,25 @@ export class FrozenKubelet implements KubeletControl {
     return lastMs > 0 ? lastMs : undefined;
   }
 
-  /** A call that fails is tried again: giving up here would cost every pod its shutdown. */
-  async stop(ended: AbortSignal, killAfterMs = STOP_PATIENCE_MS): Promise<void> {
-    let cause: unknown;
+  stop(ended: AbortSignal, killAfterMs?: number): Promise<void> {
     let last: Reading | undefined;
-    const failed = (error: unknown): undefined => void (cause = error);
-    const unconfirmed = (): Error => {
-      const stranger = "a kubelet runs whose process is not named kubelet";
-      return new Error("the kubelet is not confirmed frozen", { cause: last?.hasStranger ? stranger : cause });
-    };
-    const isFrozen = async (): Promise<boolean> => {
-      if (ended.aborted) throw unconfirmed();
-      // At every look, since the last fence may still have been on its way out.
-      if (!last?.isFenced) await this.#systemd.startTransient(FENCE_UNIT, FENCE).catch(failed);
-      last = await this.#read().catch(failed);
-      return last !== undefined && last.isFenced && last.stopped;
-    };
-    await retry(this.#clock, { signal: ended, tries: STOP_ROUNDS }, async (retries) => {
-      // A thread that waits for a dead NFS server never freezes, but it can be killed. This also replaces a stuck fence.
-      if (last?.isFenced && !last.hasStranger) await this.#systemd.stop(FENCE_UNIT).catch(failed);
-      const patienceMs = retries === 0 ? Math.min(killAfterMs, STOP_PATIENCE_MS) : STOP_PATIENCE_MS;
-      if (!(await poll(this.#clock, patienceMs, isFrozen))) throw unconfirmed();
+    return stopInRounds(this.#clock, ended, {
+      firstPatienceMs: killAfterMs,
+      act: async ({ failed }) => {
+        // A thread that waits for a dead NFS server never freezes, but it can be killed. This also replaces a stuck fence.
+        if (last?.isFenced && !last.hasStranger) await this.#systemd.stop(FENCE_UNIT).catch(failed);
+      },
+      isStopped: async ({ failed, unconfirmed }) => {
+        if (ended.aborted) throw unconfirmed();
+        // At every look, since the last fence may still have been on its way out.
+        if (!last?.isFenced) await this.#systemd.startTransient(FENCE_UNIT, FENCE).catch(failed);
+        last = await this.#read().catch(failed);
+        return last !== undefined && last.isFenced && last.stopped;
+      },
+      unconfirmed: (cause) => {
+        const stranger = "a kubelet runs whose process is not named kubelet";
+        return new Error("the kubelet is not confirmed frozen", { cause: last?.hasStranger ? stranger : cause });
+      },
     });
   }
 

@@ -1,12 +1,9 @@
-import { type Clock, poll } from "../base/clock.ts";
-import { retry } from "../base/retry.ts";
+import type { Clock } from "../base/clock.ts";
 import type { KubeletState } from "../model/ports.ts";
 import { DEPUTY_UNIT } from "./deputy.ts";
 import type { KubeletControl } from "./host-kubelet.ts";
+import { stopInRounds } from "./stop-rounds.ts";
 import { AGENT_UNIT, SIGKILL, type Systemd } from "./systemd.ts";
-
-const STOP_PATIENCE_MS = 2000;
-const STOP_ROUNDS = 4;
 
 /** A kubelet that has a systemd unit of its own. */
 export class KubeletUnit implements KubeletControl {
@@ -50,20 +47,17 @@ export class KubeletUnit implements KubeletControl {
     );
   }
 
-  /** A call that fails is tried again: giving up here would cost every pod its shutdown. */
-  async stop(ended: AbortSignal, killAfterMs = STOP_PATIENCE_MS): Promise<void> {
-    let cause: unknown;
-    const failed = (error: unknown): false => ((cause = error), false);
-    const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
-    const unconfirmed = (): Error => new Error(`${this.#unit} is not confirmed stopped`, { cause });
-    if (ended.aborted) throw unconfirmed();
-    await retry(this.#clock, { signal: ended, tries: STOP_ROUNDS }, async (retries) => {
-      const queued = await this.#systemd.stop(this.#unit).then(() => true, failed);
-      // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
-      // stop job, though, systemd would only start it again.
-      if (retries > 0 && queued && !ended.aborted) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
-      const patienceMs = retries === 0 ? Math.min(killAfterMs, STOP_PATIENCE_MS) : STOP_PATIENCE_MS;
-      if (!(await poll(this.#clock, patienceMs, isStopped))) throw unconfirmed();
+  stop(ended: AbortSignal, killAfterMs?: number): Promise<void> {
+    return stopInRounds(this.#clock, ended, {
+      firstPatienceMs: killAfterMs,
+      act: async ({ retries, failed }) => {
+        const queued = await this.#systemd.stop(this.#unit).then(() => true, failed);
+        // The kubelet keeps nothing that SIGKILL would lose, and every second here is taken from the pods. Without a
+        // stop job, though, systemd would only start it again.
+        if (retries > 0 && queued && !ended.aborted) await this.#systemd.kill(this.#unit, SIGKILL).catch(failed);
+      },
+      isStopped: async ({ failed }) => (await this.state().catch(failed))?.stopped === true,
+      unconfirmed: (cause) => new Error(`${this.#unit} is not confirmed stopped`, { cause }),
     });
   }
 

@@ -1,16 +1,15 @@
 import { childAbort } from "../../base/abort.ts";
 import { type Clock, poll } from "../../base/clock.ts";
-import { retry } from "../../base/retry.ts";
 import type { KubeletState } from "../../model/ports.ts";
 import type { HostFiles } from "../files.ts";
 import type { KubeletControl } from "../host-kubelet.ts";
 import { isKubeletListening } from "../kubelet-socket.ts";
 import { KubeletUnit } from "../kubelet-unit.ts";
+import { stopInRounds } from "../stop-rounds.ts";
 import { SIGKILL, type Systemd } from "../systemd.ts";
 import type { K3sContainerd } from "./k3s-containerd.ts";
 
-const PATIENCE_MS = 2000;
-const STOP_ROUNDS = 4;
+const CONTAINERD_PATIENCE_MS = 2000;
 const WATCH_INTERVAL_MS = 500;
 
 /** Stops the kubelet by stopping all of k3s, and keeps a runtime there for as long as the shutdown needs one. */
@@ -57,14 +56,14 @@ export class K3sUnit implements KubeletControl {
     return { ...state, stopped: !hasStranger, lastStartMs: mainStartUs / 1000 || state.lastStartMs };
   }
 
-  async stop(ended: AbortSignal, patienceMs = PATIENCE_MS): Promise<void> {
+  async stop(ended: AbortSignal, patienceMs = CONTAINERD_PATIENCE_MS): Promise<void> {
     await this.#kill(ended);
     await this.#runContainerd(ended, patienceMs, () => this.#systemd.isSystemStopping());
   }
 
   /** An admin's stop of k3s leaves the pods running with no runtime. Nothing starts k3s afterwards to end this one. */
   keepRuntime(ended: AbortSignal): Promise<void> {
-    return this.#runContainerd(ended, PATIENCE_MS, () => Promise.resolve(true));
+    return this.#runContainerd(ended, CONTAINERD_PATIENCE_MS, () => Promise.resolve(true));
   }
 
   /** systemd stops the agent's containerd first. */
@@ -74,24 +73,24 @@ export class K3sUnit implements KubeletControl {
   }
 
   /** The kill comes first: on SIGTERM k3s may take the pod network down, which the pods need to stop well. */
-  async #kill(ended: AbortSignal): Promise<void> {
-    let cause: unknown;
-    const failed = (error: unknown): false => ((cause = error), false);
-    const isStopped = (): Promise<boolean> => this.state().then(({ stopped }) => stopped, failed);
-    const unconfirmed = (): Error => new Error(`${this.#name} is not confirmed stopped`, { cause });
-    if (ended.aborted) throw unconfirmed();
-    await retry(this.#clock, { signal: ended, tries: STOP_ROUNDS }, async () => {
-      // It fails where there is no process.
-      await this.#systemd.kill(this.#name, SIGKILL).catch(failed);
-      // While the system is stopping, a stop in its turn would wait for the agent. Units that require k3s stay, too.
-      if (!ended.aborted) await this.#systemd.stop(this.#name, "ignore-dependencies").catch(failed);
-      if (await poll(this.#clock, PATIENCE_MS, isStopped)) return;
-      const hasStranger = (await this.#unit.state()).stopped && (await isKubeletListening(this.#files));
-      if (!hasStranger) throw unconfirmed();
-      throw new Error(
-        `${this.#name} has stopped, but a kubelet still runs outside it, as when k3s was started by hand; ` +
-          "end that one, and run k3s through its unit",
-      );
+  #kill(ended: AbortSignal): Promise<void> {
+    return stopInRounds(this.#clock, ended, {
+      act: async ({ failed }) => {
+        // It fails where there is no process.
+        await this.#systemd.kill(this.#name, SIGKILL).catch(failed);
+        // While the system is stopping, a stop in its turn would wait for the agent. Units that require k3s stay, too.
+        if (!ended.aborted) await this.#systemd.stop(this.#name, "ignore-dependencies").catch(failed);
+      },
+      isStopped: async ({ failed }) => (await this.state().catch(failed))?.stopped === true,
+      unconfirmed: (cause) => new Error(`${this.#name} is not confirmed stopped`, { cause }),
+      diagnose: async () => {
+        const hasStranger = (await this.#unit.state()).stopped && (await isKubeletListening(this.#files));
+        if (!hasStranger) return undefined;
+        return new Error(
+          `${this.#name} has stopped, but a kubelet still runs outside it, as when k3s was started by hand; ` +
+            "end that one, and run k3s through its unit",
+        );
+      },
     });
   }
 
