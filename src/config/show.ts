@@ -1,4 +1,6 @@
+import { stringify } from "yaml";
 import { formatDuration } from "../base/duration.ts";
+import { DISTRIBUTION_NAMES } from "../plan/distributions.ts";
 import { LATER_TIERS } from "../plan/policy.ts";
 import { formatSelector } from "../plan/selector.ts";
 import { formatTaint } from "../plan/taints.ts";
@@ -13,8 +15,17 @@ export function toShownForm(settings: Settings): Record<string, unknown> {
   return toFileForm({ ...settings, notify });
 }
 
+/** That form as a file, with a comment on what each null stands for. */
+export function toShownText(settings: Settings): string {
+  // Helm and Ansible read YAML 1.1, in which a word such as `no` needs quotes.
+  const yaml = stringify(toShownForm(settings), { compat: "yaml-1.1", lineWidth: 0, aliasDuplicateObjects: false });
+  const meaningOf = (key: string): string =>
+    key === "distribution" ? `never detected; set it on ${DISTRIBUTION_NAMES.join(", ")}` : "detected on the node";
+  return yaml.replace(/^(\w+): null$/gm, (line, key: string) => `${line} # ${meaningOf(key)}`);
+}
+
 /**
- * The settings under the file's own keys. Read again, the result gives the same settings. Null stands for "detect".
+ * The settings under the file's own keys. Read again, the result gives the same settings. Null stands for "not set".
  * It holds the notices' addresses, so only root may see it.
  */
 export function toFileForm(settings: Settings): Record<string, unknown> {

@@ -4,7 +4,7 @@ import { stringify } from "yaml";
 import { parseDurationMs } from "../../../src/base/duration.ts";
 import { ConfigError } from "../../../src/config/errors.ts";
 import { parseSettings } from "../../../src/config/load.ts";
-import { toFileForm } from "../../../src/config/show.ts";
+import { toFileForm, toShownText } from "../../../src/config/show.ts";
 
 const read = (content) => toFileForm(parseSettings(Buffer.from(content), "c.yaml"));
 
@@ -333,6 +333,20 @@ describe.each(Object.entries(SAVED_AS))("saved as %s", (_, save) => {
   test.each(REFUSED)("refuses %j", (text, expected) => {
     expect(errorOf(save(text))).toMatch(expected);
   });
+});
+
+test("the shown file says which nulls are detected, and that the distribution is not", () => {
+  const settings = parseSettings(Buffer.from(""), "empty");
+  const text = toShownText(settings);
+  expect(text.match(/^\w+(?=: null # detected)/gm)).toEqual([
+    "nodeName",
+    "kubeconfig",
+    "kubeletUnit",
+    "kubeletRootDir",
+    "runtimeEndpoint",
+  ]);
+  expect(text).toContain("distribution: null # never detected");
+  expect(parseSettings(Buffer.from(text), "shown")).toEqual(settings);
 });
 
 test.each(ACCEPTED)("what is shown for %j reads back as the same settings", (text) => {
