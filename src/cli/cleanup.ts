@@ -13,7 +13,7 @@ import { requireRoot } from "./root.ts";
 import { exitWith, printLines } from "./terminal.ts";
 
 export async function cleanup(options: CommonOptions): Promise<never> {
-  requireRoot("cleanup", "run it with sudo, on the node itself");
+  requireRoot("cleanup");
   await cleanNode(options).catch(failAsData(options, { cleaned: false }));
   if (options.output !== "text") printData(options.output, { cleaned: true });
   else

@@ -1,7 +1,7 @@
 import { systemClock as clock } from "../base/clock.ts";
 import { Refusal } from "../base/errors.ts";
 import { CONTROL_SOCKET, STATE_DIR } from "../base/paths.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
@@ -39,7 +39,7 @@ const runningAgent: Probes["agent"] = {
 
 export async function doctor(options: CommonOptions & { readonly strict?: boolean }): Promise<never> {
   const { settings, fault } = settingsToCheck(options);
-  requireRoot("doctor", "run it with sudo, on the node itself");
+  requireRoot("doctor");
   // The D-Bus library lets some failures escape this way. The check that made the call reports them.
   process.on("unhandledRejection", () => undefined);
 
@@ -70,7 +70,7 @@ function settingsToCheck(options: CommonOptions): { settings: Settings; fault?: 
 
 async function reachNode(settings: Settings, bus: SystemBus): Promise<NodeProbes> {
   const facts = await detectHost(new Systemd(bus), settings, clock);
-  const api = new ApiClient(facts.kubeconfig, `kubelet-shutdown-agent/${VERSION}`, clock);
+  const api = new ApiClient(facts.kubeconfig, USER_AGENT, clock);
   return {
     facts,
     api,

@@ -34,7 +34,7 @@ export async function drill(options: DrillOptions): Promise<never> {
   const { through, selector, reason, confirm, hold: holdMs = 0, ignoreGuard: ignoredGuards = [] } = options;
   const order = { through, selector, noApi: !options.api, holdMs, reason, ignoredGuards };
   checkOrder(order);
-  requireRoot("drill", "run it with sudo, on the node itself");
+  requireRoot("drill");
   const batteryMs = confirm === undefined ? undefined : await askBattery();
   const answer = await follow({ order, confirm, batteryMs }, options).catch(failAsData(options));
 

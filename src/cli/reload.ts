@@ -10,7 +10,7 @@ import { exitWith, printLines } from "./terminal.ts";
 const PATIENCE_MS = 30_000;
 
 export async function reload(options: CommonOptions): Promise<never> {
-  requireRoot("reload", "run it with sudo, on the node itself");
+  requireRoot("reload");
   const change = await askAgent().catch(failAsData(options, { reloaded: false }));
   if (options.output !== "text") printData(options.output, { reloaded: true, ...change });
   else printLines([describeChange(change)]);

@@ -22,7 +22,7 @@ const ASK_INTERVAL_MS = 250;
 class NoAnswer extends Error {}
 
 export async function restore(options: CommonOptions): Promise<never> {
-  requireRoot("restore", "run it with sudo, on the node itself");
+  requireRoot("restore");
   const { shutdownPending } = await restoreNode(options).catch(failAsData(options, { restored: false }));
 
   if (options.output !== "text") {

@@ -4,7 +4,7 @@ export function isRoot(): boolean {
   return process.platform === "linux" && process.getuid?.() === 0;
 }
 
-export function requireRoot(command: string, remedy: string): void {
+export function requireRoot(command: string, remedy = "run it with sudo, on the node itself"): void {
   if (!isRoot()) {
     throw new ConfigError(`${command} needs root on a Linux node; ${remedy}`);
   }

@@ -9,7 +9,7 @@ import { childAbort } from "../base/abort.ts";
 import { systemClock as clock } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { retryUntil } from "../base/retry.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT } from "../base/version.ts";
 import { withdrawStatus } from "../fleet/publisher.ts";
 import { ACCOUNT_DIR } from "../host/pod-kubeconfig.ts";
 import { ApiClient, statusCodeOf } from "../kube/client.ts";
@@ -50,7 +50,7 @@ async function unmarkNode(api: ApiClient, nodeName: string): Promise<void> {
 
 const [namespace = "", name = "", seconds] = process.argv.slice(2);
 try {
-  const api = new ApiClient(accountCredentials, `kubelet-shutdown-agent/${VERSION}`, clock);
+  const api = new ApiClient(accountCredentials, USER_AGENT, clock);
   const isGone = await removeDaemonSet(api, clock, { namespace, name }, clock.nowMs() + Number(seconds) * 1000);
   const stragglers = isGone ? [] : await nodesOfDaemonSet(api, { namespace, name });
   await pLimit(8).map(stragglers, (nodeName) => unmarkNode(api, nodeName));

@@ -16,6 +16,7 @@ export interface PoweroffFlags {
 /** They are declared on the program, so they may stand before or after the command's name. */
 export function addCommonOptions(program: Command): void {
   const kubeconfig = "API credentials (default: the kubelet's; for nodes, report and plan --cluster, kubectl's)";
+  const nodeName = "this node's name (default: the kubelet's); from a workstation, the node to look at";
   const output = new Option("-o, --output <format>", "text, json or yaml; for report also html or markdown")
     .env("KSA_OUTPUT")
     .argParser((format) => (format === "" ? "text" : format))
@@ -23,7 +24,7 @@ export function addCommonOptions(program: Command): void {
   program
     .addOption(new Option("--config <file>", `configuration file (default: ${DEFAULT_CONFIG_FILE})`).env("KSA_CONFIG"))
     .addOption(new Option("--kubeconfig <file>", kubeconfig).env("KSA_KUBECONFIG"))
-    .addOption(new Option("--node-name <name>", "this node's name (default: the kubelet's)").env("KSA_NODE_NAME"))
+    .addOption(new Option("--node-name <name>", nodeName).env("KSA_NODE_NAME"))
     .addOption(output)
     .hook("preAction", (_, command) => checkFormat(program, command));
 }

@@ -1,5 +1,5 @@
 import type { Clock } from "../base/clock.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT } from "../base/version.ts";
 import { ApiClient, CHECKS_OF_OTHER_SERVERS, mayFailOver } from "../kube/client.ts";
 import type { Credentials } from "../kube/credentials.ts";
 import type { Probes } from "./probes.ts";
@@ -14,7 +14,7 @@ export function serverAsker(clock: Clock): Probes["askServer"] {
       tls: { ...credentials.tls, ...CHECKS_OF_OTHER_SERVERS },
       headers: { ...credentials.headers, connection: "close" },
     };
-    const api = new ApiClient(() => Promise.resolve(direct), `kubelet-shutdown-agent/${VERSION}`, clock);
+    const api = new ApiClient(() => Promise.resolve(direct), USER_AGENT, clock);
     return api.request({ method: "GET", path: `/api/v1/nodes/${nodeName}`, signal });
   };
 }

@@ -1,7 +1,7 @@
 /** The way from a workstation to a cluster. */
 import type { Clock } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT } from "../base/version.ts";
 import { type Api, ApiClient, statusCodeOf } from "../kube/client.ts";
 import { contextCredentials } from "../kube/context-credentials.ts";
 import { findContext, type KubeconfigChoice, type KubectlContext } from "../kube/kubectl-config.ts";
@@ -20,7 +20,7 @@ export async function connect(choice: KubeconfigChoice, env: NodeJS.ProcessEnv, 
   const credentials = contextCredentials(context, clock);
   // Asked for here, a fault in them is not taken for one of the server.
   await credentials();
-  const api = new ApiClient(credentials, `kubelet-shutdown-agent/${VERSION}`, clock);
+  const api = new ApiClient(credentials, USER_AGENT, clock);
   return { context, api, cluster: new ClusterNodes(api, clock) };
 }
 

@@ -48,7 +48,7 @@ export type SummaryList = (typeof SUMMARY_LISTS)[number];
 type Entry = z.output<typeof entry>;
 
 /** Undefined if it is damaged. */
-export function readSummary(value: unknown): ShutdownSummary | undefined {
+function readSummary(value: unknown): ShutdownSummary | undefined {
   return summarySchema.safeParse(value).data;
 }
 

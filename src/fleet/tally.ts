@@ -32,7 +32,9 @@ export function groupedBy(nodes: readonly NodeView[], detail: (node: NodeView) =
   const groups = new Map<string, string[]>();
   for (const node of nodes) {
     const text = detail(node);
-    if (text) groups.set(text, [...(groups.get(text) ?? []), node.name]);
+    if (!text) continue;
+    if (!groups.has(text)) groups.set(text, []);
+    groups.get(text)?.push(node.name);
   }
   return [...groups].map(([text, names]) => printable(`${someOf(names)}: ${text}`));
 }

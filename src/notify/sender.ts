@@ -8,7 +8,7 @@ import type { SecureContext } from "node:tls";
 import { childAbort } from "../base/abort.ts";
 import { type Clock, endsWithin } from "../base/clock.ts";
 import { readRetryAfterMs } from "../base/retry-after.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT } from "../base/version.ts";
 import type { NoticeTarget } from "../config/notify.ts";
 import type { Notice } from "../model/notice.ts";
 import { addressOf } from "./address.ts";
@@ -69,7 +69,7 @@ export class Sender {
     url.username = url.password = "";
     const options = {
       method: "POST",
-      headers: { "content-type": "application/json", "user-agent": `kubelet-shutdown-agent/${VERSION}` },
+      headers: { "content-type": "application/json", "user-agent": USER_AGENT },
       auth,
       agent: false,
       signal: attempt.signal,

@@ -1,13 +1,12 @@
 import { describeError } from "../../base/errors.ts";
 import { CONTAINERD, KNOWN_RUNTIMES } from "../../host/container-scopes.ts";
+import { USUAL_FOLDERS } from "../../plan/distributions.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, someOf } from "../../text/words.ts";
 import { fail, orError, pass, toPaste, warn } from "../check.ts";
 import { ownRuntimeUnit, restartKubelet } from "../distribution-remedies.ts";
 import type { Check, Evidence } from "../evidence.ts";
 import { configure } from "../remedies.ts";
-
-const DEFAULT_ENDPOINT = "unix:///run/containerd/containerd.sock";
 
 export const checkRuntime: Check = async (evidence) => {
   const { runtimeEndpoint, installation } = await evidence.host();
@@ -60,7 +59,7 @@ async function restartRuntime({ probes: { systemd }, host }: Evidence, endpoint:
 
 /** The fix, if the agent is set to another socket than the kubelet. */
 async function useKubeletsEndpoint({ probes }: Evidence, endpoint: string): Promise<string | undefined> {
-  const { runtimeEndpoint: kubelets = DEFAULT_ENDPOINT } = await probes
+  const { runtimeEndpoint: kubelets = USUAL_FOLDERS.runtimeEndpoint } = await probes
     .kubelet()
     .catch(() => ({ runtimeEndpoint: endpoint }));
   const pathOf = (socket: string): string => socket.replace(/^(unix:\/\/)?(\/var(?=\/run\/))?/, "");
