@@ -79,7 +79,7 @@ async function printGrowth(title, counts, rounds, round) {
 }
 
 export const growth = (rig, { rounds }) =>
-  printGrowth("Real pods", [11, 110, 250], rounds, (count) => powerOffRound(rig, AGENT, count));
+  printGrowth("Real pods", [11, 110], rounds, (count) => powerOffRound(rig, AGENT, count));
 
 export const fakeGrowth = (rig, { rounds }) =>
   printGrowth("Fake runtime", [110, 1100], rounds, (count) => fakeRuntimeRound(rig, count));

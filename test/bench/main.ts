@@ -2,22 +2,40 @@
 import { availableParallelism, cpus, release, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { alone } from "./alone.ts";
+import { CONTENDERS, DAEMONSET } from "./contenders.ts";
 import { fakeGrowth, growth } from "./growth.ts";
 import { idle } from "./idle.ts";
 import { measureInLab } from "./in-lab.ts";
 import { leases } from "./leases.ts";
-import { powerOff } from "./power-off.ts";
+import { crowded, POWER_OFF_CONTENDERS, powerOff } from "./power-off.ts";
 import { requests } from "./requests.ts";
 import { Rig } from "./rig.ts";
 import { soak } from "./soak.ts";
 import { waits } from "./waits.ts";
 
-const PARTS = { "power-off": powerOff, idle, requests, growth, "fake-growth": fakeGrowth, soak, waits, alone, leases };
+const PARTS = {
+  "power-off": powerOff,
+  "250-pods": crowded,
+  idle,
+  requests,
+  growth,
+  "fake-growth": fakeGrowth,
+  soak,
+  waits,
+  alone,
+  leases,
+};
 
 const wholeNumber = (least, most) => (text) => {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
   throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
 };
+
+function contenderList(text) {
+  const names = [...new Set(text.split(","))];
+  if (names.every((name) => CONTENDERS.includes(name))) return names;
+  throw new InvalidArgumentError(`Give some of ${CONTENDERS.join(",")}.`);
+}
 
 const command = new Command("npm run bench --")
   .description("Measures the installed agent on a lab node, beside the kubelet's built-in graceful shutdown.")
@@ -26,8 +44,9 @@ const command = new Command("npm run bench --")
       .choices([...Object.keys(PARTS), "all"])
       .default(["power-off"], "power-off"),
   )
-  .option("--rounds <count>", "power-offs for each contender or size", wholeNumber(1, 100), 3)
-  .option("--pods <count>", "replicas in power-off and idle", wholeNumber(1, 250), 110)
+  .option("--rounds <count>", "power-offs for each contender or size", wholeNumber(1, 100), 5)
+  .option("--pods <count>", "replicas in power-off, requests and idle", wholeNumber(1, 250), 110)
+  .option("--contenders <names>", `in power-off, 250-pods and requests: some of ${CONTENDERS.join(",")}`, contenderList)
   .showHelpAfterError()
   .parse();
 
@@ -39,9 +58,14 @@ async function describeMachine({ node }) {
   );
 }
 
-await measureInLab(import.meta.url, async () => {
-  const [names] = command.processedArgs;
+const [names] = command.processedArgs;
+const parts = names.includes("all") ? Object.keys(PARTS) : names;
+const contenders = command.opts().contenders ?? (parts.includes("power-off") ? POWER_OFF_CONTENDERS : []);
+
+async function measure() {
   const rig = await Rig.start();
   console.log(await describeMachine(rig));
-  for (const name of names.includes("all") ? Object.keys(PARTS) : names) await PARTS[name](rig, command.opts());
-});
+  for (const name of parts) await PARTS[name](rig, command.opts());
+}
+
+await measureInLab(import.meta.url, measure, { withChart: contenders.includes(DAEMONSET) });

@@ -1,66 +1,82 @@
-/** A full node, powered off by the built-in feature and by the agent in turn, beside the floor. */
-import { atMost, fixed, inTurn, medianOf, printTable, spreadOf, verdict } from "./figures.ts";
-import { AGENT, BUILT_IN } from "./rig.ts";
+/** A full node, powered off by each contender in turn. */
+import { AGENT, BUILT_IN, DAEMONSET, FLOOR, isAgent } from "./contenders.ts";
+import { atMost, fixed, inTurn, medianOf, printFigures, printTable, ratioOf, verdict } from "./figures.ts";
 import { floorRound, powerOffRound } from "./rounds.ts";
 
-const FLOOR = "floor";
+export const POWER_OFF_CONTENDERS = [BUILT_IN, AGENT, DAEMONSET, FLOOR];
+const CROWDED_PODS = 250;
 
-export async function powerOff(rig, { rounds, pods }) {
-  const results = await inTurn([BUILT_IN, AGENT, FLOOR], rounds, (contender) =>
+const FIGURES = [
+  ["Pods with a final status", "statuses", 0],
+  ["Pods withdrawn before their SIGTERM", "withdrawnFirst", 0],
+  ["Signal to the first withdrawal, s", "firstWithdrawal"],
+  ["Signal to the first SIGTERM, s", "firstSigterm"],
+  ["Signal to the last SIGTERM, s", "lastSigterm"],
+  ["Signal to the last final status, s", "lastStatus"],
+  ["Signal to the lock's release, s", "unlocked"],
+  ["Signal to power-off, s", "off"],
+  ["Until all bare StopContainer calls return, s", "stopped"],
+  ["Agent's RSS before, MiB", "idleMib", 1],
+  ["Agent's RSS at the peak, MiB", "peakMib", 1],
+];
+const TITLES = { lastStatus: "Last status", unlocked: "Lock's release", off: "Power-off" };
+
+const upTo = (limit) => (ratio) => atMost(ratio, limit);
+const withinATenth = (ratio) => verdict(ratio >= 0.9 && ratio <= 1.1, "within a tenth");
+
+export function powerOff(rig, { rounds, pods, contenders = POWER_OFF_CONTENDERS }) {
+  return compare(rig, { rounds, pods, contenders }, [
+    ["lastStatus", AGENT, BUILT_IN, upTo(0.55)],
+    ["unlocked", AGENT, BUILT_IN],
+    ["off", AGENT, BUILT_IN, upTo(0.75)],
+    ["lastStatus", AGENT, FLOOR, upTo(1.3)],
+    ["lastStatus", BUILT_IN, FLOOR],
+    ["lastStatus", DAEMONSET, AGENT, withinATenth],
+    ["off", DAEMONSET, AGENT, withinATenth],
+  ]);
+}
+
+export function crowded(rig, { rounds, contenders = [BUILT_IN, AGENT] }) {
+  return compare(rig, { rounds, pods: CROWDED_PODS, contenders }, [
+    ["lastStatus", AGENT, BUILT_IN],
+    ["unlocked", AGENT, BUILT_IN],
+    ["off", AGENT, BUILT_IN, upTo(0.9)],
+    ["lastStatus", AGENT, FLOOR],
+  ]);
+}
+
+async function compare(rig, { rounds, pods, contenders }, ratios) {
+  const results = await inTurn(contenders, rounds, (contender) =>
     contender === FLOOR ? floorRound(rig, pods) : powerOffRound(rig, contender, pods),
   );
-  printSideBySide(results, pods);
-  printFloor(results);
+  printFigures(`${pods} replicas`, results, FIGURES);
+  printTargets(results, pods, ratios);
   printProfiles(results);
 }
 
-function printSideBySide({ [BUILT_IN]: builtIn, [AGENT]: agent }, pods) {
-  const count = (title, field) => [title, spreadOf(builtIn, field, 0), spreadOf(agent, field, 0), ""];
-  const time = (title, field, limit?) => {
-    const ratio = medianOf(agent, field) / medianOf(builtIn, field);
-    const target = limit ? atMost(ratio, limit) : "";
-    return [`Signal to ${title}, s`, spreadOf(builtIn, field), spreadOf(agent, field), fixed(ratio), target];
+/** Leaves out the ratios of contenders that did not run. */
+function printTargets(results, pods, ratios) {
+  const statusRow = ([contender, rounds]) => {
+    const counts = rounds.map(({ statuses }) => statuses);
+    const isComplete = counts.every((count) => count === pods);
+    return [`Final statuses, ${contender}`, counts.join(", "), verdict(isComplete, `${pods} in every round`)];
   };
-  const memory = (title, field, limit) => {
-    const worst = Math.max(...agent.map((round) => round[field]));
-    return [`Agent's RSS ${title}, MiB`, "", spreadOf(agent, field, 1), "", atMost(worst, limit)];
+  const ratioRow = ([field, ours, theirs, judge = (_ratio) => ""]) => {
+    const { ratio, text } = ratioOf(results[ours], results[theirs], field, theirs === FLOOR ? "stopped" : field);
+    return [`${TITLES[field]}, ${ours} to ${theirs}`, text, judge(ratio)];
   };
-  const isComplete = agent.every(({ statuses }) => statuses === pods);
+  const agents = Object.entries(results).filter(([contender]) => isAgent(contender));
   printTable(
-    [`${pods} replicas`, BUILT_IN, AGENT, "ratio", "target"],
-    [
-      [...count("Pods with a final status", "statuses"), verdict(isComplete, "all, in every round")],
-      count("Pods withdrawn before their SIGTERM", "withdrawnFirst"),
-      time("the first withdrawal", "firstWithdrawal"),
-      time("the first SIGTERM", "firstSigterm", 1.5),
-      time("the last SIGTERM", "lastSigterm"),
-      time("the last final status", "lastStatus", 0.6),
-      time("power-off", "off", 0.9),
-      memory("idle", "idleMib", 85),
-      memory("at the peak", "peakMib", 110),
-    ],
-  );
-}
-
-function printFloor({ [BUILT_IN]: builtIn, [AGENT]: agent, [FLOOR]: floor }) {
-  const row = (title, field, theirField) => [
-    title,
-    spreadOf(floor, field),
-    ...[agent, builtIn].map((rounds) => fixed(medianOf(rounds, theirField) / medianOf(floor, field))),
-  ];
-  printTable(
-    ["Bare StopContainer calls", "s", "agent to floor", "built-in to floor"],
-    [row("All returned, against the last status", "stopped", "lastStatus"), row("Then powered off", "off", "off")],
+    ["Ratio of the medians (range of the rounds' ratios)", "measured", "target"],
+    [...agents.map(statusRow), ...ratios.filter(([, ours, theirs]) => results[ours] && results[theirs]).map(ratioRow)],
   );
 }
 
 function printProfiles(results) {
   const profiles = Object.values(results).map((rounds) => rounds.map(({ profile }) => profile ?? {}));
+  const users = new Set(profiles.flat().flatMap(Object.keys));
   printTable(
     ["CPU seconds until the lock is released", ...Object.keys(results)],
-    Object.keys(results[FLOOR][0].profile).map((user) => [
-      user,
-      ...profiles.map((rounds) => fixed(medianOf(rounds, user), 1)),
-    ]),
+    [...users].map((user) => [user, ...profiles.map((rounds) => fixed(medianOf(rounds, user), 1))]),
   );
 }

@@ -1,5 +1,6 @@
 /** Readings from the lab's own /proc, which shows the nodes' processes too. */
 import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** USER_HZ, which is the same on every Linux that Node runs on. */
 const TICKS_PER_SECOND = 100;
@@ -59,6 +60,32 @@ export function cpuSecondsOf(pid) {
   return [pid, ...helpersOf(pid)].map(timesOf).reduce((sum, { own, children }) => sum + own + children, 0);
 }
 
+/** Of the whole machine. `niced` is part of `busy`. */
+function machineSeconds() {
+  const [user, nice, system, idle, ioWait, irq, softIrq] = readFileSync("/proc/stat", "utf8").split(/\s+/).slice(1, 8);
+  const seconds = (...ticks) => ticks.reduce((sum, tick) => sum + Number(tick), 0) / TICKS_PER_SECOND;
+  return { busy: seconds(user, nice, system, irq, softIrq), niced: seconds(nice), idle: seconds(idle, ioWait) };
+}
+
+/** A full node and its control plane idle below this many cores. */
+const CALM_CORES = 0.5;
+const CALM_SAMPLES = 4;
+const CALM_SAMPLE_MS = 250;
+const CALM_PATIENCE_MS = 15_000;
+
+/** Returns after a second in which the machine had little to do at normal priority, or says that none came. */
+export async function waitUntilCalm() {
+  const samples = [];
+  while (samples.length * CALM_SAMPLE_MS < CALM_PATIENCE_MS) {
+    const { busy, niced } = machineSeconds();
+    samples.push({ used: busy - niced, at: performance.now() / 1000 });
+    const [from, to] = [samples.at(-1 - CALM_SAMPLES), samples.at(-1)];
+    if (from && (to.used - from.used) / (to.at - from.at) < CALM_CORES) return;
+    await sleep(CALM_SAMPLE_MS);
+  }
+  console.error(`The machine is still busy after ${CALM_PATIENCE_MS / 1000} s, which will slow this round down.`);
+}
+
 const PROGRAMS = {
   "control plane": /^(etcd|kube-)/,
   kubelet: /^kubelet$/,
@@ -68,14 +95,7 @@ const PROGRAMS = {
 
 /** Returns a function that gives the CPU seconds used since, by whom. It is told the agent's, which may be gone by then. */
 export function startProfile() {
-  const snapshot = () => {
-    const [user, nice, system, idle, ioWait, irq, softIrq] = readFileSync("/proc/stat", "utf8")
-      .split(/\s+/)
-      .slice(1, 8);
-    const seconds = (...ticks) => ticks.reduce((sum, tick) => sum + Number(tick), 0) / TICKS_PER_SECOND;
-    const processes = new Map(ofEachProcess((pid) => [pid, timesOf(pid)]));
-    return { busy: seconds(user, nice, system, irq, softIrq), idle: seconds(idle, ioWait), processes };
-  };
+  const snapshot = () => ({ ...machineSeconds(), processes: new Map(ofEachProcess((pid) => [pid, timesOf(pid)])) });
   const before = snapshot();
   return (agent = 0) => {
     const after = snapshot();
@@ -87,7 +107,13 @@ export function startProfile() {
       agent,
       ...Object.fromEntries(Object.entries(PROGRAMS).map(([group, names]) => [group, used(names)])),
     };
-    const rest = after.busy - before.busy - Object.values(named).reduce((sum, seconds) => sum + seconds);
-    return { ...named, "shims, runc, CNI and the rest": rest, idle: after.idle - before.idle };
+    const outside = after.niced - before.niced;
+    const rest = after.busy - before.busy - outside - Object.values(named).reduce((sum, seconds) => sum + seconds);
+    return {
+      ...named,
+      "shims, runc, CNI and the rest": rest,
+      "niced, outside the lab": outside,
+      idle: after.idle - before.idle,
+    };
   };
 }

@@ -1,11 +1,11 @@
-/** One measured shutdown of a full node, by each of the three ways. */
+/** One measured shutdown of a full node, by any contender. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { systemClock } from "../../src/base/clock.ts";
-import { CriClient } from "../../src/runtime/cri-client.ts";
+import { GrpcSocket, loadService } from "../../src/runtime/grpc-socket.ts";
+import { FLOOR, isAgent } from "./contenders.ts";
 import { outcomeOf } from "./outcome.ts";
-import { agentPid, memoryOf, ownCpuSecondsOf, startProfile } from "./processes.ts";
-import { AGENT } from "./rig.ts";
+import { agentPid, memoryOf, ownCpuSecondsOf, startProfile, waitUntilCalm } from "./processes.ts";
 
+const CRI = new URL("../../src/runtime/cri.proto", import.meta.url);
 const SAMPLE_MS = 100;
 const PATIENCE_MS = 300_000;
 
@@ -14,8 +14,8 @@ export async function powerOffRound(rig, contender, count) {
   return measurePowerOff(rig, await rig.fill(count));
 }
 
-export async function measurePowerOff({ node, timeline, contender }, pods) {
-  const pid = contender === AGENT ? agentPid() : undefined;
+export async function measurePowerOff({ node, timeline, contender, spent }, pods) {
+  const pid = isAgent(contender) ? agentPid() : undefined;
   const readAgent = () => pid && { ...memoryOf(pid), cpu: ownCpuSecondsOf(pid) };
   const idle = readAgent();
   const sinceMs = performance.now();
@@ -40,24 +40,25 @@ export async function measurePowerOff({ node, timeline, contender }, pods) {
     idleMib: idle?.rss,
     peakMib: last?.peak,
     profile,
+    spent,
   };
 }
 
-/** The least that any shutdown through CRI costs: no kubelet, no agent and no API, every stop asked for at once. */
+/**
+ * Bare StopContainer calls, all at once and on an open connection: no kubelet, no agent and no API. They bypass the
+ * agent's client, so that nothing it does can move the floor.
+ */
 export async function floorRound(rig, count) {
-  await rig.reset(undefined);
+  await rig.reset(FLOOR);
   await rig.fill(count);
   await rig.node.sh("systemctl stop kubelet");
-  const runtime = new CriClient(rig.node.runtimeSocket, systemClock);
-  const { items } = await runtime.call("ListContainers", {}, { timeoutMs: 10_000 });
+  const runtime = new GrpcSocket(rig.node.runtimeSocket, loadService(CRI, "runtime.v1.RuntimeService"));
+  const call = (method, request) => runtime.call(method, request, { deadline: Date.now() + PATIENCE_MS });
+  const { items } = await call("ListContainers", {});
   if (items.length !== count) throw new Error(`The runtime has ${items.length} containers instead of ${count}`);
+  await waitUntilCalm();
   const profileSoFar = startProfile();
   const startMs = performance.now();
-  await Promise.all(
-    items.map(({ id }) => runtime.call("StopContainer", { id, timeoutSeconds: 30 }, { timeoutMs: 120_000 })),
-  );
-  const [stopped, profile] = [(performance.now() - startMs) / 1000, profileSoFar()];
-  await rig.node.powerOff();
-  await rig.node.waitUntilOff();
-  return { stopped, off: (performance.now() - startMs) / 1000, profile };
+  await Promise.all(items.map(({ id }) => call("StopContainer", { id, timeoutSeconds: 30 })));
+  return { stopped: (performance.now() - startMs) / 1000, profile: profileSoFar(), spent: rig.spent };
 }

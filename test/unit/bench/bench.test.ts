@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
-import { usableAddresses } from "../../bench/endpoint-client.ts";
-import { atMost, median, spreadOf } from "../../bench/figures.ts";
-import { outcomeOf } from "../../bench/outcome.ts";
+import { atMost, median, ratioOf, spreadOf } from "../../bench/figures.ts";
+import { endpointTimesOf, outcomeOf } from "../../bench/outcome.ts";
 import { Timeline } from "../../lab/timeline.ts";
 
 test.each([
@@ -24,10 +23,20 @@ test("a figure comes with its range, and one that is missing meets no target", (
   ]);
 });
 
+test("a ratio is that of the medians, and its range pairs the rounds", () => {
+  const ours = [{ s: 1 }, { s: 6 }, { s: 4 }];
+  expect(ratioOf(ours, [{ t: 10 }, { t: 8 }, { t: 20 }], "s", "t")).toEqual({
+    ratio: 0.4,
+    text: "0.40 (0.10 to 0.75)",
+  });
+  expect(ratioOf(ours, [], "s")).toEqual({ ratio: NaN, text: "none" });
+});
+
+const host = (atMs, what) => ({ atMs, kind: "host", node: "a", what });
+const sigterm = (atMs, uid) => ({ atMs, kind: "container", uid, what: "SIGTERM" });
+const pod = (atMs, uid, phase) => ({ atMs, kind: "pod", uid, object: { metadata: {}, status: { phase } } });
+
 test("a power-off counts each of the node's pods once, and only between the signal and the end", () => {
-  const host = (atMs, what) => ({ atMs, kind: "host", node: "a", what });
-  const sigterm = (atMs, uid) => ({ atMs, kind: "container", uid, what: "SIGTERM" });
-  const pod = (atMs, uid, phase) => ({ atMs, kind: "pod", uid, object: { metadata: {}, status: { phase } } });
   const timeline = new Timeline();
   timeline.entries.push(
     host(0, "OFF"),
@@ -40,6 +49,7 @@ test("a power-off counts each of the node's pods once, and only between the sign
     pod(4000, "two", "Succeeded"),
     pod(5000, "one", "Failed"),
     pod(6000, "replacement", "Failed"),
+    host(6500, "UNLOCKED"),
     host(7000, "OFF"),
     pod(8000, "late", "Failed"),
   );
@@ -50,15 +60,30 @@ test("a power-off counts each of the node's pods once, and only between the sign
     firstSigterm: 0.5,
     lastSigterm: 1,
     lastStatus: 3,
+    unlocked: 5.5,
     off: 6,
   });
 });
 
-test("the client uses a terminating endpoint only as a last resort", () => {
-  const endpoint = (address, conditions) => ({ addresses: [address], conditions });
-  const others = [endpoint("leaving", { serving: true, terminating: true }), endpoint("dead", { terminating: true })];
-  expect(usableAddresses([{ endpoints: others }, { endpoints: [endpoint("ready", { ready: true })] }])).toEqual([
-    "ready",
-  ]);
-  expect(usableAddresses([{ endpoints: others }, { endpoints: null }])).toEqual(["leaving"]);
+test("a pod leaves its slice when it is unready there or gone, and another slice's change is not its own", () => {
+  const slice = (atMs, uid, readiness) => {
+    const endpoints = Object.entries(readiness).map(([uid, ready]) => ({ targetRef: { uid }, conditions: { ready } }));
+    return { atMs, kind: "endpoints", uid, object: { endpoints } };
+  };
+  const timeline = new Timeline();
+  timeline.entries.push(
+    slice(0, "web", { one: true, two: true, stays: true }),
+    host(1000, "SHUTDOWN"),
+    ...["one", "two", "stays"].map((uid) => pod(2000, uid, "Running")),
+    slice(2100, "other", {}),
+    slice(2500, "web", { one: false, two: true, stays: true }),
+    ...["one", "two", "stays"].map((uid) => sigterm(3000, uid)),
+    slice(4000, "web", { stays: true }),
+    host(7000, "OFF"),
+  );
+  expect(endpointTimesOf(timeline, "a", ["one", "two", "stays"])).toEqual({
+    medianLag: 1.25,
+    longestLag: 2,
+    leastLead: -1,
+  });
 });
