@@ -1,4 +1,5 @@
 /** The nodes, taken together. */
+import { groupBy } from "../plan/group.ts";
 import { printable } from "../text/printable.ts";
 import { counted, someOf } from "../text/words.ts";
 import type { NodeView } from "./judge.ts";
@@ -29,14 +30,9 @@ export function areAllInService(nodes: readonly NodeView[]): boolean {
 
 /** The nodes that have a `detail`, as one printable "names: detail" for each that there is. */
 export function groupedBy(nodes: readonly NodeView[], detail: (node: NodeView) => string | null | undefined): string[] {
-  const groups = new Map<string, string[]>();
-  for (const node of nodes) {
-    const text = detail(node);
-    if (!text) continue;
-    if (!groups.has(text)) groups.set(text, []);
-    groups.get(text)?.push(node.name);
-  }
-  return [...groups].map(([text, names]) => printable(`${someOf(names)}: ${text}`));
+  return [...groupBy(nodes, detail)].flatMap(([text, alike]) =>
+    text ? printable(`${someOf(alike.map(({ name }) => name))}: ${text}`) : [],
+  );
 }
 
 export function describeAbsences(nodes: readonly NodeView[]): string[] {

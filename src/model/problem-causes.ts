@@ -2,6 +2,7 @@
  * Which problems have one cause. A stored problem is only a step and a sentence, also in the reports of earlier
  * releases, so the cause is read from the sentence.
  */
+import { groupBy } from "../plan/group.ts";
 import { counted } from "../text/words.ts";
 import type { Problem } from "./report.ts";
 
@@ -61,12 +62,7 @@ export function causeOf(problem: Problem): string {
 
 /** In the order in which each cause first appeared. */
 export function groupProblems(problems: readonly Problem[]): ProblemGroup[] {
-  const byCause = new Map<string, [Problem, ...Problem[]]>();
-  for (const problem of problems) {
-    const cause = causeOf(problem);
-    if (!byCause.get(cause)?.push(problem)) byCause.set(cause, [problem]);
-  }
-  return [...byCause].map(([cause, alike]) => {
+  return [...groupBy(problems, causeOf)].map(([cause, alike]) => {
     const step = cause === API_AWAY ? API_AWAY : alike[0].step;
     const volumes = alike.length > 1 ? distinct(alike.flatMap(volumesOf)) : [];
     return {

@@ -1,9 +1,10 @@
 /** The pods that may be in the wrong tier, and the rule that would move them. */
+import { groupBy } from "./group.ts";
 import { isDnsLabel } from "./labels.ts";
 import { type Plan, stagedPods } from "./plan.ts";
 import { type Pod, podName } from "./pod.ts";
 import { type Resemblance, resemblanceOf } from "./resemblance.ts";
-import { formatSelector, matches } from "./selector.ts";
+import { formatSelector, matches, type Selector } from "./selector.ts";
 import { stableSelectors } from "./stable-labels.ts";
 
 export interface Hint extends Resemblance {
@@ -17,6 +18,9 @@ interface Suspect extends Resemblance {
   readonly pod: Pod;
 }
 
+/** The pods of a namespace that may match a selector from `stableSelectors`, whose every requirement has one value. */
+type CandidatesOf = (namespace: string, selector: Selector) => readonly Pod[];
+
 /** One for each owner, or for several that one rule covers, as during a rollout. */
 export function hintsFor(plan: Plan): Hint[] {
   const suspects = plan.stages
@@ -29,18 +33,22 @@ export function hintsFor(plan: Plan): Hint[] {
     .sort((a, b) => Number(podName(a.pod) > podName(b.pod)) - Number(podName(a.pod) < podName(b.pod)));
   const tierOf = new Map(suspects.map(({ pod, tier }) => [pod, tier]));
   const everyPod = [...stagedPods(plan), ...plan.unstarted, ...(plan.spared ?? [])];
+  const byOwner = groupBy(suspects, ({ pod }) => ownerOf(pod));
 
-  const hints = new Map<string, Hint>();
-  for (const { pod, tier, signs } of suspects) {
-    const replicas = suspects.map((other) => other.pod).filter((other) => ownerOf(other) === ownerOf(pod));
-    const others = everyPod.filter((other) => ownerOf(other) !== ownerOf(pod) && tierOf.get(other) !== tier);
-    const selector = selectorFor(replicas, others, pod.namespace);
-    const rule = selector === undefined ? null : { namespace: pod.namespace, selector, tier };
-    const key = JSON.stringify(rule ?? [ownerOf(pod), tier]);
-    const hint = hints.get(key) ?? { tier, signs, pods: [], rule };
-    hints.set(key, { ...hint, pods: [...hint.pods, podName(pod)] });
+  const ruleOf = new Map<Pod, Hint["rule"]>();
+  for (const [tier, alike] of groupBy(suspects, (suspect) => suspect.tier)) {
+    const outsiders = fileByLabel(everyPod.filter((pod) => tierOf.get(pod) !== tier));
+    for (const [owner, own] of groupBy(alike, ({ pod }) => ownerOf(pod))) {
+      const replicas = byOwner.get(owner)?.map(({ pod }) => pod) ?? [];
+      const selector = selectorFor(own[0].pod, replicas, outsiders);
+      for (const { pod } of own) ruleOf.set(pod, selector ? { namespace: pod.namespace, selector, tier } : null);
+    }
   }
-  return [...hints.values()];
+  const hints = groupBy(suspects, ({ pod, tier }) => JSON.stringify(ruleOf.get(pod) ?? [ownerOf(pod), tier]));
+  return [...hints.values()].map((covered) => {
+    const [{ pod: first, tier, signs }] = covered;
+    return { tier, signs, pods: covered.map(({ pod }) => podName(pod)), rule: ruleOf.get(first) ?? null };
+  });
 }
 
 /** The Node owns every mirror pod. */
@@ -48,9 +56,24 @@ function ownerOf(pod: Pod): string {
   return pod.source === "api" && pod.owner ? `${pod.namespace} ${pod.owner.uid}` : podName(pod);
 }
 
-function selectorFor(pods: readonly Pod[], others: readonly Pod[], namespace: string): string | undefined {
-  if (!isDnsLabel(namespace)) return undefined;
-  const neighbours = others.filter((other) => other.namespace === namespace);
-  const selector = stableSelectors(pods).find((some) => !neighbours.some(({ labels }) => matches(some, labels)));
+function selectorFor(pod: Pod, replicas: readonly Pod[], outsiders: CandidatesOf): string | undefined {
+  if (!isDnsLabel(pod.namespace)) return undefined;
+  const takesOthers = (some: Selector): boolean =>
+    outsiders(pod.namespace, some).some((other) => matches(some, other.labels) && ownerOf(other) !== ownerOf(pod));
+  const selector = stableSelectors(replicas).find((some) => !takesOthers(some));
   return selector && formatSelector(selector);
+}
+
+/** A selector is then tried only on the pods with its rarest label, and not on the whole node. */
+function fileByLabel(pods: readonly Pod[]): CandidatesOf {
+  const placeOf = (...parts: readonly (string | undefined)[]): string => JSON.stringify(parts);
+  const entries = pods.flatMap((pod) =>
+    Object.entries(pod.labels).map(([key, value]) => ({ pod, place: placeOf(pod.namespace, key, value) })),
+  );
+  const filed = groupBy(entries, ({ place }) => place);
+  const podsAt = new Map([...filed].map(([place, own]) => [place, own.map(({ pod }) => pod)]));
+  return (namespace, selector) =>
+    selector
+      .map(({ key, values }) => podsAt.get(placeOf(namespace, key, values[0])) ?? [])
+      .reduce((fewest, some) => (some.length < fewest.length ? some : fewest));
 }

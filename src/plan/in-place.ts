@@ -40,7 +40,8 @@ export function decideInPlace(pods: readonly Pod[], policy: Policy, site: Site, 
     return (pod) =>
       usual(pod) ?? (canRestartInPlace(pod) ? { reason: "goes down with the only API server" } : undefined);
   if (!whole?.keepsPods) return usual;
-  const stays = (pod: Pod): boolean => canRestartInPlace(pod) && !whole.mustDetach.includes(pod.runtimeUid);
+  const mustDetach = new Set(whole.mustDetach);
+  const stays = (pod: Pod): boolean => canRestartInPlace(pod) && !mustDetach.has(pod.runtimeUid);
   return (pod) => usual(pod) ?? (stays(pod) ? { reason: "goes down with the whole cluster" } : undefined);
 }
 

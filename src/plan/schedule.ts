@@ -1,5 +1,6 @@
 /** Puts placed pods into stages, and gives each stage its time. */
 import { budgetMs, reserveMs, sum } from "./budget.ts";
+import { groupBy } from "./group.ts";
 import { allowedMsOf, allowHooks, type PlannedHook } from "./hook-times.ts";
 import { type Hook, type HookMoment, momentBefore, returnHooks } from "./hooks.ts";
 import type { Placement } from "./placement.ts";
@@ -156,10 +157,9 @@ function fillSlots(pods: readonly PlacedPod[], { priorityGroups, tierPeriodsMs }
   const podsIn = (tier: Tier): PlacedPod[] => pods.filter(({ placement }) => placement.tier === tier);
   const groupOf = ({ pod }: PlacedPod): unknown =>
     priorityGroups.findLast(({ priority }) => priority <= pod.priority) ?? priorityGroups[0];
+  const byGroup = groupBy(podsIn("workloads"), groupOf);
   return [
-    ...priorityGroups.map((group): Slot => {
-      return { tier: "workloads", ...group, pods: podsIn("workloads").filter((entry) => groupOf(entry) === group) };
-    }),
+    ...priorityGroups.map((group): Slot => ({ tier: "workloads", ...group, pods: byGroup.get(group) ?? [] })),
     ...LATER_TIERS.map((tier): Slot => ({ tier, periodMs: tierPeriodsMs[tier], pods: podsIn(tier) })),
   ];
 }

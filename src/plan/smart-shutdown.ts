@@ -3,6 +3,7 @@
  * The pod shows the Cluster's `stopDelay` as its grace, but not that setting.
  * Source: docs/src/instance_manager.md and pkg/management/postgres/instance.go in cloudnative-pg/cloudnative-pg.
  */
+import { groupBy } from "./group.ts";
 import type { Plan, PlannedPod } from "./plan.ts";
 import { podName } from "./pod.ts";
 
@@ -27,14 +28,14 @@ export function slowDatabases({ stages }: Plan): SlowDatabase[] {
   const instances = stages.flatMap(({ pods }) => pods).filter(mayBeKilledWaiting);
   const clusterOf = ({ pod }: PlannedPod): string | undefined => pod.labels["cnpg.io/cluster"] ?? pod.owner?.name;
   const keyOf = (entry: PlannedPod): string => `${entry.pod.namespace}/${clusterOf(entry) ?? entry.pod.name}`;
-  const firsts = [...new Map(instances.map((entry) => [keyOf(entry), entry]))].sort(([a], [b]) => (a < b ? -1 : 1));
-  return firsts.map(([key, first]) => {
-    const own = instances.filter((entry) => keyOf(entry) === key);
+  const clusters = [...groupBy(instances, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1));
+  return clusters.map(([, own]) => {
+    const last = own.at(-1) ?? own[0];
     const graceMs = Math.min(...own.map((entry) => entry.graceMs));
     const graceSeconds = graceMs / 1000;
     return {
-      namespace: first.pod.namespace,
-      cluster: clusterOf(first),
+      namespace: last.pod.namespace,
+      cluster: clusterOf(last),
       pods: own.map(({ pod }) => podName(pod)).sort(),
       graceMs,
       // Before 1.23.4, 0 stands for the default.

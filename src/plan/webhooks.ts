@@ -48,10 +48,12 @@ export function mayJudge(webhook: Webhook, what: Exclude<Judged, "node">, pod: P
 export function webhookInOwnWay(pod: Pod, pods: readonly Pod[], webhooks: readonly Webhook[]): Webhook | undefined {
   if (!webhooks.some((webhook) => serves(pod, webhook))) return undefined;
   const needed = new Set([pod]);
+  const unmet = new Set(webhooks);
   for (const waiting of needed) {
-    for (const webhook of webhooks) {
+    for (const webhook of unmet) {
       if (!mayJudge(webhook, "creation", waiting) && !mayJudge(webhook, "binding", waiting)) continue;
       if (serves(pod, webhook)) return webhook;
+      unmet.delete(webhook);
       for (const backend of pods) if (serves(backend, webhook)) needed.add(backend);
     }
   }

@@ -85,13 +85,14 @@ function summarise({ name, plan, isBudgetOwn, mustDetach }: NodePlan): NodeSumma
   const { budgetMs, windowMs, joinMs, scale, worstCaseMs } = viewOfPlan(plan, undefined);
   const planned = plan.stages.flatMap(({ pods }) => pods);
   const ending = planned.filter(({ pod, inPlace }) => pod.source === "api" && inPlace === undefined);
+  const detaching = new Set(mustDetach);
   const names = (some: readonly PlannedPod[]): string[] => some.map(({ pod }) => podName(pod)).sort();
   return {
     ...{ name, budgetMs, isBudgetOwn, windowMs, joinMs, scale, worstCaseMs },
     pods: planned.length,
     podsInPlace: planned.length - ending.length,
-    podsThatMayMove: names(ending.filter(({ pod }) => mustDetach.includes(pod.runtimeUid))),
-    podsThatEnd: names(ending.filter(({ pod }) => !mustDetach.includes(pod.runtimeUid))),
+    podsThatMayMove: names(ending.filter(({ pod }) => detaching.has(pod.runtimeUid))),
+    podsThatEnd: names(ending.filter(({ pod }) => !detaching.has(pod.runtimeUid))),
     cut: cutsOf(plan).sort((a, b) => (a.pod < b.pod ? -1 : 1)),
   };
 }

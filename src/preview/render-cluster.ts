@@ -1,11 +1,12 @@
 /** As long for a thousand nodes as for five. */
 import { sum } from "../plan/budget.ts";
+import { groupBy } from "../plan/group.ts";
 import { deepestFirst, nameCut } from "../report/plan/cuts.ts";
 import { explainWindow } from "../report/plan/render.ts";
 import { printable } from "../text/printable.ts";
 import type { Style } from "../text/style.ts";
 import { counted, seconds, someOf, wrap } from "../text/words.ts";
-import type { ClusterPlanView, NodeSummary, Overtaking, StepView } from "./cluster-view.ts";
+import type { ClusterPlanView, Overtaking, StepView } from "./cluster-view.ts";
 
 const NAMED = 3;
 const SHOWN_BUDGETS = 3;
@@ -80,10 +81,7 @@ function cutSentences({ nodes }: ClusterPlanView): string[] {
 
 function timeSentences(view: ClusterPlanView): string[] {
   const { nodes, worstCaseMs, deadlineMs, limitMs, withinMs } = view;
-  const byBudget = new Map<number, [NodeSummary, ...NodeSummary[]]>();
-  for (const node of nodes) {
-    if (!byBudget.get(node.budgetMs)?.push(node)) byBudget.set(node.budgetMs, [node]);
-  }
+  const byBudget = groupBy(nodes, ({ budgetMs }) => budgetMs);
   const groups = [...byBudget.values()].sort((a, b) => b.length - a.length);
   const budgets = groups.slice(0, SHOWN_BUDGETS).map((group) => {
     const names = group.map(({ name }) => name);

@@ -1,3 +1,4 @@
+import { groupBy } from "../group.ts";
 import type { Pod } from "../pod.ts";
 
 /** A Service's name, or a pod's under a headless one. Without `.svc` only the shortest form is told from an outside host. */
@@ -5,10 +6,14 @@ const SERVICE_NAME = /^(?:([^.]+)\.)?([^.]+)\.([^.]+)\.svc(?:\.|$)|^([^.]+)\.([^
 
 /** Whether an inline volume of one of `neighbours` names `pod` as its server. */
 export function servesNeighbour(pod: Pod, neighbours: readonly Pod[]): boolean {
-  return serversNamedBy(neighbours).some(
-    // A client often has the same `app` label as its server.
-    (server) => isAt(pod, server) && !pod.traits?.volumeServers?.includes(server.host),
-  );
+  const { byHost, byService } = serversNamedBy(neighbours);
+  const candidates = [byHost.get(pod.ip), ...namesOf(pod).map((name) => byService.get(`${pod.namespace}/${name}`))];
+  return candidates
+    .flatMap((servers) => servers ?? [])
+    .some(
+      // A client often has the same `app` label as its server.
+      (server) => isAt(pod, server) && !pod.traits?.volumeServers?.includes(server.host),
+    );
 }
 
 interface Server {
@@ -18,12 +23,23 @@ interface Server {
   readonly namespace: string | undefined;
 }
 
-/** Every pod of a list is asked about, and this keeps that linear. */
-const serversByList = new WeakMap<readonly Pod[], readonly Server[]>();
+interface Servers {
+  readonly byHost: ReadonlyMap<string | undefined, readonly Server[]>;
+  /** By namespace/name, where the name is the pod's if the host has one. */
+  readonly byService: ReadonlyMap<string, readonly Server[]>;
+}
 
-function serversNamedBy(pods: readonly Pod[]): readonly Server[] {
-  const servers =
-    serversByList.get(pods) ?? [...new Set(pods.flatMap(({ traits }) => traits?.volumeServers ?? []))].map(parseServer);
+/** Every pod of a list is asked about, and this keeps that linear. */
+const serversByList = new WeakMap<readonly Pod[], Servers>();
+
+function serversNamedBy(pods: readonly Pod[]): Servers {
+  const known = serversByList.get(pods);
+  if (known) return known;
+  const all = [...new Set(pods.flatMap(({ traits }) => traits?.volumeServers ?? []))].map(parseServer);
+  const servers = {
+    byHost: groupBy(all, ({ host }) => host),
+    byService: groupBy(all, ({ namespace, podName, service }) => `${namespace}/${podName ?? service}`),
+  };
   serversByList.set(pods, servers);
   return servers;
 }
@@ -38,7 +54,12 @@ function isAt(pod: Pod, { host, podName, service, namespace }: Server): boolean 
   if (host === pod.ip) return !pod.hostNetwork;
   if (namespace !== pod.namespace || service === undefined) return false;
   if (podName !== undefined) return podName === pod.name;
-  return [pod.name, controllerName(pod), pod.labels["app"], pod.labels["app.kubernetes.io/name"]].includes(service);
+  return namesOf(pod).includes(service);
+}
+
+/** What its Service may be called. */
+function namesOf(pod: Pod): (string | undefined)[] {
+  return [pod.name, controllerName(pod), pod.labels["app"], pod.labels["app.kubernetes.io/name"]];
 }
 
 /** A Deployment names its ReplicaSets by adding a hash to its own name. */

@@ -1,6 +1,7 @@
 /** What the kept reports tell of the time that a node's pods and volumes need. */
 import type { PodReport, Report } from "../../model/report.ts";
 import { wasKilled } from "../../model/summary.ts";
+import { groupBy } from "../../plan/group.ts";
 import { type Pod, podName } from "../../plan/pod.ts";
 
 /** Another day, under another load, it takes longer. */
@@ -25,23 +26,35 @@ export interface Need {
   readonly mostMs: number;
 }
 
+/** What one report shows of a pod, or of it and its replicas. */
+interface Sighting {
+  readonly tookMs: number | undefined;
+  readonly killedAfterMs: number | undefined;
+}
+
 /** `reports` may come in any order. */
 export function needsOf(pods: readonly Pod[], reports: readonly Report[]): Need[] {
   const stops = newestFirst(reports).map((report) => report.pods.filter(wasTimed));
-  const stopsByStem = stops.map((some) => some.map((stop) => ({ stop, stem: stemOf(stop) })));
+  const byStem = stops.map((some) => sightingsBy(stemOf, some));
+  const byName = stops.map((some) => sightingsBy(podName, some));
   return pods.map((pod) => {
-    const stem = stemOf(pod);
-    const isLike = ({ stop, stem: other }: { stop: PodReport; stem: string }): boolean =>
-      other === stem && (pod.owner !== undefined || stop.name === pod.name);
-    const seen = stopsByStem.map((some) => some.filter(isLike).map(({ stop }) => stop));
-    return needOf(pod, seen.filter(({ length }) => length > 0).slice(0, COUNTED_STOPS));
+    const [sightings, key] = pod.owner === undefined ? [byName, podName(pod)] : [byStem, stemOf(pod)];
+    return needOf(pod, sightings.flatMap((ofReport) => ofReport.get(key) ?? []).slice(0, COUNTED_STOPS));
   });
 }
 
-/** `seen` has the stops of the pod and its replicas, for each report. Only the latest report's kills count. */
-function needOf(pod: Pod, seen: readonly (readonly PodReport[])[]): Need {
-  const tookMs = longest(seen.flat().flatMap((stop) => (wasKilled(stop) ? [] : usedMs(stop))));
-  const killedAfterMs = longest((seen[0] ?? []).filter(wasKilled).map((stop) => stop.graceMs ?? usedMs(stop)));
+function sightingsBy(keyOf: (stop: PodReport) => string, stops: readonly PodReport[]): Map<string, Sighting> {
+  const sightingOf = (alike: readonly PodReport[]): Sighting => ({
+    tookMs: longest(alike.filter((stop) => !wasKilled(stop)).map(usedMs)),
+    killedAfterMs: longest(alike.filter(wasKilled).map((stop) => stop.graceMs ?? usedMs(stop))),
+  });
+  return new Map([...groupBy(stops, keyOf)].map(([key, alike]) => [key, sightingOf(alike)]));
+}
+
+/** `seen` is newest first. Only the latest report's kills count. */
+function needOf(pod: Pod, seen: readonly Sighting[]): Need {
+  const tookMs = longest(seen.flatMap((sighting) => sighting.tookMs ?? []));
+  const killedAfterMs = seen[0]?.killedAfterMs;
   const need = (basis: Need["basis"], seenMs: number, isProof: boolean): Need => {
     const provenMs = isProof ? Math.min(pod.graceMs ?? Infinity, withMargin(seenMs)) : 0;
     const leastMs = isProof ? Math.max(provenMs, Math.min(pod.graceMs ?? 0, SHORTEST_NEED_MS)) : 0;

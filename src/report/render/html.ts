@@ -13,7 +13,8 @@ const POLICY = `default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri '
 /** One page that runs nothing and fetches nothing. */
 export function renderHtml(shown: Shown): string[] {
   const { kind, node, outcome, why, summary, facts, concerns, timeline, pods, volumes, hooks } = viewOf(shown);
-  const problems = markup`<ul>\n${concerns.map((concern) => concernItem(concern, pods))}</ul>`;
+  const rowsByPod = firstRows(pods);
+  const problems = markup`<ul>\n${concerns.map((concern) => concernItem(concern, rowsByPod))}</ul>`;
   const page = markup`<!doctype html>
 <html lang="en">
 <head>
@@ -45,10 +46,16 @@ function factItem({ label, value }: Fact): Markup {
   return markup`<div><dt>${label}</dt><dd class="${value.tone}">${value.text}</dd></div>\n`;
 }
 
-function concernItem({ tone, title, pod, count, message, lists, advice }: ConcernView, { rows }: Table): Markup {
+/** A pod that was replaced under its own name has several rows. */
+function firstRows({ rows }: Table): Map<string | undefined, number> {
+  return new Map(rows.map(({ pod }, index) => [pod, index] as const).reverse());
+}
+
+function concernItem(concern: ConcernView, rowsByPod: ReadonlyMap<string | undefined, number>): Markup {
+  const { tone, title, pod, count, message, lists, advice } = concern;
   const linked = (name: string): Markup => {
-    const index = rows.findIndex((row) => row.pod === name);
-    return index < 0 ? markup`${name}` : markup`<a href="#pod-${index}">${name}</a>`;
+    const index = rowsByPod.get(name);
+    return index === undefined ? markup`${name}` : markup`<a href="#pod-${index}">${name}</a>`;
   };
   const lead = markup`${pod !== undefined && markup`${linked(pod)}: `}${count && `${count}: `}`;
   const listed = lists.map(

@@ -1,6 +1,7 @@
 import { graceWasCut } from "../../model/concerns.ts";
-import type { ApiResult, ContainerReport, PodReport, PodResult, Report } from "../../model/report.ts";
+import type { ApiResult, ContainerReport, PodReport, PodResult, Report, VolumeReport } from "../../model/report.ts";
 import { wasKilled } from "../../model/summary.ts";
+import { groupBy } from "../../plan/group.ts";
 import { podName } from "../../plan/pod.ts";
 import { seconds } from "../../text/words.ts";
 import { foreign, NOTHING, type Phrase, type Row, type Table, type Verdict } from "./parts.ts";
@@ -25,6 +26,14 @@ const ACKNOWLEDGEMENTS: Readonly<Record<ApiResult, Phrase>> = {
   unconfirmed: { text: "no", tone: "warn" },
 };
 
+/** A pod, with what the rest of the report says of it. */
+export interface JudgedPod {
+  readonly pod: PodReport;
+  readonly unmount: Phrase;
+  /** Set if it deserves a look. */
+  readonly concern: Verdict | undefined;
+}
+
 export function resultOf({ observeOnly }: Report, pod: PodReport): Phrase {
   if (observeOnly && pod.result === "waiting") return { text: "planned" };
   return wasKilled(pod) ? KILLED : RESULTS[pod.result];
@@ -40,31 +49,32 @@ function usedMs({ startMs, endMs }: PodReport): number | undefined {
   return startMs === undefined || endMs === undefined ? undefined : endMs - startMs;
 }
 
-export function concernFor(report: Report, pod: PodReport): Verdict | undefined {
-  const tones = [resultOf(report, pod), unmountOf(report, pod), acknowledgement(report, pod.api)].map(
-    ({ tone }) => tone,
-  );
-  if (tones.includes("bad")) return "bad";
-  return tones.includes("warn") || report.problems.some((problem) => problem.pod === podName(pod)) ? "warn" : undefined;
+function judgePods(report: Report): JudgedPod[] {
+  const { pods, problems, volumes = [] } = report;
+  const troubled = new Set(problems.map(({ pod }) => pod));
+  const uses = volumes.flatMap((volume) => [...new Set(volume.pods)].map((name) => ({ name, volume })));
+  const usesByPod = groupBy(uses, ({ name }) => name);
+  return pods.map((pod) => {
+    const unmount = unmountOf(usesByPod.get(podName(pod))?.map(({ volume }) => volume) ?? []);
+    const tones = [resultOf(report, pod), unmount, acknowledgement(report, pod.api)].map(({ tone }) => tone);
+    if (tones.includes("bad")) return { pod, unmount, concern: "bad" };
+    return { pod, unmount, concern: tones.includes("warn") || troubled.has(podName(pod)) ? "warn" : undefined };
+  });
 }
 
 /**
  * `shown` begins with the pods that deserve a look or had their grace cut, and then the slowest. A controller can
  * have hundreds of pods rejected, all alike, so beyond a few of those the rest are `folded` into one line.
  */
-export function arrangePods(report: Report): { shown: PodReport[]; folded: PodReport[] } {
+export function arrangePods(report: Report): { shown: JudgedPod[]; folded: PodReport[] } {
   const ranks = { bad: 0, warn: 1, cut: 2, good: 3 };
-  const alike = report.pods.filter((pod) => pod.result === "rejected" && !concernFor(report, pod));
+  const rankOf = ({ pod, concern }: JudgedPod): number => ranks[concern ?? (graceWasCut(pod) ? "cut" : "good")];
+  const judged = judgePods(report);
+  const alike = judged.filter(({ pod, concern }) => pod.result === "rejected" && !concern).map(({ pod }) => pod);
   const folded = new Set(alike.length > 2 * SHOWN_REJECTIONS ? alike.slice(SHOWN_REJECTIONS) : []);
-  const shown = report.pods
-    .filter((pod) => !folded.has(pod))
-    .map((pod) => ({
-      pod,
-      rank: ranks[concernFor(report, pod) ?? (graceWasCut(pod) ? "cut" : "good")],
-      ms: usedMs(pod) ?? -1,
-    }))
-    .sort((a, b) => a.rank - b.rank || b.ms - a.ms)
-    .map(({ pod }) => pod);
+  const shown = judged
+    .filter(({ pod }) => !folded.has(pod))
+    .sort((a, b) => rankOf(a) - rankOf(b) || (usedMs(b.pod) ?? -1) - (usedMs(a.pod) ?? -1));
   return { shown, folded: [...folded] };
 }
 
@@ -72,7 +82,7 @@ export function arrangePods(report: Report): { shown: PodReport[]; folded: PodRe
 export function podTable(report: Report): Table {
   const showsWanted = report.pods.some(graceWasCut);
   const timeTitles = [...(showsWanted ? ["Wanted"] : []), "Grace", "Used"];
-  const rowsOf = (pod: PodReport): Row[] => {
+  const rowsOf = ({ pod, unmount, concern }: JudgedPod): Row[] => {
     const { containers = [] } = pod;
     const several = containers.length > 1;
     const cells = [
@@ -82,7 +92,7 @@ export function podTable(report: Report): Table {
       { ...duration(pod.graceMs), tone: graceWasCut(pod) ? ("warn" as const) : undefined },
       duration(usedMs(pod)),
       ...(several ? [BLANK, BLANK] : hookAndExit(containers[0])),
-      unmountOf(report, pod),
+      unmount,
       acknowledgement(report, pod.api),
     ];
     const details = (several ? containers : []).map((container) => ({
@@ -96,7 +106,7 @@ export function podTable(report: Report): Table {
         BLANK,
       ],
     }));
-    return [{ cells, tone: concernFor(report, pod), pod: podName(pod) }, ...details];
+    return [{ cells, tone: concern, pod: podName(pod) }, ...details];
   };
   const columns = [
     { title: "Pod" },
@@ -127,8 +137,7 @@ function hookAndExit(container: ContainerReport | undefined): Phrase[] {
   ];
 }
 
-function unmountOf({ volumes = [] }: Report, pod: PodReport): Phrase {
-  const own = volumes.filter(({ pods }) => pods.includes(podName(pod)));
+function unmountOf(own: readonly VolumeReport[]): Phrase {
   const released = own.filter(({ result }) => result === "released").length;
   if (own.length === 0) return NOTHING;
   if (released === own.length) return { text: "yes" };

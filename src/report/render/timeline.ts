@@ -1,5 +1,6 @@
 import type { PodReport, Report, StageReport, WaitReport } from "../../model/report.ts";
 import { wasKilled } from "../../model/summary.ts";
+import { groupBy } from "../../plan/group.ts";
 import type { HookMoment } from "../../plan/hooks.ts";
 import { stageName } from "../../plan/plan.ts";
 import { podName } from "../../plan/pod.ts";
@@ -7,7 +8,7 @@ import { seconds } from "../../text/words.ts";
 import { endTimeMs } from "./extent.ts";
 import { toneOfHook } from "./hooks.ts";
 import type { Verdict } from "./parts.ts";
-import { arrangePods, concernFor, resultOf } from "./pods.ts";
+import { arrangePods, type JudgedPod, resultOf } from "./pods.ts";
 import { captionOf } from "./waits.ts";
 
 /** "open": its end was not seen. "moment": a point in time, or the range of many. */
@@ -40,8 +41,9 @@ const LONGEST_SPAN_MS = 1e12;
 export function timelineOf(report: Report): Timeline {
   const stages = report.stages.filter((stage): stage is BegunStage => stage.startMs !== undefined);
   const { shown, folded } = arrangePods(report);
+  const podsByStage = groupBy(shown, ({ pod }) => stageOf(pod, stages));
   const lanesIn = (stage: BegunStage | undefined): Lane[] => [
-    ...shown.filter((pod) => stageOf(pod, stages) === stage).flatMap((pod) => podLane(report, pod)),
+    ...(podsByStage.get(stage) ?? []).flatMap((pod) => podLane(report, pod)),
     ...(stage === stages.find(({ tier }) => tier === "volumes") ? volumeLanes(report) : []),
   ];
   const last = stages.at(-1);
@@ -137,9 +139,9 @@ function stageLane({ durationMs }: Report, label: string, startMs: number, endMs
   return { label, nested: false, shape: "stage", startMs, endMs: endMs ?? durationMs, note };
 }
 
-function podLane(report: Report, pod: PodReport): Lane[] {
+function podLane(report: Report, { pod, concern }: JudgedPod): Lane[] {
   const { startMs, endMs } = pod;
-  const lane = { label: podName(pod), nested: true, tone: concernFor(report, pod) };
+  const lane = { label: podName(pod), nested: true, tone: concern };
   if (startMs === undefined) {
     if (endMs === undefined) return [];
     return [{ ...lane, shape: "moment", startMs: endMs, endMs, note: resultOf(report, pod).text }];

@@ -2,6 +2,7 @@
 import { whyDegraded } from "../../model/concerns.ts";
 import type { ApiLoss, Declaration, DrillReport, Outcome, Report, Trigger } from "../../model/report.ts";
 import { countPods, type PodCounts, reportId } from "../../model/summary.ts";
+import { groupBy } from "../../plan/group.ts";
 import { podName } from "../../plan/pod.ts";
 import { counted, seconds, someOf, utcTime } from "../../text/words.ts";
 import { type ConcernView, concernViews } from "./concerns.ts";
@@ -150,19 +151,11 @@ function declaredFacts({ cluster, withinMs, reason }: Declaration): Fact[] {
 
 /** One for each reason. */
 function inPlaceFacts({ pods }: Report): Fact[] {
-  const byReason = new Map<string, string[]>();
-  for (const pod of pods.filter(({ result }) => result !== "rejected")) {
-    const reason = pod.restartInPlace;
-    if (reason !== undefined)
-      byReason
-        .set(reason, byReason.get(reason) ?? [])
-        .get(reason)
-        ?.push(podName(pod));
-  }
-  return [...byReason].map(([reason, names]) => ({
-    label: "In place",
-    value: foreign(`${names.join(", ")}: ${names.length > 1 ? "each restarts" : "restarts"} here, as it ${reason}`),
-  }));
+  const staying = pods.filter(({ result, restartInPlace }) => result !== "rejected" && restartInPlace !== undefined);
+  return [...groupBy(staying, ({ restartInPlace }) => restartInPlace)].map(([reason, alike]) => {
+    const verb = alike.length > 1 ? "each restarts" : "restarts";
+    return { label: "In place", value: foreign(`${alike.map(podName).join(", ")}: ${verb} here, as it ${reason}`) };
+  });
 }
 
 function drillFacts({ through, selector, noApi, holdMs, reason, ignoredGuards, returnMs }: DrillReport): Fact[] {
