@@ -1,5 +1,5 @@
 /** YAML in ASCII that readers of version 1.1, such as kubectl and Ansible, and of 1.2 all take for the same as the JSON. */
-import { Document, Scalar, type ScalarTag, visit } from "yaml";
+import { type ScalarTag, stringify } from "yaml";
 
 const WORDS = /^[a-z][\w./-]*(?: [\w./-]+)*$/i;
 const NOT_A_STRING = /^(?:y|n|yes|no|on|off|true|false|null|e-?\d+)$/i;
@@ -14,6 +14,20 @@ const EXPONENT: ScalarTag = {
   stringify: ({ value }) => String(value).replace("e", ".0e"),
 };
 
+/** Takes the place of the library's own, which leaves out more quotes than all those readers allow. */
+const TEXT: ScalarTag = {
+  tag: "tag:yaml.org,2002:str",
+  default: true,
+  identify: (value) => typeof value === "string",
+  resolve: String,
+  stringify: ({ value }) => {
+    const text = String(value);
+    if (WORDS.test(text) && !NOT_A_STRING.test(text)) return text;
+    // Go's reader refuses half of a surrogate pair, which a text that was cut short may end in.
+    return JSON.stringify(text.replace(/\p{Surrogate}/gu, "\ufffd"));
+  },
+};
+
 export function yamlLines(value: object): string[] {
   return write(value, "block").split("\n");
 }
@@ -24,16 +38,12 @@ export function yamlLine(value: object): string {
 }
 
 function write(value: object, collectionStyle: "block" | "flow"): string {
-  const document = new Document(JSON.parse(JSON.stringify(value)), { customTags: (tags) => [EXPONENT, ...tags] });
-  visit(document, {
-    Scalar(_, node) {
-      if (typeof node.value !== "string") return;
-      node.type = WORDS.test(node.value) && !NOT_A_STRING.test(node.value) ? Scalar.PLAIN : Scalar.QUOTE_DOUBLE;
-      // Go's reader refuses half of a surrogate pair, which a text that was cut short may end in.
-      node.value = node.value.replace(/\p{Surrogate}/gu, "\ufffd");
-    },
+  const yaml = stringify(JSON.parse(JSON.stringify(value)), {
+    customTags: (tags) => [EXPONENT, TEXT, ...tags],
+    aliasDuplicateObjects: false,
+    collectionStyle,
+    lineWidth: 0,
   });
-  const yaml = document.toString({ collectionStyle, lineWidth: 0, doubleQuotedAsJSON: true });
   return yaml.trimEnd().replace(/[^\n -~]/gu, escape);
 }
 
