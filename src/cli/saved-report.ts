@@ -2,7 +2,7 @@
 import { createReadStream } from "node:fs";
 import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { ConfigError } from "../config/errors.ts";
-import { decodeText } from "../config/text.ts";
+import { decodeLongText } from "../config/text.ts";
 import { type NodeSummary, parseSummary } from "../fleet/last-shutdown.ts";
 import { reportFile } from "../model/formats.ts";
 import type { Report } from "../model/report.ts";
@@ -20,9 +20,9 @@ const READ_ADVICE: Readonly<Record<string, string>> = {
 
 export async function readSaved(file: string): Promise<Report | NodeSummary> {
   const name = file === "-" ? "standard input" : printable(file);
-  const text = decodeText(await readBytes(file, name));
+  const text = decodeLongText(await readBytes(file, name));
   try {
-    const json = asJson(text, name);
+    const json = asJson(text);
     return savedSummary(json) ?? parseStored(json, name, reportFile);
   } catch (cause) {
     const problem = printable((cause as Error).message);

@@ -4,6 +4,11 @@ import { ConfigError } from "./errors.ts";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 
+const INVISIBLE = /[\ufeff\u200b]/g;
+const ODD_SPACE = /[\u00a0\u2007\u202f\u3000]/g;
+/** Until a replacement is done, V8 keeps a hundred bytes for each match, so a long text is mended in parts. */
+const SOME_LINES = /[^]{1,32768}[^\n]*\n?/g;
+
 const READ_ADVICE: Readonly<Record<string, string>> = {
   ENOENT: "there is no such file; correct the path, or leave out --config to use the defaults",
   EISDIR: "this is a folder; name the file in it",
@@ -36,11 +41,22 @@ export function readConfigBytes(file: string): Buffer {
 
 /** Undoes what editors and copying do to a file. Every line keeps its number. */
 export function decodeText(bytes: Buffer): string {
-  return decode(bytes)
-    .replace(/\r{0,2}\n|\r/g, "\n")
-    .replace(/[\ufeff\u200b]/g, "")
-    .replace(/[\u00a0\u2007\u202f\u3000]/g, " ")
-    .replace(/^[ \t]+/gm, (indent) => indent.replaceAll("\t", " ".repeat(8)));
+  return mendLines(decode(bytes));
+}
+
+/** As `decodeText`, for megabytes of JSON or YAML. Their parsers take CRLF, so the text is not copied for that alone. */
+export function decodeLongText(bytes: Buffer): string {
+  const text = decode(bytes);
+  const isSound = !/\r(?!\n)|^ *\t/m.test(text) && text.search(INVISIBLE) < 0 && text.search(ODD_SPACE) < 0;
+  return isSound ? text : (text.match(SOME_LINES) ?? []).map(mendLines).join("");
+}
+
+function mendLines(text: string): string {
+  return text
+    .replace(/\r\r?\n|\r/g, "\n")
+    .replace(INVISIBLE, "")
+    .replace(ODD_SPACE, " ")
+    .replace(/^ *\t[ \t]*/gm, (indent) => indent.replaceAll("\t", " ".repeat(8)));
 }
 
 /** Tells the encodings apart as YAML does: by a byte order mark, or else by the zero bytes of the first character. */
@@ -48,10 +64,10 @@ function decode(bytes: Buffer): string {
   const head = bytes.subarray(0, 4).toString("hex");
   if (/^(0000feff|000000..)/.test(head)) return decodeUtf32(bytes, (offset) => bytes.readUInt32BE(offset));
   if (/^(fffe0000|..000000)/.test(head)) return decodeUtf32(bytes, (offset) => bytes.readUInt32LE(offset));
-  const pairs = bytes.subarray(0, bytes.length - (bytes.length % 2));
+  const pairs = bytes.subarray(/^(feff|fffe)/.test(head) ? 2 : 0, bytes.length - (bytes.length % 2));
   if (/^(feff|00)/.test(head)) return Buffer.from(pairs).swap16().toString("utf16le");
   if (/^(fffe|..00)/.test(head)) return pairs.toString("utf16le");
-  return isUtf8(bytes) ? bytes.toString("utf8") : bytes.toString("latin1").replace(/^\xef\xbb\xbf/, "");
+  return bytes.toString(isUtf8(bytes) ? "utf8" : "latin1", head.startsWith("efbbbf") ? 3 : 0);
 }
 
 function decodeUtf32(bytes: Buffer, codePointAt: (offset: number) => number): string {

@@ -1,7 +1,6 @@
 /** The pods of one node, out of whatever kubectl has printed or someone has written. */
 import { type Fields, fieldsOf, isFields, listOf, numberOf, textOf } from "../base/untrusted.ts";
 import { type ConfigError, errorAt } from "../config/errors.ts";
-import { decodeText } from "../config/text.ts";
 import { readLease } from "../kube/leases.ts";
 import { boundPod, detachingClaimOf } from "../kube/read-claims.ts";
 import { readPod } from "../kube/read-pod.ts";
@@ -34,9 +33,9 @@ export interface PodList {
 type Fail = (problem: string) => ConfigError;
 
 /** Throws a ConfigError that names `source`, and quotes nothing from it but the names of nodes. */
-export function parsePodList(bytes: Buffer, source: string, wantedNode: string | undefined): PodList {
+export function parsePodList(text: string, source: string, wantedNode: string | undefined): PodList {
   const fail: Fail = (problem) => errorAt(source, undefined, [], problem);
-  const objects = checkedObjects(bytes, source, KUBECTL_ADVICE, fail);
+  const objects = checkedObjects(text, source, KUBECTL_ADVICE, fail);
   const all = objects.filter(isPod);
   const node = chooseNode(all, wantedNode, fail);
   const chosen = all.filter((pod) => (nodeOf(pod) === undefined ? isManifest(pod) : nodeOf(pod) === node));
@@ -46,9 +45,9 @@ export function parsePodList(bytes: Buffer, source: string, wantedNode: string |
 }
 
 /** As `parsePodList`, for every node. Volumes and the nodes' Leases among the objects count too. */
-export function parseClusterList(bytes: Buffer, source: string): ClusterPods {
+export function parseClusterList(text: string, source: string): ClusterPods {
   const fail: Fail = (problem) => errorAt(source, undefined, [], problem);
-  const objects = checkedObjects(bytes, source, CLUSTER_ADVICE, fail);
+  const objects = checkedObjects(text, source, CLUSTER_ADVICE, fail);
   const chosen = objects.filter((object) => isPod(object) && nodeOf(object) !== undefined);
   if (chosen.length === 0) throw fail(`none of its pods is bound to a node; use: ${CLUSTER_ADVICE}`);
   const ofKind = (wanted: string): Fields[] => objects.filter(({ kind }) => kind === wanted);
@@ -66,8 +65,7 @@ export function parseClusterList(bytes: Buffer, source: string): ClusterPods {
 }
 
 /** `command` is the one that gives such a file. */
-function checkedObjects(bytes: Buffer, source: string, command: string, fail: Fail): Fields[] {
-  const text = decodeText(bytes);
+function checkedObjects(text: string, source: string, command: string, fail: Fail): Fields[] {
   if (text.trim() === "") throw fail(`it is empty; check that this works: ${command}`);
   if (/^\s*(NAMESPACE +)?NAME {2,}[A-Z]|^Name: {2,}/.test(text.slice(0, 1000))) {
     throw fail(`this is kubectl's output for people, which lacks what a plan needs; use: ${command}`);

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { isatty } from "node:tty";
 import { errorAt } from "../config/errors.ts";
+import { decodeLongText } from "../config/text.ts";
 import type { ClusterPods } from "../model/cluster-pods.ts";
 import { CLUSTER_ADVICE, KUBECTL_ADVICE, parseClusterList, parsePodList, type PodList } from "./pod-list.ts";
 
@@ -14,39 +15,36 @@ const READ_ADVICE: Readonly<Record<string, string>> = {
 
 /** The pods in `file`, which is - for standard input. Throws a ConfigError that says what to do. */
 export async function readPodFile(file: string, wantedNode: string | undefined): Promise<PodList> {
-  const { bytes, source } = await readBytes(file, KUBECTL_ADVICE, `list one node's pods: ${KUBECTL_ADVICE}`);
-  return parsePodList(bytes, source, wantedNode);
+  const { text, source } = await readText(file, KUBECTL_ADVICE, `list one node's pods: ${KUBECTL_ADVICE}`);
+  return parsePodList(text, source, wantedNode);
 }
 
 /** As `readPodFile`, for every node. */
 export async function readClusterFile(file: string): Promise<ClusterPods> {
-  const { bytes, source } = await readBytes(file, CLUSTER_ADVICE, "leave --pods out, to have the cluster asked");
-  return parseClusterList(bytes, source);
+  const { text, source } = await readText(file, CLUSTER_ADVICE, "leave --pods out, to have the cluster asked");
+  return parseClusterList(text, source);
 }
 
-async function readBytes(
-  file: string,
-  command: string,
-  ifTooLarge: string,
-): Promise<{ bytes: Buffer; source: string }> {
+async function readText(file: string, command: string, ifTooLarge: string): Promise<{ text: string; source: string }> {
   const isStdin = file === "-" || file === "/dev/stdin";
   const source = isStdin ? "standard input" : file || "--pods";
   if (isStdin && isatty(0)) {
     throw errorAt(source, undefined, [], `it is a terminal; name a file, or pipe this in: ${command}`);
   }
-  const chunks: Buffer[] = [];
+  // Only the pages that are written take memory, whereas joining the chunks would take twice the file.
+  const bytes = Buffer.allocUnsafe(MAX_MIB * 2 ** 20);
   let length = 0;
   try {
     for await (const chunk of (isStdin ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-      if ((length += chunk.length) > MAX_MIB * 2 ** 20) break;
-      chunks.push(chunk);
+      chunk.copy(bytes, length);
+      if ((length += chunk.length) > bytes.length) break;
     }
   } catch (error) {
     const { code = "", message } = error as NodeJS.ErrnoException;
     throw errorAt(source, undefined, [], READ_ADVICE[code] ?? `it cannot be read (${message})`);
   }
-  if (length > MAX_MIB * 2 ** 20) {
+  if (length > bytes.length) {
     throw errorAt(source, undefined, [], `it is larger than ${MAX_MIB} MiB; ${ifTooLarge}`);
   }
-  return { bytes: Buffer.concat(chunks.splice(0)), source };
+  return { text: decodeLongText(bytes.subarray(0, length)), source };
 }

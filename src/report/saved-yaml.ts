@@ -1,14 +1,11 @@
-import { parse } from "yaml";
-
-/** The parser needs some hundred bytes of memory for each that it reads. */
-const MAX_YAML_MIB = 4;
+import { readYaml } from "../text/read-yaml.ts";
 
 /** A saved report or summary as JSON, also if it was saved as YAML. What is neither is given back, for the JSON reader to refuse. */
-export function asJson(text: string, name: string): string {
+export function asJson(text: string): string {
   if (!/^(formatVersion|isSummary):/m.test(text)) return text;
-  if (text.length > MAX_YAML_MIB * 2 ** 20) throw new Error(`${name} is too large to read as YAML`);
   try {
-    return JSON.stringify(parse(text, { logLevel: "error" }));
+    const documents = readYaml(text, "refused");
+    return documents.length === 1 ? JSON.stringify(documents[0]) : text;
   } catch {
     return text;
   }

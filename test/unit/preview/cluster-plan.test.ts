@@ -27,7 +27,7 @@ const volume = (name, driver) => ({
 });
 
 function planOf(items, bounds = {}, encode = (list) => JSON.stringify(list)) {
-  const input = parseClusterList(Buffer.from(encode({ items, kind: "List" })), "pods.json");
+  const input = parseClusterList(encode({ items, kind: "List" }), "pods.json");
   const { plans, notes } = planNodes(input, settingsOf(), SITE, bounds);
   return { notes, ...viewOfCluster(plans, bounds) };
 }
@@ -98,7 +98,7 @@ test.each([
   ["rke2", ["shop/db-0"]],
   ["k3s", []],
 ])("on %s, the pods with a Longhorn volume that may move are %j", (name, moving) => {
-  const input = parseClusterList(Buffer.from(JSON.stringify({ items: THREE, kind: "List" })), "pods.json");
+  const input = parseClusterList(JSON.stringify({ items: THREE, kind: "List" }), "pods.json");
   const { plans } = planNodes(input, settingsOf(), SITE, {}, prospectOf(name));
   expect(viewOfCluster(plans, {}).nodes.flatMap(({ podsThatMayMove }) => podsThatMayMove)).toEqual(moving);
 });

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { ConfigError } from "../../../src/config/errors.ts";
+import { decodeLongText } from "../../../src/config/text.ts";
 import { parsePodList } from "../../../src/preview/pod-list.ts";
 
 const SEEDED = { seed: 4, numRuns: 150 };
@@ -22,7 +23,7 @@ const list = (items) => ({ apiVersion: "v1", items, kind: "List" });
 const yaml = (value) => stringify(value, { indentSeq: false, aliasDuplicateObjects: false });
 const read = (input, node?) =>
   parsePodList(
-    Buffer.from(typeof input === "string" || Buffer.isBuffer(input) ? input : JSON.stringify(input)),
+    decodeLongText(Buffer.from(typeof input === "string" || Buffer.isBuffer(input) ? input : JSON.stringify(input))),
     "in",
     node,
   );
@@ -117,14 +118,33 @@ test("any value in any field of a pod is read or refused", () => {
   );
 });
 
-test("a long YAML list, which is read item by item, gives the same pods and the right line of a fault", () => {
-  const pods = Array.from({ length: 120 }, (_, at) => live(`p${at}`, { remark: `- x\n${"y".repeat(10_000)}\nz: 1` }));
-  const text = yaml(list(pods));
+const LONG = Array.from({ length: 120 }, (_, at) => live(`p${at}`, { remark: `- x\n${"y".repeat(10_000)}\nz: 1` }));
+const indented = (value) => stringify(value, { indent: 4, aliasDuplicateObjects: false });
+
+test.each([
+  ["as kubectl prints it", yaml(list(LONG))],
+  ["indented, with comments", `# saved\n---\n${indented(list(LONG)).replaceAll("    - api", "# a pod\n    - api")}`],
+  ["in several documents", [LONG.slice(0, 7), LONG.slice(7)].map((some) => indented(list(some))).join("---\n")],
+  ["with its items last", indented({ kind: "List", metadata: {}, items: LONG })],
+  ["in flow style", stringify(list(LONG), { collectionStyle: "flow" })],
+  ["as JSON", JSON.stringify(list(LONG), undefined, "\t")],
+  ["as jq prints it", LONG.map((pod) => JSON.stringify(pod, undefined, 2)).join("\n")],
+])("a long list %s gives the same pods, and the line of a fault", (_, text) => {
   expect(text.length).toBeGreaterThan(2 ** 20);
+  const line = text.slice(0, text.indexOf("p100")).split("\n").length;
+  for (const encode of ENCODINGS) {
+    expect(read(encode(text))).toEqual(read(list(LONG)));
+    expect(failure(encode(text.replace(/"?p100"?/, "@")))).toMatch(`in:${line}: this is not valid`);
+  }
+});
+
+test("pods may share their parts through an anchor", () => {
+  const { spec } = live("a", { priority: 7 });
+  const pods = Array.from({ length: 300 }, (_, at) => ({ ...live(`p${at}`), spec }));
+  const text = stringify(list(pods));
+  expect(text).toContain("spec: *");
   expect(read(text)).toEqual(read(list(pods)));
-  const line = text.slice(0, text.indexOf("name: p100")).split("\n").length;
-  expect(failure(text.replace("name: p100", "name: p: 100"))).toMatch(`in:${line}: this is not valid`);
-  expect(failure(JSON.stringify(list(pods)).slice(0, -9))).toMatch("damaged or cut off");
+  expect(read(text.replace(/spec: (\*\w+)/g, "spec: { <<: $1, priority: 7 }"))).toEqual(read(list(pods)));
 });
 
 test("manifests are planned as running, with what the API server would fill in", () => {
@@ -176,7 +196,9 @@ test.each([
   ],
   [live("a", { nodeName: undefined }, "Pending"), "none of its pods is bound"],
   [live("a", {}, "running"), "status.phase must be one of"],
-  ["kind: Pod\nspec: *gone\n", "has no anchor"],
+  ["kind: Pod\nspec: *gone\n", "in:2: this alias has no anchor"],
+  ["&pod { kind: Pod, spec: *pod }", "in: its aliases stand for too much"],
+  [JSON.stringify(list([live("a")]), undefined, 2).slice(0, 60), "in:5: this is not valid JSON or YAML"],
   ["[".repeat(20_000), "not valid JSON or YAML"],
 ])("unusable input %# is refused with its cause", (input, cause) => {
   expect(failure(input)).toMatch(cause);
