@@ -1,6 +1,6 @@
 import { systemClock } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT } from "../base/version.ts";
 import { ConfigError } from "../config/errors.ts";
 import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
@@ -71,12 +71,10 @@ async function onThisNode(settings: Settings, givenLimitMs: number | undefined):
   const { readThisNode } = await import("../preview/this-node.ts");
   const { readBatteryMs } = await import("../doctor/ups/this-host.ts");
   const battery = readBatteryMs(settings, systemClock);
-  const found = await readThisNode(settings, `kubelet-shutdown-agent/${VERSION}`, systemClock).catch(
-    (cause: unknown) => {
-      if (cause instanceof ConfigError) throw cause;
-      throw new Error(`this host cannot be inspected as a Kubernetes node (on a workstation, ${ELSEWHERE})`, { cause });
-    },
-  );
+  const found = await readThisNode(settings, USER_AGENT, systemClock).catch((cause: unknown) => {
+    if (cause instanceof ConfigError) throw cause;
+    throw new Error(`this host cannot be inspected as a Kubernetes node (on a workstation, ${ELSEWHERE})`, { cause });
+  });
   const { observeOnly, manageLogindLimit } = settings;
   // An observer does not raise logind's limit, and reports the plan for the one that it would have set.
   const limitMs = givenLimitMs ?? (observeOnly && manageLogindLimit ? undefined : found.limitMs);

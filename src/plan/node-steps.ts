@@ -3,7 +3,7 @@ import { API_ADDRESS, DISK_SERVERS, FRONT_ENDS, GATEWAYS, MONITORS } from "./add
 import type { Stage } from "./schedule.ts";
 
 /** "returning": it has booted after a shutdown, and is not ready for pods yet. */
-export const STANDING_STEPS = ["returning", "armed"] as const;
+const STANDING_STEPS = ["returning", "armed"] as const;
 export const STORAGE_STEPS = ["front-ends", "gateways", "disk-servers", "monitors", "storage"] as const;
 /** A node that is at one has finished all before it. "closing": it is not cordoned yet, or runs its first hooks. */
 export const STOPPING_STEPS = [
