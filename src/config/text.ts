@@ -6,6 +6,7 @@ export const MAX_FILE_BYTES = 1024 * 1024;
 
 const INVISIBLE = /[\ufeff\u200b]/g;
 const ODD_SPACE = /[\u00a0\u2007\u202f\u3000]/g;
+const TABBED_INDENT = /^ *\t[ \t]*/gm;
 /** Until a replacement is done, V8 keeps a hundred bytes for each match, so a long text is mended in parts. */
 const SOME_LINES = /[^]{1,32768}[^\n]*\n?/g;
 
@@ -44,10 +45,14 @@ export function decodeText(bytes: Buffer): string {
   return mendLines(decode(bytes));
 }
 
-/** As `decodeText`, for megabytes of JSON or YAML. Their parsers take CRLF, so the text is not copied for that alone. */
+/**
+ * As `decodeText`, for megabytes of JSON or YAML. The text is not copied for what their parsers take as it is: CRLF,
+ * and tabs in JSON.
+ */
 export function decodeLongText(bytes: Buffer): string {
   const text = decode(bytes);
-  const isSound = !/\r(?!\n)|^ *\t/m.test(text) && text.search(INVISIBLE) < 0 && text.search(ODD_SPACE) < 0;
+  const flaws = [/\r(?!\n)/, INVISIBLE, ODD_SPACE, ...(/^\s*[[{]/.test(text) ? [] : [TABBED_INDENT])];
+  const isSound = flaws.every((flaw) => text.search(flaw) < 0);
   return isSound ? text : (text.match(SOME_LINES) ?? []).map(mendLines).join("");
 }
 
@@ -56,7 +61,7 @@ function mendLines(text: string): string {
     .replace(/\r\r?\n|\r/g, "\n")
     .replace(INVISIBLE, "")
     .replace(ODD_SPACE, " ")
-    .replace(/^ *\t[ \t]*/gm, (indent) => indent.replaceAll("\t", " ".repeat(8)));
+    .replace(TABBED_INDENT, (indent) => indent.replaceAll("\t", " ".repeat(8)));
 }
 
 /** Tells the encodings apart as YAML does: by a byte order mark, or else by the zero bytes of the first character. */
