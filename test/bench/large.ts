@@ -13,9 +13,13 @@ const [FEW, MANY] = [1000, 10_000];
 const REPORT_SECONDS = 3;
 const PLAN_MIB = 400;
 
-/** The program's own peak. That of getrusage would begin at the size of the process that started it. */
-const TELL_PEAK = `import { readFileSync, writeSync } from "node:fs";
-process.on("exit", () => writeSync(3, /VmHWM:\\s*(\\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]));`;
+/** The peak is not getrusage's, which would begin at the size of the process that started the program. */
+const TELL_USAGE = `import { readFileSync, writeSync } from "node:fs";
+process.on("exit", () => {
+  const [, kib] = /VmHWM:\\s*(\\d+)/.exec(readFileSync("/proc/self/status", "utf8"));
+  const { user, system } = process.cpuUsage();
+  writeSync(3, JSON.stringify({ mib: kib / 1024, cpuSeconds: (user + system) / 1e6 }));
+});`;
 
 const indented = (count) => dump(podList(count), { noRefs: true });
 const FILES = {
@@ -45,7 +49,7 @@ const titleOf = ({ words, file }) => (words[0] === "plan" ? `plan --pods ${file}
 
 /** From the program's start to its end. Throws unless it has printed every pod. */
 function run({ words, file }, count) {
-  const node = ["--import", `data:text/javascript,${encodeURIComponent(TELL_PEAK)}`, join(ROOT, "dist/app/main.mjs")];
+  const node = ["--import", `data:text/javascript,${encodeURIComponent(TELL_USAGE)}`, join(ROOT, "dist/app/main.mjs")];
   const options = { stdio: ["ignore", "pipe", "inherit", "pipe"], maxBuffer: Infinity, timeout: 300_000 };
   const startMs = performance.now();
   const { status, output, error } = spawnSync(process.execPath, [...node, ...words, pathOf(file, count)], options);
@@ -53,7 +57,7 @@ function run({ words, file }, count) {
   const printed = new Set(String(output?.[1]).match(/7d9f8b6c5d-[b-k]{5}/g)).size;
   if (status !== 0 || printed !== count)
     throw new Error(`${words.join(" ")} ${file} exited ${status}, with ${printed} of ${count} pods`, { cause: error });
-  return { seconds, mib: Number(output[3]) / 1024 };
+  return { seconds, ...JSON.parse(output[3]) };
 }
 
 try {
@@ -70,11 +74,21 @@ try {
       `${MANY} pods: the median of ${ROUNDS} rounds, and their range. Linear growth takes at most ${MANY / FEW} times as long.`,
   );
   printTable(
-    ["Command", "Input, MB", "Seconds", "Peak RSS, MiB", `Seconds for ${FEW}`, "Times as long", "Target"],
+    [
+      "Command",
+      "Input, MB",
+      "Seconds",
+      "CPU seconds",
+      "Peak RSS, MiB",
+      `Seconds for ${FEW}`,
+      "Times as long",
+      "Target",
+    ],
     [...byTitle].map(([title, { file, judge }]) => [
       title,
       fixed(statSync(pathOf(file, MANY)).size / 1e6, 1),
       spreadOf(results[title], "seconds"),
+      spreadOf(results[title], "cpuSeconds"),
       spreadOf(results[title], "mib", 0),
       spreadOf(results[title], "fewSeconds"),
       spreadOf(results[title], "growth", 1),
