@@ -28,7 +28,9 @@ done
 export class StuckShims {
   readonly #clock: Clock;
   readonly #free: () => Promise<unknown>;
-  #nextLookMs = -Infinity;
+  #openCalls = 0;
+  #lookedAtMs = -Infinity;
+  #gapMs = 0;
 
   /** `free` runs FREE_SHIMS_SCRIPT on the host, and never rejects. */
   constructor(clock: Clock, free: () => Promise<unknown>) {
@@ -38,7 +40,9 @@ export class StuckShims {
 
   /** Looks at growing intervals while `call` is open, since a stuck shim cannot be told from a slow container. */
   async freeDuring(call: Promise<unknown>): Promise<void> {
-    const settled = Promise.allSettled([call]);
+    if (this.#openCalls++ === 0) this.#startOver();
+    // A call that fails may be an exec that was cut off.
+    const settled = call.catch(() => this.#startOver()).finally(() => this.#openCalls--);
     const startMs = this.#clock.nowMs();
     for (let afterMs = FIRST_LOOK_MS; afterMs < SHIM_PATIENCE_MS; afterMs *= 2) {
       if (await endsBy(this.#clock, startMs + afterMs, settled)) return;
@@ -46,10 +50,15 @@ export class StuckShims {
     }
   }
 
-  /** One look serves every call that was open when it began. */
+  #startOver(): void {
+    this.#gapMs = 0;
+  }
+
+  /** One look frees every shim, and on a full node it costs as much as a few stops. So they get rarer until there is a new cause. */
   #look(): void {
-    if (this.#clock.nowMs() < this.#nextLookMs) return;
-    this.#nextLookMs = this.#clock.nowMs() + FIRST_LOOK_MS;
+    if (this.#clock.nowMs() < this.#lookedAtMs + Math.max(this.#gapMs, FIRST_LOOK_MS)) return;
+    this.#lookedAtMs = this.#clock.nowMs();
+    this.#gapMs = Math.max(FIRST_LOOK_MS, 2 * this.#gapMs);
     void this.#free();
   }
 }

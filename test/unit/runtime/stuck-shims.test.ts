@@ -25,9 +25,21 @@ test("the looks end with the call, or when the shim would have given up", async 
   expect(await looksFor([[0, 120_000]])).toEqual([1000, 2000, 4000, 8000, 16_000]);
 });
 
-test("a full node gets a look a second at most, and each call has one within its first second", async () => {
-  const calls = Array.from({ length: 110 }, (_, index) => [index * 37, 10_000]);
-  const looks = await looksFor(calls);
-  expect(Math.min(...looks.slice(1).map((atMs, index) => atMs - looks[index]))).toBeGreaterThanOrEqual(1000);
-  expect(calls.filter(([startMs]) => !looks.some((atMs) => atMs >= startMs && atMs <= startMs + 1000))).toEqual([]);
+const FULL_NODE = Array.from({ length: 110 }, (_, index) => [index * 100, 10_000]);
+
+test("a full node gets no more looks than one call", async () => {
+  expect(await looksFor(FULL_NODE)).toEqual([1000, 2000, 4000, 8000, 16_000]);
+});
+
+test("a call that fails, as a hook that is cut off does, brings the next look forward", async () => {
+  expect(await looksFor(FULL_NODE, { fail: true })).toContain(10_000);
+});
+
+test("a call after a quiet time has its look within a second", async () => {
+  expect(
+    await looksFor([
+      [0, 9000],
+      [9100, 1500],
+    ]),
+  ).toEqual([1000, 2000, 4000, 8000, 10_100]);
 });
