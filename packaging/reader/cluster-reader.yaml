@@ -9,6 +9,8 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     verbs: [list]
+  # When a stopping pod has left its Services.
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
   # A drill's guards: how many pods a budget lets go, and whether a Job would fail for good.
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [batch], resources: [jobs], verbs: [get] }

@@ -15,8 +15,8 @@ export function withDeadApi(ports: Ports): Ports {
   return {
     ...ports,
     podWatch: { pause, restart: () => new Promise(pause) },
-    podApi: { list: hang, markDisrupted: hang, unmark: hang, recordEnd: hang, deleteGracefully: hang, deleteNow: hang },
-    clusterApi: { webhooks: hang, peers: hang },
+    podApi: { list: hang, markUnready: hang, unmark: hang, recordEnd: hang, deleteGracefully: hang, deleteNow: hang },
+    clusterApi: { webhooks: hang, peers: hang, services: hang, followEndpoints: hang },
     nodeApi: {
       cordon: hang,
       uncordon: hang,

@@ -6,7 +6,7 @@ import type { Api } from "../kube/client.ts";
 import { KubeLeases } from "../kube/leases.ts";
 import { KubeNodeApi, PROBE_TAINT } from "../kube/node-api.ts";
 import { addTaintsPatch, conditionPatch, cordonPatch, SHUTTING_DOWN } from "../kube/node-patches.ts";
-import { disruptionPatch } from "../kube/pod-patches.ts";
+import { unreadyPatch } from "../kube/pod-patches.ts";
 import { budgetMs } from "../plan/budget.ts";
 import type { PodRef } from "../plan/pod.ts";
 import { isAllowed } from "./access-review.ts";
@@ -60,7 +60,7 @@ export function permissionTrials(ground: TrialGround): Trial[] {
   const wantsTaints = settings.taints.length + settings.taintsOnReturn.length > 0;
   const markPod = (): Promise<unknown> => {
     if (!pod) return review("patch", "status", {});
-    const { metadata, status } = disruptionPatch("stopped", "A dry run.", now);
+    const { metadata, status } = unreadyPatch("A dry run.", now);
     return patch(`namespaces/${pod.namespace}/pods/${pod.name}/status`, {
       metadata: { ...metadata, uid: pod.uid },
       status,

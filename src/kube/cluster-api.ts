@@ -1,6 +1,6 @@
 import type { Clock } from "../base/clock.ts";
 import { type Fields, fieldsOf, objectsOf, stringsOf, textOf } from "../base/untrusted.ts";
-import type { ClusterApi } from "../model/ports.ts";
+import type { ClusterApi, ReadyEndpoints, Service } from "../model/ports.ts";
 import type { Peer } from "../plan/peers.ts";
 import type { Selector } from "../plan/selector.ts";
 import { EFFECTS, type Taint } from "../plan/taints.ts";
@@ -11,6 +11,7 @@ import { LEASES_PATH, readLease } from "./leases.ts";
 import { taintsOf } from "./node-patches.ts";
 import { readLabels } from "./read-selector.ts";
 import { readWebhooks } from "./read-webhooks.ts";
+import { followEndpoints, readServices } from "./services.ts";
 
 const CONFIGURATIONS = ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"];
 /** One peer that can take a pod is enough, so a large cluster is only sampled. */
@@ -68,6 +69,22 @@ export class KubeClusterApi implements ClusterApi {
       return conditionOf(node, "Ready")?.["status"] === "True" ? [{ name, node: readPeerNode(node) }] : [];
     });
     return (await Promise.all(peers)).flat();
+  }
+
+  async services(namespace: string, signal: AbortSignal): Promise<Service[] | undefined> {
+    const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/services`;
+    const list = await this.#read(path, signal, { resourceVersion: "0" });
+    return list === undefined ? undefined : readServices(list);
+  }
+
+  followEndpoints(
+    services: readonly Service[],
+    listener: (ready: ReadyEndpoints) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    return followEndpoints(this.#api, this.#nodeName, services, listener, signal).catch((error: unknown) => {
+      if (statusCodeOf(error) !== 403) throw error;
+    });
   }
 
   /** A kubelet renews four times in the Lease's duration. One that an agent renewed last is of a node on its way down. */

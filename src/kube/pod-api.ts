@@ -4,9 +4,9 @@ import { PodGone } from "../base/errors.ts";
 import { type Fields, fieldsOf, textOf } from "../base/untrusted.ts";
 import type { PodEnd } from "../model/pod-end.ts";
 import { DELETE_CONNECTIONS, type PodApi } from "../model/ports.ts";
-import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
+import type { Pod, PodRef } from "../plan/pod.ts";
 import { type Api, type ApiRequest, statusCodeOf } from "./client.ts";
-import { basisOfFinalPatch, disruptionPatch, finalPatch, type PodPatch, unmarkPatch } from "./pod-patches.ts";
+import { basisOfFinalPatch, finalPatch, type PodPatch, unmarkPatch, unreadyPatch } from "./pod-patches.ts";
 import { isTerminal, readPod, readPodList } from "./read-pod.ts";
 
 const MAX_SILENCE_MS = 1000;
@@ -61,8 +61,8 @@ export class KubePodApi implements PodApi {
     return readPodList(await this.#api.request({ ...podsOfNode(this.#nodeName, signal), timeoutMs: 30_000 }));
   }
 
-  async markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void> {
-    const patch = disruptionPatch(mark, message, this.#clock.wallTime());
+  async markUnready(pod: PodRef, message: string, signal: AbortSignal): Promise<void> {
+    const patch = unreadyPatch(message, this.#clock.wallTime());
     this.#remember(pod, await this.#patchStatus(pod, patch, undefined, signal));
   }
 

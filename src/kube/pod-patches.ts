@@ -17,15 +17,12 @@ function markOf(stored: unknown): unknown {
 }
 
 /** Needs no stored pod, so that the first write of a shutdown does not wait for a read. */
-export function disruptionPatch(mark: PodMark, message: string, now: Date): PodPatch {
-  const conditions = [setCondition(undefined, { ...DISRUPTION, message }, now)];
-  // A pod that is deleted stays Ready, so that proxies may still use its terminating endpoint as a last resort.
-  if (mark !== "deleted") {
-    conditions.push(
-      setCondition(undefined, { type: "Ready", status: "False", reason: REASONS.rejected, message }, now),
-    );
-  }
-  return { metadata: { annotations: { [MARK_ANNOTATION]: mark } }, status: { conditions } };
+export function unreadyPatch(message: string, now: Date): PodPatch {
+  const conditions = [
+    setCondition(undefined, { ...DISRUPTION, message }, now),
+    setCondition(undefined, { type: "Ready", status: "False", reason: REASONS.rejected, message }, now),
+  ];
+  return { metadata: { annotations: { [MARK_ANNOTATION]: "stopped" satisfies PodMark } }, status: { conditions } };
 }
 
 export function unmarkPatch(stored: unknown): PodPatch {
@@ -57,7 +54,10 @@ export function basisOfFinalPatch(stored: unknown): Fields {
 
 /** A pod that was to restart in place ends for good after all if someone has deleted it since. */
 export function finalPatch(stored: unknown, end: PodEnd, now: Date): PodPatch {
-  const staysAlive = end.kind === "terminated" && end.inPlace && !fieldsOf(stored, "metadata")["deletionTimestamp"];
+  const isDeleting = Boolean(fieldsOf(stored, "metadata")["deletionTimestamp"]);
+  const staysAlive = end.kind === "terminated" && end.inPlace && !isDeleting;
+  // This mark tells the agent's own delete from one that it has to finish.
+  const isOwnDelete = markOf(stored) === "deleted" || (end.deletedByAgent === true && isDeleting);
   const phase = end.kind === "finished" ? end.phase : "Failed";
   const reason = staysAlive ? REASONS.rejected : phase === "Succeeded" ? "PodCompleted" : "PodFailed";
   const conditions = ["Ready", "ContainersReady"].map((type) =>
@@ -68,15 +68,15 @@ export function finalPatch(stored: unknown, end: PodEnd, now: Date): PodPatch {
   }
   const status = { ...(!staysAlive && { phase }), ...containerStatuses(stored, end) };
   if (end.kind === "finished") {
-    // The mark of a delete stays: it tells the agent's own delete from one that it has to finish.
+    const mark = isOwnDelete ? "deleted" : null;
     return {
-      ...(markOf(stored) === "stopped" && { metadata: { annotations: { [MARK_ANNOTATION]: null } } }),
+      ...((isOwnDelete || markOf(stored) === "stopped") && { metadata: { annotations: { [MARK_ANNOTATION]: mark } } }),
       status: { ...status, conditions: [...conditions, ...withoutDisruption(stored)] },
     };
   }
 
   const { message } = end;
-  const mark = markOf(stored) === "deleted" ? "deleted" : end.kind === "rejected" ? "rejected" : "stopped";
+  const mark = isOwnDelete ? "deleted" : end.kind === "rejected" ? "rejected" : "stopped";
   conditions.push(setCondition(stored, { ...DISRUPTION, message }, now));
   return {
     metadata: { annotations: { [MARK_ANNOTATION]: mark } },

@@ -126,10 +126,17 @@ const containerEnds = z.array(
   }),
 );
 
+const anyEnd = { deletedByAgent: z.boolean().optional() };
+
 const podEnd: z.ZodType<PodEnd> = z.union([
-  z.object({ kind: z.literal("rejected"), message: z.string() }),
-  z.object({ kind: z.literal("terminated"), message: z.string(), containers: containerEnds }),
-  z.object({ kind: z.literal("finished"), phase: z.enum(["Succeeded", "Failed"]), containers: containerEnds }),
+  z.object({ ...anyEnd, kind: z.literal("rejected"), message: z.string() }),
+  z.object({ ...anyEnd, kind: z.literal("terminated"), message: z.string(), containers: containerEnds }),
+  z.object({
+    ...anyEnd,
+    kind: z.literal("finished"),
+    phase: z.enum(["Succeeded", "Failed"]),
+    containers: containerEnds,
+  }),
 ]);
 
 const missedStatus = z.object({ pod: z.object(identity), end: podEnd });

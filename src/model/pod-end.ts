@@ -17,7 +17,10 @@ export interface ContainerEnd extends Exit {
 }
 
 /** How a pod ended: all that its final status is made from. */
-export type PodEnd =
+export type PodEnd = {
+  /** The agent withdrew it with a delete, which left no mark. */
+  readonly deletedByAgent?: boolean | undefined;
+} & (
   | { readonly kind: "rejected"; readonly message: string }
   | {
       readonly kind: "terminated";
@@ -26,7 +29,8 @@ export type PodEnd =
       /** It keeps its phase, and the kubelet starts it again. */
       readonly inPlace?: boolean | undefined;
     }
-  | { readonly kind: "finished"; readonly phase: NaturalPhase; readonly containers: readonly ContainerEnd[] };
+  | { readonly kind: "finished"; readonly phase: NaturalPhase; readonly containers: readonly ContainerEnd[] }
+);
 
 export type NaturalPhase = "Succeeded" | "Failed";
 

@@ -5,7 +5,7 @@ import type { Settings } from "../config/settings.ts";
 import type { ApiTie } from "../plan/distributions.ts";
 import type { JobTerms } from "../plan/jobs.ts";
 import type { Peer } from "../plan/peers.ts";
-import type { Pod, PodMark, PodRef } from "../plan/pod.ts";
+import type { Pod, PodRef } from "../plan/pod.ts";
 import type { Site } from "../plan/policy.ts";
 import type { Selector } from "../plan/selector.ts";
 import type { Taint, TaintChange } from "../plan/taints.ts";
@@ -112,6 +112,8 @@ export interface Sandbox {
 }
 
 export interface Runtime {
+  /** How many containers it can stop at once without falling behind. */
+  readonly parallelStops: number;
   /** What the runtime calls itself, such as "cri-o". */
   name(): Promise<string>;
   /** Whether a boot takes every sandbox and container from it, so that it lacks the pods that have yet to start again. */
@@ -178,8 +180,8 @@ export const DELETE_CONNECTIONS = 6;
 /** One attempt each, and idempotent. They throw PodGone, a Refusal, or anything else for a fault that may pass. */
 export interface PodApi {
   list(signal: AbortSignal): Promise<Pod[]>;
-  /** Adds DisruptionTarget and the mark. Unless the mark is "deleted", also sets Ready=False. */
-  markDisrupted(pod: PodRef, mark: PodMark, message: string, signal: AbortSignal): Promise<void>;
+  /** Sets Ready=False, and adds DisruptionTarget and the mark. */
+  markUnready(pod: PodRef, message: string, signal: AbortSignal): Promise<void>;
   unmark(pod: PodRef, signal: AbortSignal): Promise<void>;
   /** The only call that writes a terminal phase, or a stop in place. A phase that the pod already has stays. Returns the pod as stored. */
   recordEnd(pod: PodRef, end: PodEnd, signal: AbortSignal): Promise<Pod>;
@@ -212,12 +214,35 @@ export interface NodeApi {
   emit(event: ClusterEvent, signal: AbortSignal): Promise<void>;
 }
 
+/** One that proxies stop sending requests for to a pod that is not ready. */
+export interface Service {
+  readonly namespace: string;
+  readonly name: string;
+  readonly selector: Selector;
+}
+
+/** What the EndpointSlices of some Services show as ready. */
+export interface ReadyEndpoints {
+  /** The UIDs of this node's pods. */
+  readonly here: ReadonlySet<string>;
+  /** Those of the Services that have one on another node. */
+  readonly servedElsewhere: ReadonlySet<Service>;
+}
+
 /** Each gives undefined if these credentials lack the reader role. */
 export interface ClusterApi {
   /** Those that fail closed on something that a node's return needs. */
   webhooks(signal: AbortSignal): Promise<Webhook[] | undefined>;
   /** In a large cluster, only some of them. */
   peers(signal: AbortSignal): Promise<Peer[] | undefined>;
+  /** A kubelet's credentials need no role for these. */
+  services(namespace: string, signal: AbortSignal): Promise<Service[] | undefined>;
+  /** Tells of the ready endpoints at first, and after each change. It goes on until `signal`, unless the server ends it. */
+  followEndpoints(
+    services: readonly Service[],
+    listener: (ready: ReadyEndpoints) => void,
+    signal: AbortSignal,
+  ): Promise<void>;
 }
 
 /** The cluster's real API servers, as last read. The kubelet's `apiTie` goes by them. */

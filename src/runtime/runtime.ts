@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { type Clock, endsWithin } from "../base/clock.ts";
 import type { Exit } from "../model/pod-end.ts";
 import type { Container, PreStop, Runtime, Sandbox } from "../model/ports.ts";
@@ -15,8 +16,12 @@ const PRE_STOP_TIMEOUT_MS = 48 * 3600 * 1000;
 /** A timer that fires a moment early must not round the grace up by a second. */
 const TIMER_SLACK_MS = 20;
 const NODE_NAMESPACE = 2;
+/** A stop is a row of short processes with waits between them, so it takes a few to keep a core busy. */
+const STOPS_PER_CORE = 4;
+const LEAST_PARALLEL_STOPS = 8;
 
 export class CriRuntime implements Runtime {
+  readonly parallelStops = Math.max(LEAST_PARALLEL_STOPS, STOPS_PER_CORE * availableParallelism());
   readonly #cri: CriClient;
   readonly #clock: Clock;
   readonly #shims: StuckShims | undefined;

@@ -14,6 +14,7 @@ import type { Recorder } from "./recorder.ts";
 import { ReplicaDeletes } from "./replica-deletes.ts";
 import { ShutdownWrites } from "./shutdown-writes.ts";
 import { FinalStatuses } from "./statuses.ts";
+import { StopPacer } from "./stop-pacer.ts";
 import { Teardowns } from "./teardowns.ts";
 
 /** What is settled before the first step. */
@@ -38,6 +39,7 @@ export interface ShutdownBasis {
 /** What the steps of one shutdown share: its background work, and what earlier steps leave for later ones. */
 export interface ShutdownContext extends ShutdownBasis {
   readonly lowPriority: LowPriorityQueue;
+  readonly pacer: StopPacer;
   readonly writes: ShutdownWrites;
   readonly statuses: FinalStatuses;
   readonly deletes: ReplicaDeletes;
@@ -59,8 +61,9 @@ export function createContext(basis: ShutdownBasis): ShutdownContext {
   const writes = new ShutdownWrites(basis, lowPriority);
   const statuses = new FinalStatuses(basis, writes, lowPriority);
   const [deletes, cutOffs] = [new ReplicaDeletes(basis), new CutOffs(basis)];
-  const teardowns = new Teardowns(basis, lowPriority);
+  const pacer = new StopPacer(basis.ports.clock, basis.ports.runtime, basis.ended);
+  const teardowns = new Teardowns(basis, lowPriority, pacer);
   const peers = new PeerWatch(basis);
   const amongPeers = { lease: new OwnLease(basis, () => peers.lagMs ?? 0), peers, joined: basis.record.joined };
-  return { ...basis, lowPriority, writes, statuses, deletes, cutOffs, teardowns, ...amongPeers };
+  return { ...basis, lowPriority, pacer, writes, statuses, deletes, cutOffs, teardowns, ...amongPeers };
 }

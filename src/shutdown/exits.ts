@@ -38,7 +38,10 @@ export async function phaseReached(
   return naturalPhase(pod, new Map(exits.filter((exit) => !neverRan(exit)).map(({ name, code }) => [name, code])));
 }
 
-/** Throws unless the runtime confirms that nothing of the pod runs or is about to. One that fails has until the tier's end. */
+/**
+ * Throws unless the runtime confirms that nothing of the pod runs or is about to. One that fails has until the tier's end.
+ * One that still lists a container has all the time that is left: a busy containerd learns of an exit many seconds late.
+ */
 export function confirmExits(
   context: ShutdownContext,
   pod: Pod,
@@ -48,9 +51,11 @@ export function confirmExits(
 ): Promise<ContainerEnd[]> {
   const { clock } = context.ports;
   const lagEndMs = clock.nowMs() + RUNTIME_LAG_MS;
-  const lastMs = Math.max(lagEndMs, turn.stageEndMs);
-  const isFinal = (error: unknown): boolean =>
-    clock.nowMs() >= (error instanceof StillRuns || turn.calledOff.aborted ? lagEndMs : lastMs);
+  let lastMs = Math.max(lagEndMs, turn.stageEndMs);
+  const isFinal = (error: unknown): boolean => {
+    if (error instanceof StillRuns) lastMs = Math.max(lastMs, turn.lastAskMs);
+    return clock.nowMs() >= (turn.calledOff.aborted ? lagEndMs : lastMs);
+  };
   const pauseMs = (retries: number): number =>
     pausesUntil(clock, clock.nowMs() < lagEndMs ? lagEndMs : lastMs)(retries);
   return retry(clock, { signal: context.ended, isFinal, pauseMs }, () => readExits(context, pod, stops, signalledIds));

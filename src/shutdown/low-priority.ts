@@ -28,13 +28,14 @@ export class LowPriorityQueue {
     return work;
   }
 
-  /** Runs `work` in one of `slots`, once nothing urgent is open or none of it has ended for a moment. */
-  giveWay<T>(slots: LimitFunction, work: () => Promise<T>): Promise<T> {
+  /** Runs `work` in one of `slots`, once nothing urgent is open or none of it has ended for a moment, and not while `isSwamped`. */
+  giveWay<T>(slots: LimitFunction, work: () => Promise<T>, isSwamped = (): boolean => false): Promise<T> {
     const latestMs = this.#clock.nowMs() + MAX_DELAY_MS;
-    return slots(() => this.#lull(latestMs).then(work));
+    return slots(() => this.#lull(latestMs, isSwamped).then(work));
   }
 
-  async #lull(latestMs: number): Promise<void> {
+  async #lull(latestMs: number, isSwamped: () => boolean): Promise<void> {
+    while (isSwamped() && !this.#ended.aborted) await this.#clock.sleep(LULL_MS, this.#ended);
     const lullAtMs = (): number => Math.min(this.#progressAtMs + LULL_MS, latestMs);
     while (this.#open.size > 0 && this.#clock.nowMs() < lullAtMs() && !this.#ended.aborted)
       await endsBy(this.#clock, lullAtMs(), Promise.all(this.#open), this.#ended);

@@ -1,12 +1,14 @@
 import { childAbort } from "../base/abort.ts";
-import { MESSAGES, REASONS } from "../model/pod-end.ts";
+import { MESSAGES, type PodEnd, REASONS } from "../model/pod-end.ts";
 import { type Plan, whyLeftPending } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
+import type { Withdrawal } from "./withdraw.ts";
 
 const FIRST_PAUSE_MS = 1000;
 
-export async function rejectPod(context: ShutdownContext, pod: Pod, earlier?: Promise<unknown>): Promise<void> {
+/** `withdrawal`: that of a pod which turned out never to have run. */
+export async function rejectPod(context: ShutdownContext, pod: Pod, withdrawal?: Withdrawal): Promise<void> {
   if (context.api.endsWithKubelet) {
     context.recorder.updatePod(pod, { reason: "has no container yet, and there is no API to reject it in" });
     context.recorder.podEnded(pod, "left", []);
@@ -14,7 +16,8 @@ export async function rejectPod(context: ShutdownContext, pod: Pod, earlier?: Pr
   }
   const wording = MESSAGES[context.ports.settings.messages];
   context.recorder.podEnded(pod, "rejected", []);
-  const recorded = context.statuses.write(pod, { kind: "rejected", message: wording.rejected }, earlier);
+  const end: PodEnd = { kind: "rejected", message: wording.rejected, ...withdrawal?.toRecord };
+  const recorded = context.statuses.write(pod, end, withdrawal?.confirmed);
   context.teardowns.add(pod, context.writes.briefly(recorded));
   if ((await recorded).result !== "acknowledged") return;
   context.writes.emit({ pod, type: "Warning", reason: REASONS.rejected, message: wording.rejectedEvent });

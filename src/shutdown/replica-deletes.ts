@@ -1,13 +1,19 @@
 import { endsWithin } from "../base/clock.ts";
-import { describeError, PodGone } from "../base/errors.ts";
+import { describeError, PodGone, Refusal } from "../base/errors.ts";
+import { retry } from "../base/retry.ts";
+import { askedPauseMs } from "../base/retry-after.ts";
 import type { Pod } from "../plan/pod.ts";
 import { shortCapMs } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
+
+const NO_ANSWER = new Error("it got no answer");
 
 /** Takes replicas out of traffic by deleting them, or with Ready=False where a policy or a webhook is in the way. */
 export class ReplicaDeletes {
   readonly #basis: ShutdownBasis;
   #successes = 0;
+  /** Of the last write that got through. */
+  #latencyMs = 0;
   /** A delete hangs, and none has got through since. */
   #areStalled = false;
 
@@ -15,39 +21,54 @@ export class ReplicaDeletes {
     this.#basis = basis;
   }
 
-  /** One attempt. It throws only if the API takes neither way. */
+  /** One attempt. It throws only if the API takes neither way, or asks for a wait. */
   async withdraw(pod: Pod, graceMs: number, message: string, signal: AbortSignal): Promise<void> {
-    const { podApi, clock } = this.#basis.ports;
-    const markUnready = (): Promise<void> => podApi.markDisrupted(pod, "stopped", message, signal);
+    const { ports, record } = this.#basis;
+    const markUnready = (): Promise<void> => this.#timed(() => ports.podApi.markUnready(pod, message, signal));
     if (this.#areStalled && !pod.deleting) return markUnready();
 
-    const startMs = clock.nowMs();
-    await podApi.markDisrupted(pod, "deleted", message, signal);
-    const failure = this.#delete(pod, graceMs, signal);
     // Half of what a pod's signal waits for the API. The other half is for Ready=False.
-    const patienceMs = shortCapMs(this.#basis.record) / 2;
-    // An API that is merely busy was as slow with the mark.
-    const isAnswered = await this.#isAnswered(failure, Math.max(patienceMs, 2 * (clock.nowMs() - startMs)), signal);
-    if (isAnswered && (await failure) === undefined) return;
+    const patienceMs = Math.max(shortCapMs(record) / 2, 2 * this.#latencyMs);
+    const failure = this.#delete(pod, graceMs, patienceMs, signal);
+    const isAnswered = await this.#isAnswered(failure, patienceMs, signal);
+    const error = isAnswered ? await failure : undefined;
+    if (isAnswered && error === undefined) return;
     signal.throwIfAborted();
-    this.#areStalled ||= !isAnswered;
+    if (error && (error instanceof PodGone || askedPauseMs(error) > 0)) throw error;
+
+    const successes = this.#successes;
     await markUnready();
+    // Only now is it known that the API works, and that the trouble was with the delete.
+    this.#areStalled ||= !isAnswered && successes === this.#successes;
     void this.#report(pod, failure);
   }
 
-  /** Gives why it failed, if it did. */
-  async #delete(pod: Pod, graceMs: number, signal: AbortSignal): Promise<string | undefined> {
+  /** Gives why it failed, if it did. A second try must come within `patienceMs`: it would remove a pod that has ended. */
+  async #delete(pod: Pod, graceMs: number, patienceMs: number, signal: AbortSignal): Promise<Error | undefined> {
+    const { clock, podApi } = this.#basis.ports;
+    const untilMs = clock.nowMs() + patienceMs;
+    const isFinal = (error: unknown): boolean =>
+      error instanceof Refusal || error instanceof PodGone || askedPauseMs(error) > 0 || clock.nowMs() >= untilMs;
     try {
-      await this.#basis.ports.podApi.deleteGracefully(pod, graceMs, signal);
+      await retry(clock, { signal, isFinal, tries: 2 }, () =>
+        this.#timed(() => podApi.deleteGracefully(pod, graceMs, signal)),
+      );
     } catch (error) {
-      if (!(error instanceof PodGone)) return signal.aborted ? "it got no answer" : describeError(error);
+      return signal.aborted ? NO_ANSWER : (error as Error);
     }
     this.#successes++;
     this.#areStalled = false;
     return undefined;
   }
 
-  /** Deletes queue for their connections, so the wait goes on while others get through. */
+  async #timed(write: () => Promise<void>): Promise<void> {
+    const { clock } = this.#basis.ports;
+    const startMs = clock.nowMs();
+    await write();
+    this.#latencyMs = clock.nowMs() - startMs;
+  }
+
+  /** An API that is merely busy lets other deletes through meanwhile. */
   async #isAnswered(answer: Promise<unknown>, patienceMs: number, signal: AbortSignal): Promise<boolean> {
     for (let before = -1; before < this.#successes && !signal.aborted;) {
       before = this.#successes;
@@ -57,10 +78,11 @@ export class ReplicaDeletes {
   }
 
   /** A delete that was only slow is no problem. */
-  async #report(pod: Pod, failure: Promise<string | undefined>): Promise<void> {
+  async #report(pod: Pod, failure: Promise<Error | undefined>): Promise<void> {
     const { ports, recorder, ended } = this.#basis;
-    const why = (await endsWithin(ports.clock, Infinity, failure, ended)) ? await failure : "it got no answer";
-    if (why !== undefined)
-      recorder.problem("withdraw", `the pod could not be deleted, so it was set to Ready=False instead: ${why}`, pod);
+    const why = (await endsWithin(ports.clock, Infinity, failure, ended)) ? await failure : NO_ANSWER;
+    if (why === undefined || why instanceof PodGone) return;
+    const message = `the pod could not be deleted, so it was set to Ready=False instead: ${describeError(why)}`;
+    recorder.problem("withdraw", message, pod);
   }
 }

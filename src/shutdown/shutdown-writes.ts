@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { describeError } from "../base/errors.ts";
 import { SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
-import { API_CONNECTIONS, type ClusterEvent } from "../model/ports.ts";
+import { API_CONNECTIONS, type ClusterEvent, DELETE_CONNECTIONS } from "../model/ports.ts";
 import { type Pod, podName } from "../plan/pod.ts";
 import { ApiWrites, type Delivery, GIVE_UP_MS, shortCapMs } from "./api-writes.ts";
 import type { ShutdownBasis } from "./context.ts";
@@ -12,8 +12,9 @@ const EVENT_CONCURRENCY = API_CONNECTIONS / 2;
 
 /** A shutdown's writes to the API: those that are retried and reported, and those that get a single try. */
 export class ShutdownWrites extends ApiWrites {
-  /** For withdrawals of two writes. With more than there are connections, every first write would precede any second. */
-  readonly withdrawalSlots = pLimit(API_CONNECTIONS);
+  /** Withdrawals queue here and not for a connection, so a pod knows when its own has left. Each kind has its own queue. */
+  readonly deleteSlots = pLimit(DELETE_CONNECTIONS);
+  readonly unreadySlots = pLimit(API_CONNECTIONS / 2);
   protected override readonly capMs: number;
   readonly #basis: ShutdownBasis;
   readonly #lowPriority: LowPriorityQueue;

@@ -8,15 +8,17 @@ import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
 import { confirmExits, neverRan, phaseReached } from "./exits.ts";
 import { recordEnd } from "./final-status.ts";
+import { leaveTraffic } from "./leave-traffic.ts";
 import type { PlannedContext } from "./planned-context.ts";
 import { NO_GRACE_YET } from "./progress.ts";
 import { rejectPod } from "./rejector.ts";
 import { type ContainerStop, stopContainers } from "./stop-containers.ts";
-import { takesApiAlong, type Turn } from "./turn.ts";
+import { CONTROLLER_LAG_MS } from "./traffic.ts";
+import { latestBeginMs, takesApiAlong, type Turn } from "./turn.ts";
 import { withdraw } from "./withdraw.ts";
 
-/** Time for the EndpointSlice controller to act before the stop signal. It is not taken from the pod's grace. */
-const ENDPOINT_LEAD_MS = 200;
+/** After a longer wait, a container may have ended by itself. */
+const STALE_MS = 1000;
 const SIGKILL_EXIT_CODE = 137;
 /** How long the API has to take a final status, before a cut-off pod's containers are removed instead. */
 const STATUS_PATIENCE_MS = 5000;
@@ -41,6 +43,14 @@ async function vouchesFor(runtime: Runtime, { runtimeUid, mayBeForgotten }: Pod)
   return mayBeForgotten === true && (await runtime.forgetsAtBoot()) && (await runtime.sandboxes()).length > 0;
 }
 
+/** A preStop hook would fail in a container that has ended meanwhile. In doubt, none has. */
+async function withoutVainHooks(runtime: Runtime, pod: Pod, containers: Container[]): Promise<Container[]> {
+  if (containers.every(({ preStop }) => preStop === undefined)) return containers;
+  const listed = await runtime.containers(pod.runtimeUid).catch(() => []);
+  const exited = new Set(listed.filter(({ state }) => state === "exited").map(({ id }) => id));
+  return containers.map((container) => (exited.has(container.id) ? { ...container, preStop: undefined } : container));
+}
+
 async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn): Promise<void> {
   const { ports, plan, recorder, progress, cutOffs } = context;
   const { clock, runtime } = ports;
@@ -50,6 +60,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   // A runtime that hangs or restarts for a while must not cost the pod its turn.
   const insist = <T>(ask: () => Promise<T>): Promise<T> => retryUntil(clock, turn.stageEndMs, turn.calledOff, ask);
   const found = await insist(() => runtime.containers(pod.runtimeUid));
+  const foundAtMs = clock.nowMs();
   if (pod.started && found.length === 0 && !(await insist(() => vouchesFor(runtime, pod)))) {
     throw new Error(
       "the runtime does not know this pod, so it cannot confirm that it has stopped; check runtimeEndpoint",
@@ -64,9 +75,26 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   const inPlace = plan.inPlaceOf(pod);
   const takesStatus = pod.source !== "unmirrored" && !inPlace?.staysReady;
   const hasStatus = takesStatus && !pod.terminal;
-  const byDelete = !inPlace && ((planned.withdrawal === "delete" && !pod.deleting) || pod.mark === "deleted");
+  const isOwnDelete = pod.mark === "deleted" || begun?.pod.mark === "deleted";
+  const byDelete = !inPlace && ((planned.withdrawal === "delete" && !pod.deleting) || isOwnDelete);
+  const unended = found.filter(({ state }) => state !== "exited");
+  const containerIds = [...new Set([...(begun?.containerIds ?? []), ...unended.map(({ id }) => id)])];
+  // A delete leaves no mark on the pod, so only the journal tells a successor whose it was.
+  const noted: Pod = byDelete ? { ...pod, mark: "deleted" } : pod;
+  const opening = {
+    kind: "turn",
+    pod: noted,
+    graceEndMs: begun?.graceEndMs ?? NO_GRACE_YET,
+    containerIds,
+    signalled,
+  } as const;
+  progress.note(opening);
+
   const withdrawal = hasStatus && !phase ? withdraw(context, pod, byDelete, turn) : undefined;
-  if (withdrawal) await context.writes.brieflyBy(withdrawal.sent, turn.lastWithdrawalMs);
+  const hasBegun = opening.graceEndMs !== NO_GRACE_YET || begun?.signalled === true;
+  const withdrawnAtMs = withdrawal && (await leaveTraffic(context, pod, hasBegun ? [] : unended, withdrawal, turn));
+  const endStop = await context.pacer.admit(unended.length, hasBegun ? -Infinity : latestBeginMs(pod, turn));
+  const toStop = clock.nowMs() - foundAtMs > STALE_MS ? await withoutVainHooks(runtime, pod, unended) : unended;
   if (context.ended.aborted) return;
 
   // What counts is whether the pod had ended before the first thing that it could notice. In doubt, it had not.
@@ -76,12 +104,11 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   };
 
   const graceMs = Math.max(0, Math.min(pod.graceMs ?? Infinity, turn.stageEndMs - clock.nowMs()));
-  const roomMs = Math.max(0, turn.lastWithdrawalMs - clock.nowMs());
-  const leadMs = withdrawal && pod.ready && !begun ? Math.min(ENDPOINT_LEAD_MS, roomMs) : 0;
-  const unended = found.filter(({ state }) => state !== "exited");
-  const graceEndMs = begun && begun.graceEndMs !== NO_GRACE_YET ? begun.graceEndMs : clock.nowMs() + leadMs + graceMs;
-  const containerIds = [...new Set([...(begun?.containerIds ?? []), ...unended.map(({ id }) => id)])];
-  const entry = { kind: "turn", pod, graceEndMs, containerIds, signalled } as const;
+  // Even a pod with no time to spare gives the EndpointSlice controller this lead, which is not taken from its grace.
+  const leadEndMs = Math.min((withdrawnAtMs ?? -Infinity) + CONTROLLER_LAG_MS, turn.lastWithdrawalMs);
+  const leadMs = pod.ready && !hasBegun ? Math.max(0, leadEndMs - clock.nowMs()) : 0;
+  const graceEndMs = opening.graceEndMs === NO_GRACE_YET ? clock.nowMs() + leadMs + graceMs : opening.graceEndMs;
+  const entry = { ...opening, graceEndMs };
   const noteSignal = (): void => {
     progress.note({ ...entry, signalled: phase === undefined });
     if (!phase)
@@ -95,7 +122,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   recorder.podStopping(pod, graceMs);
   const stops = await stopContainers(context, {
     pod,
-    containers: unended,
+    containers: toStop,
     graceEndMs,
     stageEndMs: turn.stageEndMs + leadMs,
     lastKillMs: turn.lastKillMs,
@@ -105,20 +132,21 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   });
   reportPreStops(context, pod, stops);
 
-  const containers = await confirmExits(context, pod, turn, stops, containerIds);
+  const containers = await confirmExits(context, pod, turn, stops, containerIds).finally(endStop);
   withdrawal?.supersede();
   if (containers.every(neverRan) && !pod.started && !pod.terminal) {
     const reason = whyLeftPending(pod, plan);
-    if (reason === undefined) return void rejectPod(context, pod, withdrawal?.sent);
+    if (reason === undefined) return void rejectPod(context, pod, withdrawal);
     recorder.updatePod(pod, { reason });
     recorder.podEnded(pod, "left", []);
     return context.teardowns.add(pod, Promise.resolve());
   }
 
   const message = MESSAGES[ports.settings.messages].terminated;
+  const common = { containers, ...withdrawal?.toRecord };
   const end: PodEnd = phase
-    ? { kind: "finished", phase, containers }
-    : { kind: "terminated", message, containers, ...(inPlace && { inPlace: true }) };
+    ? { kind: "finished", phase, ...common }
+    : { kind: "terminated", message, ...common, ...(inPlace && { inPlace: true }) };
   if (inPlace?.reason !== planned.inPlace) recorder.updatePod(pod, { restartInPlace: inPlace?.reason });
   const wasIdle = pod.idlesAfterGrace === true && recorder.pod(pod)?.graceMs === pod.graceMs;
   recorder.podEnded(
@@ -132,7 +160,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
     })),
   );
 
-  const recorded = takesStatus ? writeStatus(context, pod, end, turn, withdrawal?.sent) : Promise.resolve(false);
+  const recorded = takesStatus ? writeStatus(context, pod, end, turn, withdrawal?.confirmed) : Promise.resolve(false);
   if (cutOffs.has(pod)) void settleCutOff(context, pod, end, recorded);
   void recorded.then((acknowledged) => {
     if (acknowledged && hasStatus && !phase)

@@ -4,9 +4,12 @@ import { type Pod, podName } from "../plan/pod.ts";
 import type { ShutdownBasis } from "./context.ts";
 import type { LowPriorityQueue } from "./low-priority.ts";
 import { settledContainers } from "./pending-starts.ts";
+import type { StopPacer } from "./stop-pacer.ts";
 
 /** Tearing a sandbox down is heavy, and must leave the processors to the pods that are still stopping. */
 const TEARDOWN_CONCURRENCY = 2;
+/** More would not be done in the last second. systemd then clears them all away faster than the runtime does. */
+const MOST_AT_THE_END = 16;
 /** How containerd begins the error of a network plugin. */
 const PLUGIN_FAILURE = "failed to destroy network for sandbox";
 
@@ -14,10 +17,12 @@ const PLUGIN_FAILURE = "failed to destroy network for sandbox";
 export class Teardowns {
   readonly #basis: ShutdownBasis;
   readonly #lowPriority: LowPriorityQueue;
+  readonly #pacer: StopPacer;
   readonly #slots = pLimit(TEARDOWN_CONCURRENCY);
   readonly #begun: Promise<void>[] = [];
 
-  constructor(basis: ShutdownBasis, lowPriority: LowPriorityQueue) {
+  constructor(basis: ShutdownBasis, lowPriority: LowPriorityQueue, pacer: StopPacer) {
+    this.#pacer = pacer;
     this.#basis = basis;
     this.#lowPriority = lowPriority;
   }
@@ -44,11 +49,20 @@ export class Teardowns {
         ports.log.info(fields, "Without the API, the pod's network is left for the kubelet to tear down");
       }
     };
-    const teardown = after.then(() => this.#lowPriority.giveWay(this.#slots, stopSandboxes));
+    const teardown = after.then(() =>
+      this.#lowPriority.giveWay(this.#slots, stopSandboxes, () => this.#pacer.isBehind),
+    );
     this.#begun.push(teardown.catch((error: unknown) => recorder.problem("sandbox", describeError(error), pod)));
   }
 
-  settled(): Promise<unknown> {
+  /** They are then what the shutdown waits for, and get all of the runtime. */
+  finish(): Promise<unknown> {
+    this.#slots.concurrency = this.#basis.ports.runtime.parallelStops;
     return Promise.all(this.#begun);
+  }
+
+  /** As `finish`, but a backlog is not waited for. */
+  async finishIfFew(): Promise<void> {
+    if (this.#slots.pendingCount <= MOST_AT_THE_END) await this.finish();
   }
 }

@@ -1,4 +1,6 @@
 import type { Pod } from "../plan/pod.ts";
+import { MIN_PRE_STOP_MS, MIN_STOP_MS } from "./stop-containers.ts";
+import { CONTROLLER_LAG_MS, type Traffic } from "./traffic.ts";
 
 /** What the pods of one tier share. */
 export interface Turn {
@@ -6,7 +8,11 @@ export interface Turn {
   readonly lastKillMs: number;
   /** Not even the short cap on the API, or the lead for the endpoints, holds a pod's signal back past this. */
   readonly lastWithdrawalMs: number;
+  /** Until then the runtime is asked about a container that it still lists as running. */
+  readonly lastAskMs: number;
   readonly mayCarryApi: boolean;
+  /** Absent if the whole cluster goes down, and where the API has stopped or may stop with the pods. */
+  readonly traffic: Traffic | undefined;
   /** After it, a turn that has not got under way is no longer tried. */
   readonly calledOff: AbortSignal;
 }
@@ -17,4 +23,9 @@ export interface Turn {
  */
 export function takesApiAlong(pod: Pod, turn: Turn): boolean {
   return pod.source === "mirror" && turn.mayCarryApi;
+}
+
+/** Until then a pod can be kept waiting, and still have its whole grace within the tier. */
+export function latestBeginMs({ graceMs = Infinity }: Pod, { stageEndMs }: Turn): number {
+  return stageEndMs - Math.max(graceMs, MIN_PRE_STOP_MS + MIN_STOP_MS) - CONTROLLER_LAG_MS;
 }

@@ -57,13 +57,13 @@ test("the Events give way, and still every pod gets one", async () => {
   expect(events).toEqual(Array(PODS).fill([expect.objectContaining({ reason: "Terminated" })]));
 });
 
-test("a pod costs three writes, and not every pod a read", () => {
+test("a pod costs two writes, and not every pod a read", () => {
   const methods = s.originals.map(({ metadata }) =>
     requests.filter(({ url }) => url.includes(`/pods/${metadata.name}`)).map(({ method }) => method),
   );
   const writes = methods.map((ofPod) => ofPod.filter((method) => method !== "GET"));
-  expect(writes).toEqual(Array(PODS).fill(["PATCH", "DELETE", "PATCH"]));
-  expect(methods).toContainEqual(["PATCH", "DELETE", "PATCH"]);
+  expect(writes).toEqual(Array(PODS).fill(["DELETE", "PATCH"]));
+  expect(methods).toContainEqual(["DELETE", "PATCH"]);
 });
 
 test("the pods' leftover mounts go together at the very end, and no others", async () => {

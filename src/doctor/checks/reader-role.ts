@@ -8,6 +8,8 @@ import { grantCommands } from "../remedies.ts";
 const WEBHOOKS =
   "the admission webhooks. If a pod here serves one that must approve the uncordon or that pod's own replacement, the node does not come back by itself";
 
+const TRAFFIC = "when a pod has left its Services, so requests may still come to one that is stopping";
+
 const READS = [
   {
     verb: "list",
@@ -25,6 +27,9 @@ const READS = [
     unseen:
       "the other nodes, so the order across nodes is lost: its storage may stop while their pods still need it. Only poweroff --cluster then keeps the order, by the clock. And a webhook's pod stays here even if it could move",
   },
+  { verb: "list", resource: "services", group: "", unseen: TRAFFIC },
+  { verb: "list", resource: "endpointslices", group: "discovery.k8s.io", unseen: TRAFFIC },
+  { verb: "watch", resource: "endpointslices", group: "discovery.k8s.io", unseen: TRAFFIC },
   {
     verb: "list",
     resource: "poddisruptionbudgets",
@@ -48,7 +53,8 @@ export const checkReaderRole: Check = async ({ probes, signal, nodeObject, ...ev
     READS.map(({ verb, resource, group, namespace }) => isAllowed(api, { verb, resource, group, namespace }, signal)),
   );
   const lacking = READS.filter((_, index) => !allowed[index]);
-  if (lacking.length === 0) return pass("The agent may read the webhooks, node Leases, disruption budgets and Jobs.");
+  if (lacking.length === 0)
+    return pass("The agent may read the webhooks, node Leases, EndpointSlices, disruption budgets and Jobs.");
 
   const losses = [...new Set(lacking.map(({ unseen }) => `It cannot see ${unseen}.`))];
   const message = `The agent lacks the reader role. ${losses.join(" ")}`;

@@ -56,7 +56,7 @@ export const CSI: AddOn = {
 
 export const VOLUME_SERVERS: AddOn = {
   name: "NFS, SMB and iSCSI servers",
-  note: "A hard mount hangs once its server is gone, so a server outlives its clients' unmounts. The agent reads no Services: a Service's DNS name leads to the pods in its namespace that have its name as their own, their controller's, or their `app` or `app.kubernetes.io/name`.",
+  note: "A hard mount hangs once its server is gone, so a server outlives its clients' unmounts. Planning reads no Services: a Service's DNS name leads to the pods in its namespace that have its name as their own, their controller's, or their `app` or `app.kubernetes.io/name`.",
   roles: [
     {
       pods: "Provisioners that are NFS clients",

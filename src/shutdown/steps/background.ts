@@ -6,7 +6,7 @@ import type { TierContext } from "../planned-context.ts";
 
 /** A teardown needs the network's pods. */
 export function awaitTeardowns({ ports, teardowns }: ShutdownContext, untilMs: number): Promise<unknown> {
-  return endsBy(ports.clock, untilMs, teardowns.settled());
+  return endsBy(ports.clock, untilMs, teardowns.finish());
 }
 
 /** Ends sooner if the API has fallen silent. */
@@ -30,5 +30,5 @@ export function closeWatchForApiServer({ ports, stage, cancelled }: TierContext)
 
 /** Not worth holding the host for: the kubelet tears down at boot what is left. */
 export function awaitLeftovers({ ports, teardowns, writes }: ShutdownContext, untilMs: number): Promise<unknown> {
-  return endsBy(ports.clock, untilMs, Promise.all([teardowns.settled(), writes.singleTries()]));
+  return endsBy(ports.clock, untilMs, Promise.all([teardowns.finishIfFew(), writes.singleTries()]));
 }

@@ -42,7 +42,7 @@ test("every pod write names the UID, a terminal one the version too, and a grace
     200,
     podObject("old", method === "GET" ? "Pending" : "Failed"),
   ]);
-  await pods.markDisrupted(REF, "stopped", "m", signal);
+  await pods.markUnready(REF, "m", signal);
   await pods.recordEnd(REF, REJECTED, signal);
   await pods.unmark(REF, signal);
   await pods.deleteGracefully(REF, 0, signal);
@@ -93,7 +93,6 @@ describe("the final status after a withdrawal", () => {
       const { phase, ...metadata } = stored;
       return [200, { metadata: { ...REF, ...metadata }, status: { phase } }];
     }, clock);
-    await pods.markDisrupted(REF, "deleted", "m", signal);
     await pods.deleteGracefully(REF, 1000, signal);
     Object.assign(stored, change);
     requests.length = 0;
@@ -103,7 +102,7 @@ describe("the final status after a withdrawal", () => {
   test("needs no read, and is guarded by the version of the last answer", async () => {
     const { stored, requests, finish } = await withdrawn();
     await finish();
-    expect(requests.map(({ method, body }) => [method, body.metadata.resourceVersion])).toEqual([["PATCH", "3"]]);
+    expect(requests.map(({ method, body }) => [method, body.metadata.resourceVersion])).toEqual([["PATCH", "2"]]);
     expect(stored.phase).toBe("Failed");
   });
 
@@ -148,7 +147,7 @@ describe("the final status after a withdrawal", () => {
       200,
       method === "GET" ? podObject("old", "Failed") : answer,
     ]);
-    await pods.markDisrupted(REF, "stopped", "m", signal);
+    await pods.markUnready(REF, "m", signal);
     await pods.recordEnd(REF, TERMINATED, signal);
     expect(requests.map(({ method }) => method)).toEqual(["PATCH", "GET"]);
   });

@@ -203,6 +203,16 @@ describe("pods", () => {
     );
   });
 
+  test.each([
+    ["the agent's", { deletedByAgent: true }, NOW, "deleted"],
+    ["someone else's", {}, NOW, "stopped"],
+    ["the agent's, but was refused", { deletedByAgent: true }, undefined, "stopped"],
+  ])("the final status tells by its mark of a delete that is %s", (_, fields, deletionTimestamp, mark) => {
+    const stored = { ...POD, metadata: { ...POD.metadata, deletionTimestamp } };
+    const { metadata } = finalPatch(stored, { ...TERMINATED, ...fields }, NOW);
+    expect(metadata.annotations).toEqual({ "kubelet-shutdown-agent/mark": mark });
+  });
+
   test("the final status keeps unknown fields, names only its own conditions, and invents no exit code", () => {
     const { status } = finalPatch(POD, TERMINATED, NOW);
     expect(status.conditions.map(({ type }) => type)).toEqual(["Ready", "ContainersReady", "DisruptionTarget"]);

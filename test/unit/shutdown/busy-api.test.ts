@@ -60,7 +60,7 @@ describe("a shutdown's writes", () => {
   });
 
   test("do not keep a final status behind a mark that is put off", async () => {
-    const node = await shutDown([taking("a", 5500), taking("b", 20_000)], HOUR_MS, { only: /markDisrupted/ });
+    const node = await shutDown([taking("a", 5500), taking("b", 20_000)], HOUR_MS, { only: /markUnready/ });
     expect(node.at("terminated a")).toBe(node.at("exit a/main"));
   });
 

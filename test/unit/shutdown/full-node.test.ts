@@ -57,10 +57,10 @@ test("at 50 ms a request, every pod of a full node gets its Event", async () => 
 
 test("a pod that only turns unready does not queue behind the replicas' deletes", async () => {
   const node = await shutDown([...replicas(110), makePod("z-db")], ({ ports: { podApi }, clock }) => {
-    const { markDisrupted } = podApi;
-    podApi.markDisrupted = (...args) => clock.sleep(10).then(() => markDisrupted(...args));
+    for (const [name, write] of Object.entries(podApi))
+      podApi[name] = (...args) => clock.sleep(10).then(() => write(...args));
   });
-  expect(node.at("mark z-db")).toBe(node.at("mark web-0"));
+  expect([node.at("mark z-db"), node.at("delete web-0")]).toEqual([10, 10]);
 });
 
 test("a status that hangs holds no teardown up for good", async () => {
@@ -70,14 +70,21 @@ test("a status that hangs holds no teardown up for good", async () => {
   expect(node.did(/^teardown/)).toHaveLength(3);
 });
 
-test("the first pod's withdrawal is complete before the last pod's begins", async () => {
-  const node = await shutDown(replicas(110), ({ ports: { podApi }, clock }) => {
-    const { markDisrupted } = podApi;
-    podApi.markDisrupted = (...args) => clock.sleep(10).then(() => markDisrupted(...args));
-  });
-  const marks = node.did(/^mark /);
-  expect(marks).toHaveLength(110);
-  expect(node.at(node.did(/^delete /)[0])).toBeLessThan(node.at(marks.at(-1)));
+test("a replica costs two writes, and the second says that the delete was the agent's", async () => {
+  const node = await shutDown(replicas(1));
+  expect(node.did(/ web-0$/)).toEqual(["delete web-0", "terminated web-0"]);
+  expect(node.stored.get("uid-web-0")).toMatchObject({ deleting: true, mark: "deleted" });
+});
+
+test("a backlog of teardowns does not hold the host at the end, but a few do", async () => {
+  const lastSecond = async (count) => {
+    const node = await shutDown(
+      replicas(count),
+      ({ ports, clock }) => (ports.runtime.stopSandbox = () => clock.sleep(200)),
+    );
+    return node.at("unlock") - node.at(node.did(/^terminated/).at(-1));
+  };
+  expect([await lastSecond(110), await lastSecond(6)]).toEqual([0, 200]);
 });
 
 test("withdrawals that hang keep no pod from its stop signal, however many wait behind them", async () => {

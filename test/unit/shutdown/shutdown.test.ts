@@ -237,7 +237,7 @@ describe("the deadline holds", () => {
     ["store", "writeReport"],
     ["volumes", "stillMounted"],
     ["podApi", "recordEnd"],
-    ["podApi", "markDisrupted"],
+    ["podApi", "markUnready"],
     ["nodeApi", "cordon"],
     ["nodeApi", "emit"],
   ])("when %s.%s hangs", async (port, call) => {
@@ -377,7 +377,7 @@ describe("deletes", () => {
       makePod("done", { terminal: true, deleting: true, behaviour: { state: "exited" } }),
       makePod("mirror", { source: "mirror", deleting: true }),
     ]);
-    expect(node.did(/ own$/)).toEqual(["mark own", "delete own", "terminated own"]);
+    expect(node.did(/ own$/)).toEqual(["delete own", "terminated own"]);
     expect(node.did(/ theirs$/)).toEqual(["mark theirs", "terminated theirs", "remove theirs"]);
     expect(node.did(/^remove /)).toEqual(["remove done", "remove theirs"]);
   });
@@ -498,6 +498,20 @@ describe("the agent's life", () => {
     await node.clock.advance(BUDGET_MS);
     expect(node.at("exit a/main")).toBeLessThan(42_000);
     expect(node.did(TERMINAL)).toEqual(["terminated job", "terminated a"]);
+  });
+
+  test("a start in mid-shutdown knows by the journal which deletes were the agent's, as they left no mark", async () => {
+    const replica = (name, fields) => makePod(name, { ...ownedBy("ReplicaSet"), ...slow(5000), ...fields });
+    const first = await new FakeNode([replica("own"), replica("theirs", { deleting: true })]).startAgent();
+    await first.announce(true, 1000);
+    const node = new FakeNode([...first.stored.values()]);
+    await node.clock.advance(2000);
+    const { record, journal } = first;
+    await Object.assign(node, { record, journal, preparing: true, kubeletRuns: false }).startAgent();
+    await node.clock.advance(BUDGET_MS);
+    expect(first.stored.get("uid-own")).toMatchObject({ deleting: true, terminal: false });
+    expect(node.did(/^remove /)).toEqual(["remove theirs"]);
+    expect(node.stored.get("uid-own")).toMatchObject({ terminal: true, mark: "deleted" });
   });
 
   test("the lease is renewed for as long as the pods take", async () => {

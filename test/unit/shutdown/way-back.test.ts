@@ -110,30 +110,44 @@ describe("a runtime that is away for 5 s", () => {
 });
 
 describe("a replica whose delete", () => {
-  const marks = (node) => {
-    const { podApi } = node.ports;
-    const { markDisrupted } = podApi;
-    podApi.markDisrupted = (pod, mark, ...rest) => (
-      node.history.push({ what: `${mark} ${pod.name}` }),
-      markDisrupted(pod, mark, ...rest)
-    );
-  };
-
   test.each([
     ["is refused", () => Promise.reject(new Refusal("a policy")), "a policy"],
+    ["keeps failing", () => Promise.reject(new Error("a webhook is down")), "a webhook is down"],
     ["hangs", never, "it got no answer"],
   ])("%s leaves traffic by Ready=False before its signal", async (_, deleteGracefully, why) => {
-    const node = await shutDown(
-      [replica("a")],
-      (node) => (marks(node), Object.assign(node.ports.podApi, { deleteGracefully })),
-    );
-    expect(node.did(/^(deleted|stopped|SIGTERM|terminated) /)).toEqual([
-      "deleted a",
-      "stopped a",
-      "SIGTERM a/main",
-      "terminated a",
-    ]);
+    const node = await shutDown([replica("a")], (node) => Object.assign(node.ports.podApi, { deleteGracefully }));
+    expect(node.did(/^(mark|SIGTERM|terminated) /)).toEqual(["mark a", "SIGTERM a/main", "terminated a"]);
     expect(problemsOf(node)).toEqual([`the pod could not be deleted, so it was set to Ready=False instead: ${why}`]);
+  });
+
+  test("fails once is deleted all the same, and is no problem", async () => {
+    const node = await shutDown([replica("a")], ({ ports }) =>
+      failNext(ports.podApi, "deleteGracefully", new Error("reset")),
+    );
+    expect([node.did(/^delete /), node.reports[0].outcome]).toEqual([["delete a"], "clean"]);
+  });
+
+  test("fails with the whole API is deleted once that is back", async () => {
+    const node = await shutDown([{ ...replica("a"), behaviour: { stopMs: 20_000 } }], (node) => {
+      node.api = "down";
+      void node.clock.sleep(12_000).then(() => (node.api = "up"));
+    });
+    expect(node.did(/^(delete|terminated) /)).toEqual(["delete a", "terminated a"]);
+  });
+
+  test("is as slow as any write stays Ready, once the API's pace is known", async () => {
+    const pods = Array.from({ length: 30 }, (_, n) => ({ ...replica(`p${n}`), behaviour: { stopMs: 20_000 } }));
+    const node = await shutDown(pods, ({ ports: { podApi }, clock }) => {
+      for (const [name, write] of Object.entries(podApi))
+        podApi[name] = (...args) => clock.sleep(700).then(() => write(...args));
+    });
+    expect([node.did(/^delete /).length, node.did(/^mark /).length]).toEqual([30, 6]);
+  });
+
+  test("comes before its first container has run is rejected, and stays listed", async () => {
+    const pod = { ...replica("a"), behaviour: { state: "created" } };
+    const node = await shutDown([pod], (node) => node.cache.put({ ...node.cache.get(pod.uid), started: false }));
+    expect(node.did(/^(delete|rejected|remove) a$/)).toEqual(["delete a", "rejected a"]);
   });
 
   test("is merely slow is no problem", async () => {

@@ -76,20 +76,21 @@ export function apiPorts(node, process) {
 
   const podApi = {
     list: (signal) => request(signal, () => node.podObjects()),
-    markDisrupted: (ref, mark, _message, signal) =>
-      writePod(ref, signal, (pod, { ready }) => {
+    markUnready: (ref, _message, signal) =>
+      writePod(ref, signal, (pod) => {
         referee.touched(`mark ${pod.uid}`, pod);
-        node.updateObject(pod, { mark, ready: ready && mark === "deleted" });
+        node.updateObject(pod, { mark: "stopped", ready: false });
       }),
     unmark: (ref, signal) => writePod(ref, signal, (pod) => node.updateObject(pod, { mark: undefined })),
     recordEnd: (ref, end, signal) =>
-      writePod(ref, signal, (pod, { terminal, mark }) => {
+      writePod(ref, signal, (pod, { terminal, mark, deleting }) => {
         if (terminal) return;
         referee.endRecorded(pod, end);
         pod.stoppedInPlace = end.inPlace && !pod.object.deleting;
         if (pod.stoppedInPlace) return node.updateObject(pod, { ready: false, mark: "stopped" });
         const ownMark = { terminated: "stopped", rejected: "rejected" }[end.kind];
-        node.updateObject(pod, { terminal: true, ready: false, mark: mark === "deleted" ? mark : ownMark });
+        const isOwnDelete = mark === "deleted" || (end.deletedByAgent && deleting);
+        node.updateObject(pod, { terminal: true, ready: false, mark: isOwnDelete ? "deleted" : ownMark });
       }),
     deleteGracefully: (ref, _graceMs, signal) =>
       deletePod(ref, signal, (pod, { terminal }) => {
@@ -169,6 +170,7 @@ export function apiPorts(node, process) {
   const clusterApi = {
     webhooks: (signal) => read(signal, () => node.cluster.webhooks),
     peers: (signal) => read(signal, () => (scenario.hasPeer ? [{ name: "peer" }] : [])),
+    services: (_namespace, signal) => read(signal, () => []),
   };
 
   const leases = leasesPort(node, process, { write: request, read });

@@ -41,10 +41,16 @@ export function runtimePort(node, process) {
   }
 
   return {
+    // Few enough for pods to queue, in one run of three.
+    parallelStops: scenario.jitterSeed % 3 === 0 ? 2 : 8,
+    name: () => sleep(scenario.runtimeLatencyMs),
+
     async containers(runtimeUid) {
       const pod = podOf(runtimeUid);
       if (pod) referee.lookedAt(pod);
       else noteUncachedPods();
+      // The agent keeps asking about a container that even a kill has not ended.
+      if (pod?.outlivesKill && pod.runs) pace.busyFor(RUNTIME_LAG_MS);
       const pods = await query(runtimeUid);
       if (!pod) noteUncachedPods();
       return pods.flatMap(({ containers, runtimeUid, spec }) =>
@@ -132,7 +138,8 @@ export function runtimePort(node, process) {
       referee.touched(`kill ${ref.id}`, pod);
       if (pod.spec.fault === "stopHangs") await timeOut(STOP_TIMEOUT_MS);
       await work(scenario.runtimeLatencyMs);
-      if (pod.spec.fault === "stopFails") refuse("the runtime gave up");
+      pod.outlivesKill = pod.spec.fault === "stopFails";
+      if (pod.outlivesKill) refuse("the runtime gave up");
       exit(container, 137);
     },
 

@@ -74,6 +74,7 @@ export class FakeNode {
   /** Undefined without the reader role. */
   webhooks;
   peers;
+  services = [];
   /** Gives the other nodes' Leases as they are now. Undefined without the reader role. */
   peerLeases;
   /** What this node's Lease has been told: `atMs`, `step`, and the note's fields. */
@@ -98,7 +99,12 @@ export class FakeNode {
       runtime: this.#runtime(),
       podApi: this.#podApi(),
       nodeApi: this.#nodeApi(),
-      clusterApi: { webhooks: async () => this.webhooks, peers: async () => this.peers },
+      clusterApi: {
+        webhooks: async () => this.webhooks,
+        peers: async () => this.peers,
+        services: async (namespace) => this.services?.filter((service) => service.namespace === namespace),
+        followEndpoints: async () => {},
+      },
       leases: this.#leases(),
       declarations: { take: async () => this.declarations.shift() },
       webhooks: new WebhookCache([], () => {}),
@@ -205,6 +211,8 @@ export class FakeNode {
         .filter(({ podUid }) => uid === undefined || podUid === uid)
         .map((container) => ({ ...container }));
     return {
+      parallelStops: 8,
+      name: async () => "fake",
       containers: async (uid) => of(uid),
       sandboxes: async (uid) =>
         of(uid).map(({ sandboxId, pod }) => ({
@@ -278,9 +286,13 @@ export class FakeNode {
     };
     return {
       list: async (signal) => (await this.#request("list", signal), [...this.stored.values()]),
-      markDisrupted: (pod, mark, _, signal) => change("mark", pod, signal, { mark }),
+      markUnready: (pod, _, signal) => change("mark", pod, signal, { mark: "stopped" }),
       unmark: (pod, signal) => change("unmark", pod, signal, { mark: undefined }),
-      recordEnd: (pod, end, signal) => change(end.phase ?? end.kind, pod, signal, { terminal: !end.inPlace }),
+      recordEnd: (pod, end, signal) =>
+        change(end.phase ?? end.kind, pod, signal, {
+          terminal: !end.inPlace,
+          ...(end.deletedByAgent && { mark: "deleted" }),
+        }),
       deleteGracefully: (pod, _, signal) => change("delete", pod, signal, { deleting: true }),
       deleteNow: async (pod, signal) => (
         await change("remove", pod, signal),
