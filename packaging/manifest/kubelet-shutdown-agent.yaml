@@ -39,7 +39,9 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     verbs: [list]
-  - { apiGroups: [""], resources: [services], verbs: [get] }
+  - { apiGroups: [""], resources: [services], verbs: [get, list] }
+  # When a stopping pod has left its Services.
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
 ---
 # Source: kubelet-shutdown-agent/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,27 +1,22 @@
-import { endsBy } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import { retryUntil } from "../base/retry.ts";
-import { MESSAGES, type NaturalPhase, type PodEnd, REASONS, mayEndByItself } from "../model/pod-end.ts";
+import { mayEndByItself, type NaturalPhase } from "../model/pod-end.ts";
 import type { Container, Runtime } from "../model/ports.ts";
-import { type PlannedPod, whyLeftPending } from "../plan/plan.ts";
+import type { PlannedPod } from "../plan/plan.ts";
 import type { Pod } from "../plan/pod.ts";
 import type { ShutdownContext } from "./context.ts";
-import { confirmExits, neverRan, phaseReached } from "./exits.ts";
-import { recordEnd } from "./final-status.ts";
+import { endTurn, isSettled, takesStatus } from "./end-turn.ts";
+import { confirmExits, phaseReached } from "./exits.ts";
 import { leaveTraffic } from "./leave-traffic.ts";
 import type { PlannedContext } from "./planned-context.ts";
 import { NO_GRACE_YET } from "./progress.ts";
-import { rejectPod } from "./rejector.ts";
 import { type ContainerStop, stopContainers } from "./stop-containers.ts";
 import { CONTROLLER_LAG_MS } from "./traffic.ts";
-import { latestBeginMs, takesApiAlong, type Turn } from "./turn.ts";
+import { latestBeginMs, type Turn } from "./turn.ts";
 import { withdraw } from "./withdraw.ts";
 
 /** After a longer wait, a container may have ended by itself. */
 const STALE_MS = 1000;
-const SIGKILL_EXIT_CODE = 137;
-/** How long the API has to take a final status, before a cut-off pod's containers are removed instead. */
-const STATUS_PATIENCE_MS = 5000;
 
 /**
  * One pod's turn. Resolves with whether its containers are confirmed to have exited; its status and teardown go on in the background.
@@ -72,11 +67,9 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   const endedByItself = (containers: readonly Container[]): Promise<NaturalPhase | undefined> =>
     signalled ? Promise.resolve(undefined) : phaseReached(ports, pod, containers);
   let phase = await insist(() => endedByItself(found));
-  const inPlace = plan.inPlaceOf(pod);
-  const takesStatus = pod.source !== "unmirrored" && !inPlace?.staysReady;
-  const hasStatus = takesStatus && !pod.terminal;
+  const hasStatus = takesStatus(plan, pod) && !pod.terminal;
   const isOwnDelete = pod.mark === "deleted" || begun?.pod.mark === "deleted";
-  const byDelete = !inPlace && ((planned.withdrawal === "delete" && !pod.deleting) || isOwnDelete);
+  const byDelete = !plan.inPlaceOf(pod) && ((planned.withdrawal === "delete" && !pod.deleting) || isOwnDelete);
   const unended = found.filter(({ state }) => state !== "exited");
   const containerIds = [...new Set([...(begun?.containerIds ?? []), ...unended.map(({ id }) => id)])];
   // A delete leaves no mark on the pod, so only the journal tells a successor whose it was.
@@ -133,70 +126,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   reportPreStops(context, pod, stops);
 
   const containers = await confirmExits(context, pod, turn, stops, containerIds).finally(endStop);
-  withdrawal?.supersede();
-  if (containers.every(neverRan) && !pod.started && !pod.terminal) {
-    const reason = whyLeftPending(pod, plan);
-    if (reason === undefined) return void rejectPod(context, pod, withdrawal);
-    recorder.updatePod(pod, { reason });
-    recorder.podEnded(pod, "left", []);
-    return context.teardowns.add(pod, Promise.resolve());
-  }
-
-  const message = MESSAGES[ports.settings.messages].terminated;
-  const common = { containers, ...withdrawal?.toRecord };
-  const end: PodEnd = phase
-    ? { kind: "finished", phase, ...common }
-    : { kind: "terminated", message, ...common, ...(inPlace && { inPlace: true }) };
-  if (inPlace?.reason !== planned.inPlace) recorder.updatePod(pod, { restartInPlace: inPlace?.reason });
-  const wasIdle = pod.idlesAfterGrace === true && recorder.pod(pod)?.graceMs === pod.graceMs;
-  recorder.podEnded(
-    pod,
-    end.kind,
-    containers.map(({ id, name, code, stoppedByAgent }) => ({
-      name,
-      exitCode: code,
-      killed: stoppedByAgent && code === SIGKILL_EXIT_CODE && !wasIdle,
-      hook: progress.preStopOf(id)?.result,
-    })),
-  );
-
-  const recorded = takesStatus ? writeStatus(context, pod, end, turn, withdrawal?.confirmed) : Promise.resolve(false);
-  if (cutOffs.has(pod)) void settleCutOff(context, pod, end, recorded);
-  void recorded.then((acknowledged) => {
-    if (acknowledged && hasStatus && !phase)
-      context.writes.emit({ pod, type: "Normal", reason: REASONS.terminated, message });
-  });
-  context.teardowns.add(pod, context.writes.briefly(recorded));
-}
-
-/** After a cancel the return does this, once the API has had another chance. */
-async function settleCutOff(context: PlannedContext, pod: Pod, end: PodEnd, recorded: Promise<unknown>): Promise<void> {
-  const { ports, times, cutOffs, cancelled, ended } = context;
-  const isTerminal = end.kind !== "terminated" || !end.inPlace;
-  const dropped = recorded.then(() => isTerminal && isSettled(context, pod) && cutOffs.drop(pod));
-  await endsBy(ports.clock, Math.min(ports.clock.nowMs() + STATUS_PATIENCE_MS, times.lastKillMs), dropped, ended);
-  if (!cancelled.aborted) await cutOffs.remove(pod);
-}
-
-/** The pod is stopped, and the API has its end. */
-function isSettled({ recorder }: ShutdownContext, pod: Pod): boolean {
-  const api = recorder.pod(pod)?.api;
-  return api === "acknowledged" || api === "gone";
-}
-
-async function writeStatus(
-  context: ShutdownContext,
-  pod: Pod,
-  end: PodEnd,
-  turn: Turn,
-  earlier?: Promise<unknown>,
-): Promise<boolean> {
-  if (!takesApiAlong(pod, turn)) return (await context.statuses.write(pod, end, earlier)).result === "acknowledged";
-  return context.writes.tryOnce(async (signal) => {
-    await earlier;
-    await recordEnd(context.ports, pod, end, signal);
-    context.recorder.updatePod(pod, { api: "acknowledged" });
-  });
+  endTurn(context, planned, turn, { containers, phase, withdrawal });
 }
 
 function reportPreStops(context: ShutdownContext, pod: Pod, stops: readonly ContainerStop[]): void {

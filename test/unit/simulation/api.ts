@@ -5,6 +5,7 @@ import { leasesPort } from "./leases.ts";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const SLOW_MS = 1600;
+const PROXIES_MS = 1750;
 const DETACH_POLL_MS = 250;
 /** Longer than any shutdown. */
 const RETRY_AFTER_MS = 3_600_000;
@@ -170,7 +171,15 @@ export function apiPorts(node, process) {
   const clusterApi = {
     webhooks: (signal) => read(signal, () => node.cluster.webhooks),
     peers: (signal) => read(signal, () => (scenario.hasPeer ? [{ name: "peer" }] : [])),
-    services: (_namespace, signal) => read(signal, () => []),
+    // In one run of four, every pod is behind a Service. Waiting for the proxies is no wait for the API.
+    services: async (namespace, signal) => {
+      const services = await read(signal, () =>
+        scenario.jitterSeed % 4 === 0 ? [{ namespace, name: "all", selector: [] }] : [],
+      );
+      if (services?.length > 0) node.pace.busyFor(PROXIES_MS);
+      return services;
+    },
+    followEndpoints: async () => {},
   };
 
   const leases = leasesPort(node, process, { write: request, read });
