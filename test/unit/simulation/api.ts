@@ -171,10 +171,11 @@ export function apiPorts(node, process) {
   const clusterApi = {
     webhooks: (signal) => read(signal, () => node.cluster.webhooks),
     peers: (signal) => read(signal, () => (scenario.hasPeer ? [{ name: "peer" }] : [])),
-    // In one run of four, every pod is behind a Service. Waiting for the proxies is no wait for the API.
+    // In one run of four every pod is behind a Service, as it is taken to be after a failure. The proxies get their time.
     services: async (namespace, signal) => {
-      const services = await read(signal, () =>
-        scenario.jitterSeed % 4 === 0 ? [{ namespace, name: "all", selector: [] }] : [],
+      const all = scenario.jitterSeed % 4 === 0 ? [{ namespace, name: "all", selector: [] }] : [];
+      const services = await read(signal, () => all).catch(
+        (error) => (node.pace.busyFor(PROXIES_MS), Promise.reject(error)),
       );
       if (services?.length > 0) node.pace.busyFor(PROXIES_MS);
       return services;
