@@ -168,6 +168,8 @@ export class Rig {
     await this.#timed("fill", () => waitFor(`${count} pods to be ready`, areReady, 600_000));
     const pods = await this.pods();
     if (pods.length !== count) throw new Error(`The node has ${pods.length} pods instead of ${count}`);
+    // A container's end syncs its file system, and would pay for all that the fill has written.
+    await this.#timed("sync", () => run("sync", ["--file-system", this.node.root]));
     await this.#timed("settle", waitUntilCalm);
     return pods;
   }
