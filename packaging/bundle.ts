@@ -2,6 +2,7 @@ import { chmodSync, copyFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { leaveOutUnused } from "./left-out.ts";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -23,6 +24,7 @@ export async function bundle(outDir: string): Promise<string[]> {
     minifyWhitespace: true,
     minifySyntax: true,
     metafile: true,
+    plugins: [leaveOutUnused()],
     // dbus-next asks for these on paths that the agent never takes.
     external: ["usocket", "x11"],
     // The CommonJS libraries in the bundle expect these two names.
