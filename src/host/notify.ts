@@ -10,7 +10,7 @@ import { type Clock, endsWithin } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { NotifyRelay } from "./notify-relay.ts";
+import { NotifySocket } from "./notify-socket.ts";
 import { ownPod, POD_HEARTBEAT_FILE, POD_STATUS_FILE } from "./own-pod.ts";
 import { ownUnit, StopTimeout } from "./stop-timeout.ts";
 
@@ -47,17 +47,18 @@ export function statusNotifier(clock: Clock, log: Log): Notify {
 export async function keepHeartbeat(clock: Clock, log: Log, stopping: AbortSignal): Promise<never> {
   const patienceMs = Number(process.env["WATCHDOG_USEC"]) / 1000 || DEFAULT_PATIENCE_MS;
   const socketPath = process.env["NOTIFY_SOCKET"];
-  const relay = socketPath && !ownPod() ? new NotifyRelay(socketPath) : undefined;
+  const descriptor = Number(process.env["HEARTBEAT_FD"]) || undefined;
+  const socket = socketPath && !ownPod() ? new NotifySocket(socketPath, descriptor) : undefined;
   const beat = async (): Promise<void> => {
     // Never truncated here: the supervisor takes an empty file for a missed beat.
     if (ownPod()) return writeFileSync(POD_HEARTBEAT_FILE, ".", { flag: "a" });
     const extension = stopping.aborted ? [`EXTEND_TIMEOUT_USEC=${Math.round(patienceMs * 1000)}`] : [];
     const fields = ["WATCHDOG=1", ...extension];
     // The systemd-notify package has no way to send these fields.
-    if (relay && !relay.send(fields))
+    if (socket && !socket.send(fields))
       await promisify(execFile)("systemd-notify", fields, { timeout: NOTIFY_TIMEOUT_MS });
   };
-  const unit = relay && ownUnit();
+  const unit = socket && ownUnit();
   if (unit) void outlastReloads(new StopTimeout(unit), patienceMs, clock, log, stopping);
   for (;;) {
     beat().catch(warnOf(log, "systemd's watchdog got no heartbeat, and may restart the agent"));

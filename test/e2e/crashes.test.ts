@@ -138,7 +138,7 @@ test("an agent that hangs in mid-shutdown is restarted by the watchdog, and fini
   expectLadderTerminated(s);
 });
 
-test("the watchdog is fed through the relay, and without it once that is killed", async () => {
+test("the watchdog is fed with no helper process", async () => {
   const s = await beginScenario();
   const pid = await agentPid(s);
   const lastBeat = () => s.node.sh(`systemctl show --value --property=WatchdogTimestampMonotonic ${AGENT_UNIT}`);
@@ -147,7 +147,8 @@ test("the watchdog is fed through the relay, and without it once that is killed"
     await expect.poll(async () => beats.add(await lastBeat()).size, { timeout: 20_000 }).toBe(3);
   };
   await expectTwoBeats();
-  await s.node.sh(`pkill -KILL --parent ${pid} --exact perl`);
+  expect((await s.node.trySh(`pgrep --parent ${pid} --exact perl`)).stdout).toBe("");
+  await s.node.sh("systemctl daemon-reexec");
   await expectTwoBeats();
   expect(await agentPid(s)).toBe(pid);
 });

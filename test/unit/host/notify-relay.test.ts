@@ -1,7 +1,10 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { NotifyRelay } from "../../../src/host/notify-relay.ts";
+import { NotifySocket } from "../../../src/host/notify-socket.ts";
 import { scratchFolder } from "../support/temporary.ts";
 
 const RECEIVER = String.raw`
@@ -39,4 +42,49 @@ test.each([
 ])("it says so when %s, so that the caller takes the other way", async (_, program) => {
   const relay = new NotifyRelay(join(scratchFolder(), "notify"), program);
   await expect.poll(() => relay.send(["WATCHDOG=1"]), { timeout: 10_000 }).toBe(false);
+});
+
+/** Runs the package's launcher, with a script in Node's place. Returns what that printed. */
+async function launch(script, env) {
+  const folder = scratchFolder();
+  const launcher = readFileSync(new URL("../../../packaging/deb/launcher", import.meta.url), "utf8");
+  writeFileSync(join(folder, "launcher"), launcher.replaceAll("/usr/lib/kubelet-shutdown-agent", folder));
+  writeFileSync(join(folder, "node"), `#!/bin/sh\n${script}`, { mode: 0o755 });
+  const child = spawn("/bin/sh", [join(folder, "launcher"), "run", "--config", "a b"], { env });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  await once(child, "close");
+  return output.replace(String(child.pid), "same process");
+}
+
+const TELL_START = 'shift $(($# - 3)); echo "$$: $1, $3"';
+
+test.each([
+  ["a file", () => join(scratchFolder(), "notify")],
+  ["abstract", () => `@ksa-launcher-test-${process.pid}`],
+])("the launcher hands on a connection to a socket that is %s", async (_, makePath) => {
+  const path = makePath();
+  const received = await receiveAt(path);
+  const env = { PATH: process.env.PATH, NOTIFY_SOCKET: path, LC_ALL: "not-installed" };
+  expect(await launch(`printf WATCHDOG=1 >&"$HEARTBEAT_FD"; ${TELL_START}`, env)).toBe("same process: run, a b\n");
+  await expect.poll(received, { timeout: 10_000 }).toBe("<WATCHDOG=1>");
+});
+
+test.each([
+  ["the socket", process.env.PATH],
+  ["Perl", "/nowhere"],
+])("without %s the launcher still starts the agent, and names no descriptor", async (_, PATH) => {
+  const env = { PATH, NOTIFY_SOCKET: join(scratchFolder(), "notify"), HEARTBEAT_FD: "1" };
+  expect(await launch(`printf %s "$HEARTBEAT_FD"; ${TELL_START}`, env)).toBe("same process: run, a b\n");
+});
+
+test("messages go to the launcher's descriptor, and through the relay if that fails", async () => {
+  const [path, file] = [join(scratchFolder(), "notify"), join(scratchFolder(), "written")];
+  const received = await receiveAt(path);
+  const [working, failing] = [openSync(file, "w"), openSync(file, "r")];
+  onTestFinished(() => [working, failing].forEach((descriptor) => closeSync(descriptor)));
+  new NotifySocket(path, working).send(["A=1", "B=2"]);
+  new NotifySocket(path, failing).send(["C=3"]);
+  await expect.poll(received, { timeout: 10_000 }).toBe("<C=3>");
+  expect(readFileSync(file, "utf8")).toBe("A=1\nB=2");
 });
