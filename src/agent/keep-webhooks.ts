@@ -2,7 +2,7 @@ import { childAbort } from "../base/abort.ts";
 import type { Ports } from "../model/ports.ts";
 import { canRestartInPlace } from "../plan/in-place.ts";
 
-const INTERVAL_MS = 15 * 60_000;
+export const INTERVAL_MS = 15 * 60_000;
 const SHORTEST_GAP_MS = 60_000;
 /** An installer creates a webhook's configuration just after its backend. */
 const SETTLE_MS = 5000;

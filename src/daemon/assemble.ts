@@ -3,7 +3,7 @@ import { resultOfDisk, systemClock as clock } from "../base/clock.ts";
 import { warnOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { DECLARATION_FILE, HOOKS_DIR, JOURNAL_FILE, RECOVERY_TIME_FILE, RUN_DIR, STATE_DIR } from "../base/paths.ts";
-import { VERSION } from "../base/version.ts";
+import { USER_AGENT, VERSION } from "../base/version.ts";
 import type { Settings } from "../config/settings.ts";
 import { accessHost } from "../host/access.ts";
 import { keepAnchor, removeAnchor } from "../host/anchor.ts";
@@ -161,10 +161,9 @@ async function reachApi(
   store: FileStore,
   log: Log,
 ): Promise<{ api: ApiClient; apiServers?: KnownServers }> {
-  const userAgent = `kubelet-shutdown-agent/${VERSION}`;
-  if (host.installation.distribution === undefined) return { api: new ApiClient(host.kubeconfig, userAgent, clock) };
+  if (host.installation.distribution === undefined) return { api: new ApiClient(host.kubeconfig, USER_AGENT, clock) };
   const recalled = await resultOfDisk(clock, READ_CAP_MS, recallServers(host, store));
-  const api = new ApiClient(host.kubeconfig, userAgent, clock, new Failover(() => apiServers.all(), clock, log));
+  const api = new ApiClient(host.kubeconfig, USER_AGENT, clock, new Failover(() => apiServers.all(), clock, log));
   const save = (servers: SavedServers): Promise<void> =>
     store.writeServers(servers).catch(warnOf(log, "The API servers were not saved"));
   const apiServers: KnownServers = new KnownServers(

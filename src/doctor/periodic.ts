@@ -24,7 +24,7 @@ import { RationedApi } from "./rationed-api.ts";
 
 const SETTLE_MS = 5000;
 const IDLE_POLL_MS = 1000;
-const INTERVAL_MS = 15 * 60_000;
+export const INTERVAL_MS = 15 * 60_000;
 const FAILING_INTERVAL_MS = 100_000;
 
 export interface Schedule {
@@ -94,7 +94,7 @@ export async function repeatChecks(
     logChanges(log, last, findings);
     last = findings;
     schedule.onFindings(findings);
-    return findings.some(({ result }) => result === "fail") ? FAILING_INTERVAL_MS : INTERVAL_MS;
+    return hasFailure(findings) ? FAILING_INTERVAL_MS : INTERVAL_MS;
   };
 
   while (!schedule.stop.aborted) {
@@ -104,6 +104,10 @@ export async function repeatChecks(
     // With jitter, so that a cluster's agents do not ask in step.
     await clock.sleep((pauseMs ?? INTERVAL_MS) * (1 + Math.random() / 10), schedule.stop);
   }
+}
+
+function hasFailure(findings: readonly Finding[]): boolean {
+  return findings.some(({ result }) => result === "fail");
 }
 
 /** The last finding of a check that takes many requests stands until they can be afforded. */
@@ -126,7 +130,7 @@ async function affordableChecks(
     }),
   };
   const costly = Object.entries(costs).filter(([, requests]) => requests > 0);
-  if (api.affords(sum(costly.map(([, requests]) => requests)))) return CHECKS;
+  if (api.affords(sum(costly.map(([, requests]) => requests)), hasFailure(last) ? "failing" : "healthy")) return CHECKS;
   const kept = last.filter(({ id }) => costly.some(([costlyId]) => costlyId === id));
   return { ...CHECKS, ...Object.fromEntries(kept.map((finding) => [finding.id, () => Promise.resolve(finding)])) };
 }

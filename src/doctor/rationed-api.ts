@@ -1,8 +1,8 @@
 import type { Clock } from "../base/clock.ts";
 import type { Api, ApiRequest } from "../kube/client.ts";
 
-/** The rest of one a minute goes to reading the webhooks. */
-const REQUESTS_PER_MINUTE = 0.75;
+/** On a healthy node, the rest of one a minute goes to the pod watch, the webhooks and the node's status. */
+export const REQUESTS_PER_MINUTE = { healthy: 0.125, failing: 0.75 };
 /** Enough to repeat every request once, as after a boot at which the API was not quite ready. */
 const MOST_SAVED = 40;
 
@@ -19,9 +19,10 @@ export class RationedApi implements Api {
     this.#reckonedAtMs = clock.nowMs();
   }
 
-  affords(requests: number): boolean {
+  /** While a check fails the allowance grows faster, so that a fix is seen sooner. */
+  affords(requests: number, node: keyof typeof REQUESTS_PER_MINUTE): boolean {
     const nowMs = this.#clock.nowMs();
-    const earned = ((nowMs - this.#reckonedAtMs) / 60_000) * REQUESTS_PER_MINUTE;
+    const earned = ((nowMs - this.#reckonedAtMs) / 60_000) * REQUESTS_PER_MINUTE[node];
     this.#allowance = Math.min(MOST_SAVED, this.#allowance + earned);
     this.#reckonedAtMs = nowMs;
     return this.#allowance >= Math.min(requests, MOST_SAVED);

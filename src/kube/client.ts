@@ -53,7 +53,12 @@ export interface Api {
 }
 
 interface Agents {
-  readonly pooled: http.Agent;
+  pooled: http.Agent;
+  /**
+   * The watch's pool. The two trade places whenever a watch has run its time. So each connection carries every other
+   * watch, and in between stays open for a shutdown's first request, at the cost of no request of its own.
+   */
+  watching: http.Agent;
   /** A connection for each request, which so never queues behind others. */
   readonly single: http.Agent;
 }
@@ -113,8 +118,13 @@ export class ApiClient implements Api {
     const connection = await this.#connection();
     const { usual, direct } = connection.agents;
     request.signal.throwIfAborted();
-    const open = (server: Server): http.ClientRequest =>
-      this.#open(connection.credentials, request, server, server === undefined ? usual.pooled : direct?.pooled);
+    const open = (server: Server): http.ClientRequest => {
+      const agents = server === undefined ? usual : direct;
+      if (!agents || !request.query?.["watch"])
+        return this.#open(connection.credentials, request, server, agents?.pooled);
+      const watch = this.#open(connection.credentials, request, server, agents.watching);
+      return watch.once("response", (response) => response.once("end", () => tradePools(agents)));
+    };
     if (this.#failover && direct)
       return this.#failover.send({ request: open, test: (server) => this.#test(connection, server) }, request.signal);
     const [response] = (await once(open(undefined), "response")) as [http.IncomingMessage];
@@ -190,7 +200,8 @@ export class ApiClient implements Api {
       previous?.credentials.server === credentials.server &&
       isDeepStrictEqual(previous.credentials.tls, credentials.tls);
     const agents = same ? previous.agents : agentsFor(credentials, this.#failover !== undefined);
-    if (previous && !same) for (const { pooled } of Object.values(previous.agents)) retire(pooled);
+    if (previous && !same)
+      for (const { pooled, watching } of Object.values(previous.agents)) [pooled, watching].forEach(retire);
     return (this.#current = { credentials, agents });
   }
 }
@@ -205,14 +216,22 @@ function agentsFor(credentials: Credentials, failsOver: boolean): Connection["ag
   const { server, tls } = credentials;
   const { ca, cert, key, ...checks } = tls;
   const pool = { keepAlive: true, maxSockets: API_CONNECTIONS };
-  if (server.startsWith("http:")) return { usual: { pooled: new http.Agent(pool), single: new http.Agent() } };
+  if (server.startsWith("http:"))
+    return { usual: { pooled: new http.Agent(pool), watching: new http.Agent(pool), single: new http.Agent() } };
   const secureContext = createSecureContext({ ca, cert, key });
   const agentsWith = (options: https.AgentOptions): Agents => ({
     pooled: new https.Agent({ ...pool, ...options, secureContext }),
+    watching: new https.Agent({ ...pool, ...options, secureContext }),
     single: new https.Agent({ ...options, secureContext }),
   });
   const usual = agentsWith(checks);
   return failsOver && mayFailOver(credentials) ? { usual, direct: agentsWith(CHECKS_OF_OTHER_SERVERS) } : { usual };
+}
+
+/** Not while requests are under way: they would have twice their share of connections. */
+function tradePools(agents: Agents): void {
+  if (Object.keys(agents.pooled.sockets).length === 0)
+    [agents.pooled, agents.watching] = [agents.watching, agents.pooled];
 }
 
 /** Closes an agent's connections as they fall idle, and cuts no request short. */

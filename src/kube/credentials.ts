@@ -56,7 +56,10 @@ function load(kubeconfig: string): KubeConfig {
 
 /** The library passes over the key `tokenFile`. */
 function tokenFromFile(kubeconfig: string, userName: string | undefined): string | undefined {
-  const users = objectsOf(fieldsOf(parse(readFileSync(kubeconfig, "utf8"), { logLevel: "silent" }))["users"]);
+  const text = readFileSync(kubeconfig, "utf8");
+  // This runs for nearly every request of an idle agent, and parsing is most of its cost.
+  if (!text.includes("tokenFile")) return undefined;
+  const users = objectsOf(fieldsOf(parse(text, { logLevel: "silent" }))["users"]);
   const file = textOf(
     fieldsOf(
       users.find(({ name }) => name === userName),

@@ -12,7 +12,12 @@ import { type Api, type ApiError, statusCodeOf } from "./client.ts";
 import { podsOfNode } from "./pod-api.ts";
 import { readPod, readPodList } from "./read-pod.ts";
 
-/** The server sends a bookmark about once a minute, so a longer silence means a dead connection. */
+/**
+ * The server ends each watch after this long, and the next resumes from it. That end is the only sign of life in a quiet
+ * cluster, which gets no bookmarks. It also keeps the client's spare connection within the server's idle limit of 90 s.
+ */
+const WATCH_SECONDS = 85;
+/** No watch lasts this long, so such a silence means a dead connection. */
 const SILENCE_MS = 90_000;
 const SHORTEST_WATCH_MS = 1000;
 /** Only a watch that has lasted this long resets the back-off, so that a flapping server is not listed at every flap. */
@@ -103,7 +108,7 @@ export class KubePodWatch implements PodWatch {
   /** Returns when the server ends the watch in the ordinary way. */
   async #follow(from: string, signal: AbortSignal): Promise<void> {
     const { api, nodeName, sink } = this.#watcher;
-    const timeoutSeconds = String(300 + Math.floor(Math.random() * 300));
+    const timeoutSeconds = String(WATCH_SECONDS);
     const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: from, timeoutSeconds };
     const stream = await api.stream({ ...podsOfNode(nodeName, signal, query), timeoutMs: SILENCE_MS });
     for await (const line of linesOf(stream)) {

@@ -210,6 +210,15 @@ test.each([
   );
 });
 
+test("a healthy node's checks leave most of a request a minute to the watch, and still repeat the costly ones", async () => {
+  const agent = running({ config: TAINTS });
+  await agent.clock.advance(12 * 60 * MINUTE_MS);
+  agent.requests.length = 0;
+  await agent.clock.advance(48 * 60 * MINUTE_MS);
+  expect(agent.requests.length / (48 * 60)).toBeLessThan(0.14);
+  expect(agent.requests.filter(({ path }) => path.endsWith("/events")).length).toBeGreaterThan(5);
+});
+
 test("findings are dropped if a drill came and went while they were gathered", async () => {
   const agent = running({ probes: { volumes: () => agent.clock.sleep(10_000).then(() => []) } });
   await agent.clock.advance(7000);

@@ -231,6 +231,32 @@ test("the watch survives odd events, and lists again after an ERROR event and af
   expect(seen).toEqual(["a", "b", "c", "d", "e"]);
 });
 
+test("a quiet watch is ended before it would pass for dead, and resumed with no list, leaving a connection for writes", async () => {
+  const [clock, watches, sockets] = [new FakeClock(), [], []];
+  const { api, requests } = await fakeApi(({ url }, response) => {
+    sockets.push(response.socket);
+    if (!url.includes("watch=true")) return [200, { metadata: { resourceVersion: "100" } }];
+    watches.push(response);
+  });
+  const sink = new PodCache([], clock, () => {});
+  const watch = new KubePodWatch({ api, nodeName: "n", sink, clock, log: { info() {}, warn() {} } });
+  onTestFinished(() => watch.pause());
+  await watch.restart();
+  for (const count of [1, 2, 3, 4]) {
+    await vi.waitFor(() => expect(watches).toHaveLength(count), 20_000);
+    await clock.advance(85_000);
+    if (count < 4) watches.at(-1).end();
+  }
+  await api.request({ method: "PATCH", path: "/api/v1/nodes/n", body: {}, signal });
+
+  const queries = requests.slice(1, -1).map(({ url }) => new URLSearchParams(url.split("?")[1]));
+  expect(queries.map((query) => [query.get("resourceVersion"), query.get("timeoutSeconds")])).toEqual(
+    Array(4).fill(["100", "85"]),
+  );
+  // The list, four watches and the write: neither connection rests for longer than one watch.
+  expect(sockets.map((socket) => sockets.indexOf(socket))).toEqual([0, 1, 0, 1, 0, 1]);
+});
+
 test("a restart lists again, and names a version only if a watch has brought it", async () => {
   const watches = [];
   const { api, requests } = await fakeApi(({ url }, response) =>

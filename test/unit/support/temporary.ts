@@ -20,6 +20,8 @@ export async function serve(answer) {
     requests.push(request);
     answer(request, response);
   });
+  // As the API server's, and longer than any test.
+  server.keepAliveTimeout = 90_000;
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   return { port: server.address().port, requests };
