@@ -14,7 +14,7 @@ import { serveCommands } from "../host/control.ts";
 import type { HostFacts } from "../host/detect.ts";
 import { findKubelet } from "../host/find-kubelet.ts";
 import { type KubeletWatch, untilKubeletMoves } from "../host/kubelet-moves.ts";
-import { LogindView } from "../host/logind.ts";
+import { LogindView, mayBeScheduled } from "../host/logind.ts";
 import { untilDisplaced } from "../host/node-claim.ts";
 import { KubeDisruptions } from "../kube/disruptions.ts";
 import { type AgentStatus, describeStatus, type ScheduledShutdown, troublesOf } from "../model/status.ts";
@@ -136,7 +136,8 @@ export async function serve(service: Service): Promise<{ isAbandoned: boolean }>
   });
 
   void bootHistory.update().then(() => ((isPastRead = true), tellAgain()));
-  const read = (): Promise<ScheduledShutdown | undefined> => new LogindView(bus).scheduled();
+  const read = (): Promise<ScheduledShutdown | undefined> =>
+    mayBeScheduled() ? new LogindView(bus).scheduled() : Promise.resolve(undefined);
   const onChange = (next: ScheduledShutdown | undefined): void => ((scheduled = next), tellAgain());
   void followSchedule({ clock, log, read, mayAsk: isBetweenRuns, onChange }, stop);
   const isIdle = (): boolean => agent.isIdle && underWay() === undefined && !stop.aborted;

@@ -2,7 +2,7 @@
  * logind's files, for an agent that looks at them every few seconds. In a pod each read of the host is a transient unit,
  * and a node's inotify instances are often used up. So the lock's holder, a shell on the host, keeps a copy of them.
  */
-import { readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { RUN_DIR } from "../base/paths.ts";
 import { SYSTEMD_FOLDERS } from "./files.ts";
@@ -32,6 +32,20 @@ export function parseCopy(text: string): ConfigFiles {
   };
 }
 
+/**
+ * For an agent on the host. The files are small and on the root disk. Through Node's threads, and with an error for each
+ * that is absent, looking at them would cost an idle agent several times as much.
+ */
+export const LOCAL_FILES: ConfigFiles = {
+  read(path) {
+    const entry = existsSync(path) ? statSync(path) : undefined;
+    if (!entry || entry.isDirectory()) return Promise.resolve(undefined);
+    // A link to /dev/null masks a file, and reading a pipe would never end.
+    return Promise.resolve(entry.isFile() ? readFileSync(path, "utf8") : "");
+  },
+  list: (folder) => Promise.resolve(existsSync(`${folder}/`) ? readdirSync(folder) : []),
+};
+
 export class LogindFiles {
   readonly #source: ConfigFiles | Pick<HostScripts, "run">;
   readonly #copyFile: string;
@@ -49,8 +63,9 @@ export class LogindFiles {
 
   /** Seconds old, and perhaps cut short, so only a hint. The holder of an older agent's lock keeps no copy. */
   async lately(): Promise<ConfigFiles> {
+    if ("read" in this.#source) return this.#source;
     const ageMs = Date.now() - (statSync(this.#copyFile, { throwIfNoEntry: false })?.mtimeMs ?? 0);
-    return "run" in this.#source && ageMs < STALE_MS ? parseCopy(readFileSync(this.#copyFile, "utf8")) : this.now();
+    return ageMs < STALE_MS ? parseCopy(readFileSync(this.#copyFile, "utf8")) : this.now();
   }
 
   forget(): void {

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import type { Message } from "dbus-next";
 import pLimit from "p-limit";
 import { type Clock, poll } from "../base/clock.ts";
@@ -12,8 +12,9 @@ import type { HostAccess } from "./access.ts";
 import type { BusObject, SystemBus } from "./bus.ts";
 import { isPodOrDeputy } from "./deputy.ts";
 import { HostScripts } from "./host-scripts.ts";
-import { KEEP_COPY, LogindFiles } from "./logind-files.ts";
+import { KEEP_COPY, LOCAL_FILES, LogindFiles } from "./logind-files.ts";
 import { LogindLimit } from "./logind-limit.ts";
+import { ownPod } from "./own-pod.ts";
 import { shellService, Systemd } from "./systemd.ts";
 
 export const LOGIND: BusObject = {
@@ -30,6 +31,9 @@ const LAST_FOR_THE_OOM_KILLER = -999;
 const RECONNECT_INTERVAL_MS = 250;
 const IGNORED_LOG_INTERVAL_MS = 60_000;
 
+/** logind keeps it for as long as a shutdown is scheduled. */
+const SCHEDULE_FILE = "/run/systemd/shutdown/scheduled";
+
 /** What can be wrong with a signal that poses as logind's. */
 export const SIGNAL_FAULTS = ["sender", "body"] as const;
 export type SignalFault = (typeof SIGNAL_FAULTS)[number];
@@ -41,6 +45,11 @@ export interface Inhibitor {
   readonly mode: string;
   readonly uid: number;
   readonly pid: number;
+}
+
+/** Far cheaper than asking logind. A pod cannot see the host's /run. */
+export function mayBeScheduled(): boolean {
+  return ownPod() !== undefined || existsSync(SCHEDULE_FILE);
 }
 
 /** Questions to logind. None of them changes anything. */
@@ -80,9 +89,16 @@ export class LogindView {
 
   /** By process, not by name: anyone can take a lock under the agent's name, and a unit that is stopping holds none for long. */
   async isLocked(): Promise<boolean> {
-    const holders = (await this.inhibitors()).filter(({ who }) => who === WHO).map(({ pid }) => pid);
-    if (holders.length === 0 || (await this.#systemd.property(LOCK_UNIT, "ActiveState")) !== "active") return false;
-    return holders.includes((await this.#systemd.property(LOCK_UNIT, "MainPID", "Service")) as number);
+    return (await this.lockHolder()) !== undefined;
+  }
+
+  /** The process that holds the lock. systemd is not asked again about one that is `known` from an earlier call. */
+  async lockHolder(known?: number): Promise<number | undefined> {
+    const holders = (await this.inhibitors()).filter(({ who }) => who === WHO);
+    if (holders.some(({ pid, uid }) => pid === known && uid === 0)) return known;
+    if (holders.length === 0 || (await this.#systemd.property(LOCK_UNIT, "ActiveState")) !== "active") return undefined;
+    const mainPid = await this.#systemd.property(LOCK_UNIT, "MainPID", "Service");
+    return holders.find(({ pid }) => pid === mainPid)?.pid;
   }
 }
 
@@ -100,12 +116,14 @@ export class HostLogind implements Logind {
   #ownerQuery: Promise<unknown> | undefined;
   #ignoredLoggedAtMs = -Infinity;
   #reconnecting = false;
+  /** Of the lock, when that was last checked. */
+  #holder: number | undefined;
 
   constructor(bus: SystemBus, host: HostAccess, clock: Clock, log: Log, onIgnored: (wrong: SignalFault) => void) {
     this.#bus = bus;
     this.#systemd = new Systemd(bus);
     this.#view = new LogindView(bus);
-    const files = new LogindFiles(host.pod ? new HostScripts(this.#systemd, clock, RUN_DIR) : host.files);
+    const files = new LogindFiles(host.pod ? new HostScripts(this.#systemd, clock, RUN_DIR) : LOCAL_FILES);
     this.#limit = new LogindLimit({ systemd: this.#systemd, host, files, clock, limitMs: () => this.limitMs() });
     this.#clock = clock;
     this.#log = log;
@@ -197,7 +215,8 @@ export class HostLogind implements Logind {
    * crash of the agent, which matters: logind grants no new lock once a shutdown has begun.
    */
   async lock(): Promise<void> {
-    if (await this.#view.isLocked()) return;
+    this.#holder = await this.#view.lockHolder(this.#holder);
+    if (this.#holder !== undefined) return;
     await this.unlock();
     await poll(this.#clock, 1000, async () => !(await this.#systemd.exists(LOCK_UNIT)));
     // An agent that is gone for good would otherwise delay every shutdown by logind's whole limit.
@@ -215,6 +234,7 @@ export class HostLogind implements Logind {
   }
 
   unlock(): Promise<void> {
+    this.#holder = undefined;
     return this.#systemd.stop(LOCK_UNIT);
   }
 }

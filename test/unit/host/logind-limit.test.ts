@@ -3,8 +3,9 @@ import { mkdirSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { hostFiles } from "../../../src/host/files.ts";
 import { LIMIT_DROP_IN as OWN } from "../../../src/host/logind-config.ts";
-import { LogindFiles, parseCopy, printCommand } from "../../../src/host/logind-files.ts";
+import { LOCAL_FILES, LogindFiles, parseCopy, printCommand } from "../../../src/host/logind-files.ts";
 import { LogindLimit } from "../../../src/host/logind-limit.ts";
 import { FakeClock } from "../support/fake-node.ts";
 import { scratchFolder } from "../support/temporary.ts";
@@ -178,4 +179,18 @@ describe("a pod's copy of logind's files", () => {
     utimesSync(copy, 1, 1);
     expect(await read()).toBe("asked");
   });
+});
+
+test("the quick reading of logind's files sees what the ordinary one does", async () => {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, "file"), "[Login]\n");
+  mkdirSync(join(folder, "folder"));
+  symlinkSync("/dev/null", join(folder, "mask"));
+  symlinkSync("gone", join(folder, "dangling"));
+  execSync("mkfifo pipe", { cwd: folder });
+  const paths = ["", "file", "file/below", "folder", "mask", "dangling", "pipe", "absent"].map((name) =>
+    join(folder, name),
+  );
+  const seenBy = (files) => Promise.all(paths.flatMap((path) => [files.read(path), files.list(path)]));
+  expect(await seenBy(LOCAL_FILES)).toEqual(await seenBy(hostFiles()));
 });
