@@ -44,8 +44,10 @@ const command = new Command("npm run bench --")
       .choices([...Object.keys(PARTS), "all"])
       .default(["power-off"], "power-off"),
   )
-  .option("--rounds <count>", "power-offs for each contender or size", wholeNumber(1, 100), 5)
+  .option("--rounds <count>", "power-offs for each contender or size, or nodes in idle", wholeNumber(1, 100), 5)
   .option("--pods <count>", "replicas in power-off, requests and idle", wholeNumber(1, 250), 110)
+  .option("--quiet-seconds <count>", "how long idle watches the agents do nothing", wholeNumber(5, 800), 170)
+  .option("--drills <count>", "in soak", wholeNumber(5, 1000), 100)
   .option("--contenders <names>", `in power-off, 250-pods and requests: some of ${CONTENDERS.join(",")}`, contenderList)
   .showHelpAfterError()
   .parse();

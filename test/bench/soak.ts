@@ -2,18 +2,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { waitFor } from "../lab/shell.ts";
-import { fixed, medianOf, printTable, verdict } from "./figures.ts";
+import { memoryOfProcess } from "./agent-slice.ts";
+import { WITH_READER } from "./contenders.ts";
+import { fixed, medianOf, printTable, spreadOf, verdict } from "./figures.ts";
 import { isReady } from "./outcome.ts";
-import { agentPid, descriptorsOf, memoryOf } from "./processes.ts";
-import { AGENT } from "./rig.ts";
+import { agentPid, descriptorsOf } from "./processes.ts";
 
-const PODS = 11;
-const DRILLS = 20;
-const UPDATES_PER_DRILL = 500;
-/** Readings are compared in groups of this many. In the first group the shutdown's code is still being compiled. */
-const GROUP = 5;
-/** RSS moves by this much with the garbage collector alone. */
-const FLAT_RATIO = 1.05;
+const PODS = 3;
+const UPDATES_PER_DRILL = 30;
+/** The drills are compared in so many equal groups. In the first, code is compiled and the kept reports fill up. */
+const GROUPS = 5;
+/** Flat: no later group's median RSS is more than this times the second's. */
+const FLAT_RATIO = 1.02;
 
 async function readyPods(rig) {
   const pods = await rig.pods();
@@ -22,51 +22,62 @@ async function readyPods(rig) {
   );
 }
 
-/** The least of a second's readings, because a heartbeat opens descriptors for a moment. */
+/** The least of a few readings of the descriptors, because the agent opens some for a moment. */
 async function readingOf(pid) {
   const descriptors = [];
-  while (descriptors.length < 10) descriptors.push(await sleep(100).then(() => descriptorsOf(pid)));
-  return { mib: memoryOf(pid).rss, descriptors: Math.min(...descriptors) };
+  while (descriptors.length < 3) descriptors.push(await sleep(30).then(() => descriptorsOf(pid)));
+  const { rss, anonymous } = memoryOfProcess(pid);
+  return { rss, anonymous, descriptors: Math.min(...descriptors) };
 }
 
-export async function soak(rig) {
+async function updateAndDrill(rig, pods) {
   const { node, controlPlane, timeline } = rig;
-  await rig.reset(AGENT);
+  // The agent keeps a pod's labels, so none of these updates is one that it can pass over.
+  await pLimit(4).map(Array(UPDATES_PER_DRILL).keys(), (update) =>
+    controlPlane.patch(`/api/v1/namespaces/default/pods/${pods[update % PODS].metadata.name}`, {
+      metadata: { labels: { update: String(update) } },
+    }),
+  );
+  await node.sh(`kubelet-shutdown-agent drill --confirm ${node.name}`);
+  timeline.entries.length = 0;
+  return waitFor("the replacements", () => readyPods(rig), 180_000);
+}
+
+export async function soak(rig, { drills }) {
+  // Without the role, a guard refuses to end several replicas at once.
+  await rig.reset(WITH_READER);
   let pods = await rig.fill(PODS);
   const pid = agentPid();
   const readings = [];
-  while (readings.length < DRILLS) {
-    // The agent keeps a pod's labels, so none of these updates is one that it can pass over.
-    await pLimit(4).map(Array(UPDATES_PER_DRILL).keys(), (update) =>
-      controlPlane.patch(`/api/v1/namespaces/default/pods/${pods[update % PODS].metadata.name}`, {
-        metadata: { labels: { update: String(update) } },
-      }),
-    );
-    await node.sh(`kubelet-shutdown-agent drill --confirm ${node.name}`);
-    pods = await waitFor("the replacements", () => readyPods(rig), 180_000);
-    timeline.entries.length = 0;
-    readings.push(await readingOf(pid));
-    console.error(`Drill ${readings.length} of ${DRILLS}: ${JSON.stringify(readings.at(-1))}`);
+  while (readings.length < drills) {
+    pods = await updateAndDrill(rig, pods);
+    const reading = await readingOf(pid);
+    console.error(`Drill ${readings.push(reading)} of ${drills}: ${fixed(reading.rss, 1)} MiB`);
   }
 
-  const row = (title, field, digits, limit) => {
-    const groups = Array.from({ length: DRILLS / GROUP }, (_, at) => readings.slice(at * GROUP, (at + 1) * GROUP));
-    const medians = groups.map((group) => medianOf(group, field));
-    const ratio = medians.at(-1) / medians[1];
-    return [
-      title,
-      medians.map((value) => fixed(value, digits)).join(", "),
-      fixed(ratio),
-      verdict(ratio <= limit, "flat"),
-    ];
-  };
+  const firstOf = (group) => Math.floor((group * drills) / GROUPS);
+  const groups = Array.from({ length: GROUPS }, (_, at) => readings.slice(firstOf(at), firstOf(at + 1)));
+  const growthOf = (field) =>
+    Math.max(...groups.slice(2).map((group) => medianOf(group, field))) / medianOf(groups[1], field);
   printTable(
+    [`Drills of ${PODS} pods, each after ${UPDATES_PER_DRILL} updates`, "RSS, MiB", "of that anonymous", "descriptors"],
     [
-      `${DRILLS * UPDATES_PER_DRILL} updates and ${DRILLS} drills`,
-      `median of each ${GROUP} drills`,
-      "last to second",
-      "target",
+      ...groups.map((group, at) => [
+        `${firstOf(at) + 1} to ${firstOf(at + 1)}`,
+        spreadOf(group, "rss", 1),
+        spreadOf(group, "anonymous", 1),
+        spreadOf(group, "descriptors", 0),
+      ]),
+      [
+        "Highest later median, to the second",
+        ...["rss", "anonymous", "descriptors"].map((field) => fixed(growthOf(field), 3)),
+      ],
+      [
+        "Target: flat",
+        verdict(growthOf("rss") <= FLAT_RATIO, `at most ${FLAT_RATIO}`),
+        "",
+        verdict(growthOf("descriptors") <= 1, "at most 1"),
+      ],
     ],
-    [row("RSS, MiB", "mib", 1, FLAT_RATIO), row("Descriptors", "descriptors", 0, 1)],
   );
 }

@@ -1,3 +1,4 @@
+import { getEventListeners } from "node:events";
 import { describe, expect, test } from "vitest";
 import { ConfigError } from "../../../src/config/errors.ts";
 import { DrillConductor } from "../../../src/drill/conductor.ts";
@@ -59,6 +60,17 @@ test("a drill is told from its beginning to its return, stored once, and passes"
   expect([...new Set(told.map(({ kind }) => kind))]).toEqual(["begun", "stage", "pod", "hold", "return"]);
   expect([told[0].id, underWay, conductor.underWay]).toEqual([id, report.startedAt, undefined]);
   expect([report.outcome, verdict.passed, node.reports, venue.reportsTold]).toEqual(["clean", true, [report], 1]);
+});
+
+test("drills leave no listener and no timer behind", async () => {
+  const venue = await venueOf();
+  const leftAfter = async (drills) => {
+    for (let drill = 0; drill < drills; drill++) expect((await venue.answerTo()).started).toBe(true);
+    await venue.node.clock.advance(3_600_000);
+    return [getEventListeners(venue.stop, "abort").length, venue.node.clock.sleeping];
+  };
+  const atFirst = await leftAfter(1);
+  expect(await leftAfter(10)).toEqual(atFirst);
 });
 
 test.each([

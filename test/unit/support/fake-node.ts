@@ -26,6 +26,10 @@ export class FakeClock {
   nowMs = () => this.#nowMs;
   wallTime = () => new Date(this.#nowMs);
 
+  get sleeping() {
+    return this.#sleepers.size;
+  }
+
   sleep(ms, signal?) {
     return new Promise((resolve) => {
       const sleeper = {
