@@ -7,7 +7,7 @@ const e2eFiles = (...names) => names.map((name) => `test/e2e/${name}.test.ts`);
 /** These have about a second to spare, so each of their labs gets a whole processor. */
 const TIGHT = e2eFiles("api-outage", "logind-limit", "plan", "on-k3s", "on-microk8s");
 /** These need all the processors. */
-const ALONE = e2eFiles("full-node");
+const ALONE = e2eFiles("full-node", "kube-proxy");
 /** The emulator keeps two processors busy. */
 const EMULATED = ["test/hosts/qemu.test.ts"];
 const halfTheLabs = Math.ceil(labCount() / 2);

@@ -48,6 +48,7 @@ export const USUAL_SECONDS = {
   "test/e2e/on-k0s.test.ts": 40,
   "test/e2e/add-ons.test.ts": 35,
   "test/e2e/logind-limit.test.ts": 30,
+  "test/e2e/kube-proxy.test.ts": 30,
   "test/e2e/full-node.test.ts": 30,
   "test/e2e/daemonset-rights.test.ts": 30,
   "test/e2e/getting-started.test.ts": 30,
