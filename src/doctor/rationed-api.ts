@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Clock } from "../base/clock.ts";
 import type { Api, ApiRequest } from "../kube/client.ts";
 
@@ -5,11 +6,14 @@ import type { Api, ApiRequest } from "../kube/client.ts";
 export const REQUESTS_PER_MINUTE = { healthy: 0.125, failing: 0.75 };
 /** Enough to repeat every request once, as after a boot at which the API was not quite ready. */
 const MOST_SAVED = 40;
+/** Each further request at a time takes a connection of its own, with a handshake and its memory. */
+const AT_ONCE = 4;
 
-/** Counts requests against an allowance that grows with time. It holds none back: the caller asks `affords` first. */
+/** Counts requests against an allowance that grows with time. It refuses none: the caller asks `affords` first. */
 export class RationedApi implements Api {
   readonly #api: Api;
   readonly #clock: Clock;
+  readonly #inTurn = pLimit(AT_ONCE);
   #allowance = MOST_SAVED;
   #reckonedAtMs: number;
 
@@ -30,7 +34,7 @@ export class RationedApi implements Api {
 
   request(request: ApiRequest): Promise<unknown> {
     this.#allowance--;
-    return this.#api.request(request);
+    return this.#inTurn(() => this.#api.request(request));
   }
 
   stream(request: ApiRequest): Promise<NodeJS.ReadableStream> {

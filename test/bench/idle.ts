@@ -11,7 +11,7 @@ import { INTERVAL_MS as WEBHOOKS_INTERVAL_MS } from "../../src/agent/keep-webhoo
 import { INTERVAL_MS as CHECKS_INTERVAL_MS } from "../../src/doctor/periodic.ts";
 import { REQUESTS_PER_MINUTE } from "../../src/doctor/rationed-api.ts";
 import { HEARTBEAT_MS } from "../../src/fleet/annotation.ts";
-import { CONFIG_FILE, installAgent } from "../lab/agent.ts";
+import { CONFIG_FILE, configureAgent, installAgent, STATE_DIR } from "../lab/agent.ts";
 import { ApiProxy } from "../lab/api-proxy.ts";
 import { nodeObject } from "../lab/lab.ts";
 import { LabNode } from "../lab/node.ts";
@@ -63,9 +63,11 @@ async function armBehindProxy(node) {
     connections.add(socket.on("close", () => connections.delete(socket))),
   );
   node.write(KUBECONFIG, proxy.kubeconfig());
-  node.write(CONFIG_FILE, { kubeconfig: KUBECONFIG });
   const slice = new AgentSlice(node);
   await installAgent(node);
+  // To a new installation every pod has only just arrived, so it would read the webhooks again a minute later.
+  await waitFor("the pods to be saved", () => node.list(STATE_DIR).includes("pods.json"));
+  await configureAgent(node, { kubeconfig: KUBECONFIG });
   if (!slice.processes().some(({ isOfLock }) => isOfLock)) throw new Error("The lock's unit would not be counted");
   return { node, proxy, slice, connections };
 }
@@ -122,7 +124,7 @@ function requestFigures({ node, proxy }, quiet) {
   const kinds = {
     watches: perMinute(quiet.requests.filter(({ isWatch }) => isWatch).length, quiet.ms),
     othersWhileQuiet: perMinute(quiet.requests.filter(({ isWatch }) => !isWatch).length, quiet.ms),
-    webhooks: perMinute(webhookReads.length, WEBHOOKS_INTERVAL_MS),
+    webhooks: perMinute(new Set(webhookReads.map(({ url }) => url)).size, WEBHOOKS_INTERVAL_MS),
     checks: REQUESTS_PER_MINUTE.healthy,
     // Its jitter takes up to a quarter off.
     status: perMinute(1, 0.75 * HEARTBEAT_MS),
@@ -163,6 +165,7 @@ export async function idle(rig, { pods, rounds: count, quietSeconds }) {
     rounds.push({
       ...cpuFigures(quiet[at], checking[at]),
       ...memoryFigures([...quiet[at].samples, ...checking[at].samples]),
+      quietRss: memoryFigures(quiet[at].samples).withoutShared,
       ...requestFigures(agent, quiet[at]),
       ...(await bareNodeFigures(agent)),
     });
@@ -198,6 +201,7 @@ function printRounds(rounds, title) {
       row("- the lock's unit, its own pages", "lockUnshared", 1),
       row("- the lock's unit, pages that other processes map too", "lockShared", 1),
       row("That sum without those shared pages, MiB", "withoutShared", 1, (mib) => atMost(mib, 70)),
+      row("The same, in the quiet time alone", "quietRss", 1),
       row("RSS of a bare Node with the same flags, MiB", "bare", 1),
       row("API requests a minute", "requests", 2, (rate) => atMost(rate, 1)),
       row("- watches, counted", "watches", 2),

@@ -39,12 +39,10 @@ export const descriptorsOf = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 function timesOf(pid) {
   const [, name, rest] = /^\d+ \((.*)\) (.*)$/s.exec(read(pid, "stat"));
   const fields = rest.split(" ");
-  const [user, system, childUser, childSystem] = fields.slice(11, 15).map(Number);
+  const [user, system] = fields.slice(11, 13).map(Number);
   return {
     name,
-    parent: fields[1],
     own: (user + system) / TICKS_PER_SECOND,
-    children: (childUser + childSystem) / TICKS_PER_SECOND,
   };
 }
 
@@ -52,13 +50,6 @@ export const ownCpuSecondsOf = (pid) => timesOf(pid).own;
 
 export const cpuSecondsOfProgram = (program) =>
   ofEachProcess(timesOf).reduce((sum, { name, own }) => sum + (name === program ? own : 0), 0);
-
-export const helpersOf = (pid) => ofEachProcess((other) => timesOf(other).parent === pid && other).filter(Boolean);
-
-/** With its helpers, both those that run and those that have ended. */
-export function cpuSecondsOf(pid) {
-  return [pid, ...helpersOf(pid)].map(timesOf).reduce((sum, { own, children }) => sum + own + children, 0);
-}
 
 /** Of the whole machine. `niced` is part of `busy`. */
 function machineSeconds() {

@@ -219,6 +219,20 @@ test("a healthy node's checks leave most of a request a minute to the watch, and
   expect(agent.requests.filter(({ path }) => path.endsWith("/events")).length).toBeGreaterThan(5);
 });
 
+test("the agent's checks have four requests under way at most, beside the page of Leases", async () => {
+  let [underWay, most] = [0, 0];
+  const agent = running({
+    answer: async ({ path }) => {
+      if (path.endsWith("/leases")) return;
+      most = Math.max(most, ++underWay);
+      await agent.clock.sleep(100);
+      underWay--;
+    },
+  });
+  await agent.clock.advance(MINUTE_MS);
+  expect([most, agent.runs.length]).toEqual([4, 1]);
+});
+
 test("findings are dropped if a drill came and went while they were gathered", async () => {
   const agent = running({ probes: { volumes: () => agent.clock.sleep(10_000).then(() => []) } });
   await agent.clock.advance(7000);
