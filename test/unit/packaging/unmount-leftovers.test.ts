@@ -38,11 +38,11 @@ const OTHERS = [
   String.raw`tmpfs /run\x20/pods/0a/volumes/kubernetes.io~secret/tls`,
 ];
 
-/** Runs the script among stand-ins for the three programs that it calls, and returns what it gave to umount. */
-function argumentsOfUmount(job, mounts) {
+/** Runs the script among stand-ins for the three programs that it calls, and returns what it gave to umount and to `systemctl stop`. */
+function runScript(job, mounts) {
   const folder = scratchFolder();
   const programs = {
-    systemctl: `echo '${job}'`,
+    systemctl: `if [ "$1" = stop ]; then printf '%s\\n' "$@" >${folder}/stop.$$; else echo '${job}'; fi`,
     findmnt: `cat <<'END'\n${mounts.join("\n")}\nEND`,
     umount: `printf '%s\\n' "$@" >${folder}/call.$$`,
   };
@@ -50,8 +50,11 @@ function argumentsOfUmount(job, mounts) {
     writeFileSync(join(folder, name), `#!/bin/sh\n${text}\n`, { mode: 0o755 });
   const env = { PATH: `${folder}:/usr/bin:/bin` };
   execFileSync("sh", [SCRIPT], { env });
-  const calls = readdirSync(folder).filter((name) => name.startsWith("call."));
-  return calls.flatMap((name) => readFileSync(join(folder, name), "utf8").trim().split("\n"));
+  const wordsOf = (kind) =>
+    readdirSync(folder)
+      .filter((name) => name.startsWith(`${kind}.`))
+      .flatMap((name) => readFileSync(join(folder, name), "utf8").trim().split("\n"));
+  return { umount: wordsOf("call"), stop: wordsOf("stop") };
 }
 
 const STOPPING = "7 shutdown.target start waiting";
@@ -62,14 +65,25 @@ const MANY = Array.from({ length: 15 }, (_, index) =>
 
 test("it takes what pods leave behind, no volume with data, and neither lazily nor by force", () => {
   const paths = MANY.map((line) => line.split(" ")[1]);
-  expect(new Set(argumentsOfUmount(STOPPING, [...OTHERS, ...MANY]))).toEqual(
-    new Set(["--no-canonicalize", "--no-mtab", "--internal-only", ...paths]),
+  const { umount, stop } = runScript(STOPPING, [...OTHERS, ...MANY]);
+  expect(new Set(umount)).toEqual(
+    new Set(["--no-canonicalize", "--no-mtab", "--internal-only", ...paths.slice(0, -1)]),
   );
+  expect(stop).toEqual(["stop", "--job-mode=ignore-dependencies", paths.at(-1)]);
+});
+
+test("the one that systemd gets is no root file system, which may be gone by then", () => {
+  const roots = Array.from({ length: 150 }, (_, index) => `overlay ${TASKS}/k8s.io/${index}/rootfs`);
+  expect(runScript(STOPPING, [LEFTOVERS[2], ...roots]).stop.at(-1)).toBe("/run/netns/cni-0a-1b");
+  const { umount, stop } = runScript(STOPPING, roots);
+  expect([umount.filter((word) => word.startsWith("/")).length, stop]).toEqual([150, []]);
 });
 
 test.each(["/run/k3s", "/run/k0s", "/var/snap/microk8s/common/run"])("it knows the containerd in %s", (folder) => {
   const moved = (lines) => lines.map((line) => line.replace("/run/containerd/", `${folder}/containerd/`));
-  const taken = argumentsOfUmount(STOPPING, moved([...OTHERS, ...MANY])).filter((word) => word.startsWith("/"));
+  const taken = Object.values(runScript(STOPPING, moved([...OTHERS, ...MANY])))
+    .flat()
+    .filter((word) => word.startsWith("/"));
   expect(new Set(taken)).toEqual(new Set(moved(MANY).map((line) => line.split(" ")[1])));
 });
 
@@ -77,5 +91,5 @@ test.each([
   ["the system is not stopping", "", MANY],
   ["systemd is as quick", STOPPING, [...OTHERS, ...MANY.slice(1)]],
 ])("it unmounts nothing if %s", (_, job, mounts) => {
-  expect(argumentsOfUmount(job, mounts)).toEqual([]);
+  expect(runScript(job, mounts)).toEqual({ umount: [], stop: [] });
 });
