@@ -92,7 +92,11 @@ async function writeStatus(
   turn: Turn,
   earlier?: Promise<unknown>,
 ): Promise<boolean> {
-  if (!takesApiAlong(pod, turn)) return (await context.statuses.write(pod, end, earlier)).result === "acknowledged";
+  if (!takesApiAlong(pod, turn)) {
+    // Statuses that go together share the check of the kubelet, and the controllers answer them with one write.
+    const due = Promise.all([earlier, context.pacer.nextBatch()]);
+    return (await context.statuses.write(pod, end, due)).result === "acknowledged";
+  }
   return context.writes.tryOnce(async (signal) => {
     await earlier;
     await recordEnd(context.ports, pod, end, signal);

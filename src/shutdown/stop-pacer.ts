@@ -9,6 +9,7 @@ const LONGEST_STOP_MS = 5000;
 const SLOW_STOP_MS = 1000;
 /** Taken until the first answer. */
 const USUAL_CALL_MS = 8;
+const BATCH_MS = 400;
 const CALL_INTERVAL_MS = { whileHolding: 50, otherwise: 250 };
 /** What a runtime needs to deliver as many signals as it takes at once. */
 const SIGNALS_MS = 200;
@@ -35,6 +36,7 @@ export class StopPacer {
   #callMs = USUAL_CALL_MS;
   #callSinceMs: number | undefined;
   #isTiming = false;
+  #batch: Promise<unknown> | undefined;
   #wake: (() => void) | undefined;
 
   constructor(clock: Clock, runtime: Pick<Runtime, "parallelStops" | "name">, ended: AbortSignal) {
@@ -60,6 +62,12 @@ export class StopPacer {
       if (this.#wake) this.#wake();
       else void this.#serve();
     });
+  }
+
+  /** Resolves at once, unless stops are waiting. Then it gathers its callers for a moment, for work that costs less together. */
+  async nextBatch(): Promise<void> {
+    if (this.#waiting.length === 0) return;
+    await (this.#batch ??= this.#clock.sleep(BATCH_MS, this.#ended).then(() => (this.#batch = undefined)));
   }
 
   async #serve(): Promise<void> {

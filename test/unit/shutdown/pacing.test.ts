@@ -58,6 +58,17 @@ describe("a busy runtime", () => {
     expect(node.did(/^SIGTERM/).slice(0, 8)).toContain("SIGTERM z-db/main");
   });
 
+  test("has the statuses go in batches, but the last ones at once", async () => {
+    const node = await onBusyRuntime(
+      pods(110, 5000, (index) => 30 * (index % 8)),
+      25,
+    );
+    const delays = node.containers.map(({ id, pod }) => node.at(`terminated ${pod.name}`) - node.at(`exit ${id}`));
+    expect(new Set(node.did(/^terminated/).map(node.at)).size).toBeLessThan(25);
+    expect(Math.max(...delays)).toBeLessThan(1000);
+    expect(lastOf(node, /^terminated/) - lastOf(node, /^exit/)).toBeLessThan(200);
+  });
+
   test("does not get teardowns while stops wait for it", async () => {
     const node = await onBusyRuntime(pods(250, 5000), 40);
     expect(node.history.filter(({ what, atMs }) => /^teardown/.test(what) && atMs < 18_000).length).toBe(0);
