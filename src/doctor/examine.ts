@@ -81,10 +81,16 @@ export async function examine(probes: Probes, checks = CHECKS, stop?: AbortSigna
   return findings;
 }
 
+const UNFINISHED = "The check did not finish";
+
+export function isUnfinished({ message }: Finding): boolean {
+  return message.startsWith(UNFINISHED);
+}
+
 function unfinished(error: unknown): Verdict {
   if (error instanceof Skipped) return skip(error.message);
   return warn(
-    `The check did not finish: ${describeError(error)}.`,
+    `${UNFINISHED}: ${describeError(error)}.`,
     "Fix that, and whatever the other checks report. Then run doctor again.",
   );
 }

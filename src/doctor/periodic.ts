@@ -17,7 +17,7 @@ import { MOST_PERMISSION_REQUESTS } from "./checks/permissions.ts";
 import { READER_ROLE_REQUESTS } from "./checks/reader-role.ts";
 import { losesOwnWayToApi } from "./distribution-remedies.ts";
 import type { Check } from "./evidence.ts";
-import { CHECKS, examine } from "./examine.ts";
+import { CHECKS, examine, isUnfinished } from "./examine.ts";
 import { hostProbes } from "./host-probes.ts";
 import type { AgentTroubles, NodeProbes, Probes } from "./probes.ts";
 import { RationedApi } from "./rationed-api.ts";
@@ -130,8 +130,9 @@ async function affordableChecks(
     }),
   };
   const costly = Object.entries(costs).filter(([, requests]) => requests > 0);
-  if (api.affords(sum(costly.map(([, requests]) => requests)), hasFailure(last) ? "failing" : "healthy")) return CHECKS;
   const kept = last.filter(({ id }) => costly.some(([costlyId]) => costlyId === id));
+  const health = hasFailure(last) || kept.some(isUnfinished) ? "failing" : "healthy";
+  if (api.affords(sum(costly.map(([, requests]) => requests)), health)) return CHECKS;
   return { ...CHECKS, ...Object.fromEntries(kept.map((finding) => [finding.id, () => Promise.resolve(finding)])) };
 }
 

@@ -2,10 +2,10 @@
  * logind's files, for an agent that looks at them every few seconds. In a pod each read of the host is a transient unit,
  * and a node's inotify instances are often used up. So the lock's holder, a shell on the host, keeps a copy of them.
  */
-import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, type Stats, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { RUN_DIR } from "../base/paths.ts";
-import { SYSTEMD_FOLDERS } from "./files.ts";
+import { hostFiles, SYSTEMD_FOLDERS } from "./files.ts";
 import type { HostScripts } from "./host-scripts.ts";
 import type { ConfigFiles } from "./logind-config.ts";
 
@@ -33,18 +33,23 @@ export function parseCopy(text: string): ConfigFiles {
 }
 
 /**
- * For an agent on the host. The files are small and on the root disk. Through Node's threads, and with an error for each
- * that is absent, looking at them would cost an idle agent several times as much.
+ * For an agent on the host. Through Node's threads, and with an error for each that is absent, looking at these small files
+ * would cost an idle agent several times as much. A link takes that way all the same: it may lead to a mount that hangs.
  */
 export const LOCAL_FILES: ConfigFiles = {
   read(path) {
-    const entry = existsSync(path) ? statSync(path) : undefined;
-    if (!entry || entry.isDirectory()) return Promise.resolve(undefined);
-    // A link to /dev/null masks a file, and reading a pipe would never end.
-    return Promise.resolve(entry.isFile() ? readFileSync(path, "utf8") : "");
+    const entry = entryAt(path);
+    return entry && !entry.isFile() ? hostFiles().read(path) : Promise.resolve(entry && readFileSync(path, "utf8"));
   },
-  list: (folder) => Promise.resolve(existsSync(`${folder}/`) ? readdirSync(folder) : []),
+  list(folder) {
+    const entry = entryAt(folder);
+    return entry && !entry.isDirectory() ? hostFiles().list(folder) : Promise.resolve(entry ? readdirSync(folder) : []);
+  },
 };
+
+function entryAt(path: string): Stats | undefined {
+  return existsSync(`${dirname(path)}/`) ? lstatSync(path, { throwIfNoEntry: false }) : undefined;
+}
 
 export class LogindFiles {
   readonly #source: ConfigFiles | Pick<HostScripts, "run">;

@@ -12,10 +12,13 @@ import { fieldsOf, textOf } from "../base/untrusted.ts";
 import { API_CONNECTIONS } from "../model/ports.ts";
 import { type Credentials, readCredentials } from "./credentials.ts";
 import type { Failover, Server } from "./failover.ts";
+import { withSecondTry } from "./second-try.ts";
 
 export const FIELD_MANAGER = "kubelet-shutdown-agent";
 
 const REQUEST_TIMEOUT_MS = 5000;
+/** After this long without a request, a connection that is open may be dead. */
+const REST_MS = 10_000;
 const TEST_TIMEOUT_MS = 2000;
 /** Every API server's certificate has this name, since pods use it. Its address need not be there. */
 const SERVICE_NAME = "kubernetes";
@@ -78,6 +81,7 @@ export class ApiClient implements Api {
   #current: Connection | undefined;
   #reading: Promise<Connection> | undefined;
   #readAtMs = -Infinity;
+  #sentAtMs = -Infinity;
   #suspect = false;
 
   /** `source` is the path of a kubeconfig, or another way to the credentials. */
@@ -118,6 +122,8 @@ export class ApiClient implements Api {
     const connection = await this.#connection();
     const { usual, direct } = connection.agents;
     request.signal.throwIfAborted();
+    const hasRested = this.#clock.nowMs() - this.#sentAtMs > REST_MS;
+    this.#sentAtMs = this.#clock.nowMs();
     const open = (server: Server): http.ClientRequest => {
       const agents = server === undefined ? usual : direct;
       if (!agents || !request.query?.["watch"])
@@ -127,7 +133,12 @@ export class ApiClient implements Api {
     };
     if (this.#failover && direct)
       return this.#failover.send({ request: open, test: (server) => this.#test(connection, server) }, request.signal);
-    const [response] = (await once(open(undefined), "response")) as [http.IncomingMessage];
+    const first = open(undefined);
+    if (first.reusedSocket && hasRested && request.method !== "POST" && !request.query?.["watch"])
+      return withSecondTry(this.#clock, first, () =>
+        this.#open(connection.credentials, request, undefined, usual.single),
+      );
+    const [response] = (await once(first, "response")) as [http.IncomingMessage];
     return response;
   }
 

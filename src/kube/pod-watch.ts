@@ -61,15 +61,19 @@ export class KubePodWatch implements PodWatch {
   async #keepUp(signal: AbortSignal, caughtUp: () => void, shutdownWaitsUntilMs: number | undefined): Promise<void> {
     const { clock, log } = this.#watcher;
     let failures = 0;
+    /** The version of the last list, or from which the last watch began. */
     let listed: string | undefined;
     while (!signal.aborted) {
       try {
         listed ??= await this.#list(signal, failures);
         caughtUp();
         const startMs = clock.nowMs();
-        await this.#follow(this.#version ?? listed, signal).finally(() => {
+        const from: string = (listed = this.#version ?? listed);
+        await this.#follow(from, signal).finally(() => {
           if (clock.nowMs() - startMs > HEALTHY_AFTER_MS) failures = 0;
         });
+        // A cache that has stalled looks like a quiet cluster, so it must not answer the next list.
+        if (this.#version === from) this.#version = undefined;
         if (clock.nowMs() - startMs <= SHORTEST_WATCH_MS) throw new Error("the server ended the watch at once");
       } catch (error) {
         if (signal.aborted) return;

@@ -257,6 +257,56 @@ test("a quiet watch is ended before it would pass for dead, and resumed with no 
   expect(sockets.map((socket) => sockets.indexOf(socket))).toEqual([0, 1, 0, 1, 0, 1]);
 });
 
+describe("after a rest, a connection that", () => {
+  async function rested(onOldConnection) {
+    const [clock, sockets] = [new FakeClock(), []];
+    const { api, requests } = await fakeApi((_, response) => {
+      const isOld = sockets.includes(response.socket);
+      sockets.push(response.socket);
+      return isOld ? onOldConnection(response) : [200, { from: "a new connection" }];
+    }, clock);
+    await api.request({ method: "GET", path: "/first", signal });
+    await clock.advance(60_000);
+    const answer = api.request({ method: "PATCH", path: "/second", body: {}, signal });
+    await vi.waitFor(() => expect(requests.length).toBeGreaterThan(1), 20_000);
+    return { clock, answer, requests };
+  }
+
+  test.each([
+    ["is dead", () => {}],
+    ["is reset", (response) => void response.destroy()],
+  ])("%s costs a request no more than a moment", async (_, onOldConnection) => {
+    const { clock, answer } = await rested(onOldConnection);
+    await clock.advance(400);
+    expect(await answer).toEqual({ from: "a new connection" });
+  });
+
+  test("answers is the only one that gets it", async () => {
+    const { answer, requests } = await rested(() => [200, { from: "the old one" }]);
+    expect([await answer, requests.length]).toEqual([{ from: "the old one" }, 2]);
+  });
+});
+
+test("after a watch that brought nothing, the next resumes from the same version, and a list names none", async () => {
+  const [clock, watches] = [new FakeClock(), []];
+  const { api, requests } = await fakeApi(({ url }, response) =>
+    url.includes("watch=true") ? void watches.push(response) : [200, { metadata: { resourceVersion: "100" } }],
+  );
+  const sink = new PodCache([], clock, () => {});
+  const watch = new KubePodWatch({ api, nodeName: "n", sink, clock, log: { info() {}, warn() {} } });
+  onTestFinished(() => watch.pause());
+  await watch.restart();
+  const bookmark = JSON.stringify({ type: "BOOKMARK", object: { metadata: { resourceVersion: "105" } } });
+  for (const [at, text] of [`${bookmark}\n`, "", undefined].entries()) {
+    await vi.waitFor(() => expect(watches).toHaveLength(at + 1), 20_000);
+    await clock.advance(5000);
+    if (text !== undefined) watches[at].end(text);
+  }
+  await watch.restart();
+  const versions = requests.map(({ url }) => new URLSearchParams(url.split("?")[1]).get("resourceVersion"));
+  expect(versions.slice(0, 5)).toEqual([null, "100", "105", "105", null]);
+});
+
 test("a restart lists again, and names a version only if a watch has brought it", async () => {
   const watches = [];
   const { api, requests } = await fakeApi(({ url }, response) =>
