@@ -7,6 +7,7 @@ import { JsonStrictValidator } from "@cyclonedx/cyclonedx-library/Validation";
 import { build } from "esbuild";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { leaveOutUnused } from "../../packaging/left-out.ts";
 import { version } from "../../package.json";
 import { toSettings } from "../../src/config/settings.ts";
 import { toFileForm } from "../../src/config/show.ts";
@@ -27,6 +28,7 @@ async function librariesWithCode(entryPoints) {
     format: "esm",
     platform: "node",
     external: ["usocket", "x11"],
+    plugins: [leaveOutUnused()],
     sourcemap: true,
     sourcesContent: false,
   });
