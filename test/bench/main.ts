@@ -7,7 +7,7 @@ import { fakeGrowth, growth } from "./growth.ts";
 import { idle } from "./idle.ts";
 import { measureInLab } from "./in-lab.ts";
 import { leases } from "./leases.ts";
-import { crowded, POWER_OFF_CONTENDERS, powerOff } from "./power-off.ts";
+import { crowded, POWER_OFF_CONTENDERS, powerOff, withNetworkPod } from "./power-off.ts";
 import { requests } from "./requests.ts";
 import { Rig } from "./rig.ts";
 import { soak } from "./soak.ts";
@@ -16,6 +16,7 @@ import { waits } from "./waits.ts";
 const PARTS = {
   "power-off": powerOff,
   "250-pods": crowded,
+  "network-pod": withNetworkPod,
   idle,
   requests,
   growth,
@@ -48,7 +49,7 @@ const command = new Command("npm run bench --")
   .option("--pods <count>", "replicas in power-off, requests and idle", wholeNumber(1, 250), 110)
   .option("--quiet-seconds <count>", "in idle; best a multiple of a watch's 85", wholeNumber(85, 800), 170)
   .option("--drills <count>", "in soak", wholeNumber(5, 1000), 100)
-  .option("--contenders <names>", `in power-off, 250-pods and requests: some of ${CONTENDERS.join(",")}`, contenderList)
+  .option("--contenders <names>", `in the parts that compare them: some of ${CONTENDERS.join(",")}`, contenderList)
   .showHelpAfterError()
   .parse();
 

@@ -1,7 +1,7 @@
 /** A full node, powered off by each contender in turn. */
 import { AGENT, BUILT_IN, DAEMONSET, FLOOR, isAgent } from "./contenders.ts";
 import { atMost, fixed, inTurn, medianOf, printFigures, printTable, ratioOf, verdict } from "./figures.ts";
-import { floorRound, powerOffRound } from "./rounds.ts";
+import { floorRound, networkPodRound, powerOffRound } from "./rounds.ts";
 
 export const POWER_OFF_CONTENDERS = [BUILT_IN, AGENT, DAEMONSET, FLOOR];
 const CROWDED_PODS = 250;
@@ -45,9 +45,16 @@ export function crowded(rig, { rounds, contenders = [BUILT_IN, AGENT] }) {
   ]);
 }
 
-async function compare(rig, { rounds, pods, contenders }, ratios) {
+export function withNetworkPod(rig, { rounds, pods, contenders = [BUILT_IN, AGENT] }) {
+  return compare(rig, { rounds, pods, contenders, round: networkPodRound }, [
+    ["lastStatus", AGENT, BUILT_IN],
+    ["off", AGENT, BUILT_IN],
+  ]);
+}
+
+async function compare(rig, { rounds, pods, contenders, round = powerOffRound }, ratios) {
   const results = await inTurn(contenders, rounds, (contender) =>
-    contender === FLOOR ? floorRound(rig, pods) : powerOffRound(rig, contender, pods),
+    contender === FLOOR ? floorRound(rig, pods) : round(rig, contender, pods),
   );
   printFigures(`${pods} replicas`, results, FIGURES);
   printTargets(results, pods, ratios);

@@ -1,6 +1,7 @@
 /** One measured shutdown of a full node, by any contender. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { GrpcSocket, loadService } from "../../src/runtime/grpc-socket.ts";
+import { daemonSet, hostPath } from "../lab/workloads.ts";
 import { FLOOR, isAgent } from "./contenders.ts";
 import { outcomeOf } from "./outcome.ts";
 import { agentPid, memoryOf, ownCpuSecondsOf, startProfile, waitUntilCalm } from "./processes.ts";
@@ -12,6 +13,15 @@ const PATIENCE_MS = 300_000;
 export async function powerOffRound(rig, contender, count) {
   await rig.reset(contender);
   return measurePowerOff(rig, await rig.fill(count));
+}
+
+/** With a pod of the `network` tier, as a network plugin has, the agent tears every sandbox down before it stops that. */
+export async function networkPodRound(rig, contender, count) {
+  await rig.reset(contender);
+  const plugin = { ...hostPath("/etc/cni/net.d"), hostNetwork: true, priorityClassName: "system-node-critical" };
+  await Promise.all([rig.create(daemonSet("plugin", plugin)), rig.deploy(count)]);
+  const replicas = (await rig.settle(count + 1)).filter(({ metadata }) => metadata.labels.app !== "plugin");
+  return measurePowerOff(rig, replicas);
 }
 
 export async function measurePowerOff({ node, timeline, contender, spent }, pods) {
