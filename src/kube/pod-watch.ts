@@ -3,14 +3,15 @@ import type { Clock } from "../base/clock.ts";
 import { describeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { backoffMs } from "../base/retry.ts";
-import { askedPauseMs, readRetryAfterMs, SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
-import { fieldsOf, numberOf, textOf } from "../base/untrusted.ts";
+import { askedPauseMs, SHUTDOWN_GAP_MS } from "../base/retry-after.ts";
+import { fieldsOf, textOf } from "../base/untrusted.ts";
 import type { PodWatch } from "../model/ports.ts";
 import type { Pod } from "../plan/pod.ts";
 import { linesOf } from "../text/lines.ts";
-import { type Api, type ApiError, statusCodeOf } from "./client.ts";
+import { type Api, statusCodeOf } from "./client.ts";
 import { podsOfNode } from "./pod-api.ts";
 import { readPod, readPodList } from "./read-pod.ts";
+import { readWatchEvent } from "./watch-events.ts";
 
 /**
  * The server ends each watch after this long, and the next resumes from it. That end is the only sign of life in a quiet
@@ -117,8 +118,7 @@ export class KubePodWatch implements PodWatch {
     const stream = await api.stream({ ...podsOfNode(nodeName, signal, query), timeoutMs: SILENCE_MS });
     for await (const line of linesOf(stream)) {
       signal.throwIfAborted();
-      const { type, object } = fieldsOf(JSON.parse(line));
-      if (type === "ERROR") throw errorOfEvent(object);
+      const { type, object } = readWatchEvent(line);
       const pod = readPod(object);
       if (pod && type === "DELETED") sink.remove(pod.uid);
       if (pod && (type === "ADDED" || type === "MODIFIED")) sink.put(pod);
@@ -130,11 +130,4 @@ export class KubePodWatch implements PodWatch {
 function longestHoldMs(clock: Clock, shutdownWaitsUntilMs: number | undefined): number {
   if (shutdownWaitsUntilMs === undefined) return Infinity;
   return clock.nowMs() < shutdownWaitsUntilMs ? 0 : SHUTDOWN_GAP_MS;
-}
-
-function errorOfEvent(status: unknown): ApiError {
-  const { code, message } = fieldsOf(status);
-  const statusCode = numberOf(code) ?? 500;
-  const error = new Error(textOf(message) ?? "the server sent an error");
-  return Object.assign(error, { statusCode, retryAfterMs: readRetryAfterMs(statusCode, {}, status) });
 }

@@ -4,6 +4,7 @@ import type { ReadyEndpoints, Service } from "../model/ports.ts";
 import { linesOf } from "../text/lines.ts";
 import type { Api } from "./client.ts";
 import { readLabels } from "./read-selector.ts";
+import { readWatchEvent } from "./watch-events.ts";
 
 const SLICES_PATH = "/apis/discovery.k8s.io/v1/endpointslices";
 const SERVICE_LABEL = "kubernetes.io/service-name";
@@ -59,8 +60,7 @@ export async function followEndpoints(
   const resourceVersion = textOf(fieldsOf(list, "metadata")["resourceVersion"]) ?? "0";
   const query = { labelSelector, resourceVersion, watch: "true" };
   for await (const line of linesOf(await api.stream({ ...request, query, timeoutMs: SILENCE_MS }))) {
-    const { type, object } = fieldsOf(JSON.parse(line));
-    if (type === "ERROR") throw new Error(textOf(fieldsOf(object)["message"]) ?? "the server sent an error");
+    const { type, object } = readWatchEvent(line);
     note(object, type === "DELETED");
     tell();
   }
