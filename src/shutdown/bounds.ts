@@ -12,7 +12,7 @@ export const RELEASE_MS = 300;
 /** A pod killed at its tier's end takes a moment to die. The next tier waits that long for it, and no longer. */
 const KILL_SETTLE_MS = 500;
 /** How far the kubelet's floors for a preStop hook and a stop can carry a sound turn past its tier's end. */
-const FLOORS_MS = MIN_PRE_STOP_MS + MIN_STOP_MS;
+export const FLOORS_MS = MIN_PRE_STOP_MS + MIN_STOP_MS;
 const OVERRUN_MS = FLOORS_MS + KILL_SETTLE_MS;
 /** How long the kubelet has to exit before it is killed. */
 const KUBELET_PATIENCE_MS = 2000;

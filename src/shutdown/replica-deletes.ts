@@ -8,7 +8,10 @@ import type { ShutdownBasis } from "./context.ts";
 
 const NO_ANSWER = new Error("it got no answer");
 
-/** Takes replicas out of traffic by deleting them, or with Ready=False where a policy or a webhook is in the way. */
+/**
+ * Takes replicas out of traffic by deleting them, or with Ready=False where a policy or a webhook is in the way. One that
+ * is deleted stays Ready, so that proxies may still use its terminating endpoint as a last resort.
+ */
 export class ReplicaDeletes {
   readonly #basis: ShutdownBasis;
   #successes = 0;

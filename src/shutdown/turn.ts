@@ -1,5 +1,5 @@
 import type { Pod } from "../plan/pod.ts";
-import { MIN_PRE_STOP_MS, MIN_STOP_MS } from "./stop-containers.ts";
+import { FLOORS_MS } from "./bounds.ts";
 import { CONTROLLER_LAG_MS, type Traffic } from "./traffic.ts";
 
 /** What the pods of one tier share. */
@@ -27,5 +27,5 @@ export function takesApiAlong(pod: Pod, turn: Turn): boolean {
 
 /** Until then a pod can be kept waiting, and still have its whole grace within the tier. */
 export function latestBeginMs({ graceMs = Infinity }: Pod, { stageEndMs }: Turn): number {
-  return stageEndMs - Math.max(graceMs, MIN_PRE_STOP_MS + MIN_STOP_MS) - CONTROLLER_LAG_MS;
+  return stageEndMs - Math.max(graceMs, FLOORS_MS) - CONTROLLER_LAG_MS;
 }
