@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { JOURNAL_FILE } from "../../src/base/paths.ts";
 import { AGENT_UNIT, agentLocks, lastReport, STATE_DIR, waitUntilArmed } from "../lab/agent.ts";
 import { DIRECT_DRIVER } from "../lab/csi/names.ts";
 import { using } from "../lab/csi/objects.ts";
@@ -37,8 +38,11 @@ describe.each(BOTH_FORMS)("SIGKILL of the agent of %s at one step after another"
     );
     const mendDriver = disks.breakCall("unstage", "db", "hang");
     const record = () => JSON.parse(s.node.read(`${STATE_DIR}/shutdown.json`));
+    const takeovers = async () => Number(await s.node.sh(`grep -c '"step":"agent"' ${JOURNAL_FILE} || true`));
     const killAt = async (step) => {
       await step;
+      // On a busy machine the step may be past already, and a process that is still starting has done nothing.
+      await waitFor("the last one's successor to take over", async () => (await takeovers()) >= deadlines.length);
       deadlines.push((await waitFor("the record", record)).deadlineMs);
       await waitFor("an agent to kill", () => s.signalAgent("KILL").then(() => true));
     };
@@ -88,7 +92,7 @@ describe.each(BOTH_FORMS)("SIGKILL of the agent of %s at one step after another"
     ]);
     expect(pods.find(({ name }) => name === "hooked").containers).toMatchObject([{ hook: "interrupted" }]);
     expect(volumes).toMatchObject([{ result: "released", api: "acknowledged" }]);
-    expect(problems.filter(({ step }) => step === "agent").length).toBeGreaterThanOrEqual(4);
+    expect(problems.filter(({ step }) => step === "agent").length).toBeGreaterThanOrEqual(5);
   });
 });
 
