@@ -1,15 +1,17 @@
-import { childAbort } from "./abort.ts";
+/** All that a sleep needs of an AbortSignal. */
+export interface Interruption {
+  readonly aborted: boolean;
+  addEventListener(type: "abort", listener: () => void): void;
+  removeEventListener(type: "abort", listener: () => void): void;
+}
 
 export interface Clock {
   /** Monotonic, and the same for every process of one boot, so a deadline survives a restart of the agent. */
   nowMs(): number;
   wallTime(): Date;
   /** Never rejects: an abort ends the sleep early. */
-  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  sleep(ms: number, signal?: Interruption): Promise<void>;
 }
-
-/** An abort without a reason makes an exception with a stack trace, and a full node has thousands of waits. */
-const WAIT_OVER = "the wait is over";
 
 export const systemClock: Clock = {
   nowMs: () => Number(process.hrtime.bigint() / 1000n) / 1000,
@@ -27,6 +29,25 @@ export const systemClock: Clock = {
     }),
 };
 
+/** Ends one sleep. A full node has thousands of waits, and an AbortController for each took a tenth of the agent's CPU. */
+class Alarm implements Interruption {
+  aborted = false;
+  #wake: (() => void) | undefined;
+
+  readonly ring = (): void => {
+    this.aborted = true;
+    this.#wake?.();
+  };
+
+  addEventListener(_: "abort", wake: () => void): void {
+    this.#wake = wake;
+  }
+
+  removeEventListener(): void {
+    this.#wake = undefined;
+  }
+}
+
 /** Waits for `work` until `untilMs` or `orUntil`, and says whether it ended in time. The work goes on either way. */
 export async function endsBy(
   clock: Clock,
@@ -34,14 +55,14 @@ export async function endsBy(
   work: Promise<unknown>,
   orUntil?: AbortSignal,
 ): Promise<boolean> {
-  const timer = orUntil ? childAbort(orUntil) : new AbortController();
+  const alarm = new Alarm();
+  if (orUntil?.aborted) alarm.ring();
+  else orUntil?.addEventListener("abort", alarm.ring);
   try {
-    return await Promise.race([
-      work.then(() => true),
-      clock.sleep(untilMs - clock.nowMs(), timer.signal).then(() => false),
-    ]);
+    return await Promise.race([work.then(() => true), clock.sleep(untilMs - clock.nowMs(), alarm).then(() => false)]);
   } finally {
-    timer.abort(WAIT_OVER);
+    orUntil?.removeEventListener("abort", alarm.ring);
+    alarm.ring();
   }
 }
 
