@@ -23,8 +23,8 @@ export async function leaveTraffic(
   const { ports, record, writes, ended } = context;
   const { clock } = ports;
   const spareEndMs = Math.min(latestBeginMs(pod, turn), turn.lastWithdrawalMs, clock.nowMs() + LONGEST_WAIT_MS);
-  const waitsForTraffic = pod.ready && running.length > 0 && turn.traffic !== undefined;
-  if (waitsForTraffic) await writes.whileAnswering(withdrawal.begun, spareEndMs - shortCapMs(record), ended);
+  const isServing = pod.ready && running.length > 0;
+  if (isServing) await writes.whileAnswering(withdrawal.begun, spareEndMs - shortCapMs(record), ended);
 
   let isConfirmed = false;
   await writes.brieflyBy(
@@ -32,8 +32,8 @@ export async function leaveTraffic(
     turn.lastWithdrawalMs,
   );
   const answeredAtMs = clock.nowMs();
-  if (waitsForTraffic && isConfirmed && answeredAtMs < spareEndMs)
-    await turn.traffic.drained(pod, Math.min(...running.map(sleepMsOf)), spareEndMs);
+  if (isServing && isConfirmed && answeredAtMs < spareEndMs)
+    await turn.traffic?.drained(pod, Math.min(...running.map(sleepMsOf)), spareEndMs);
   return answeredAtMs;
 }
 

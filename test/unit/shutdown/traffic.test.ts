@@ -173,6 +173,16 @@ describe("on a full node", () => {
     expect(new Set(pods.map(({ name }) => signalAt(node, name) - node.at(`${write} ${name}`)))).toEqual(new Set([200]));
   });
 
+  test("every pod is withdrawn before its signal also when the whole cluster goes down", async () => {
+    const pods = replicas(110);
+    const node = await shutDown(pods, (node) => {
+      node.declarations.push({ declared: { cluster: true }, ageMs: 0, faults: [] });
+      withWritesTaking(300)(node);
+    });
+    expect(node.at("mark web-109")).toBeGreaterThan(4000);
+    expect(new Set(pods.map(({ name }) => signalAt(node, name) - node.at(`mark ${name}`)))).toEqual(new Set([200]));
+  });
+
   test.each([
     ["their grace needs the time", 35_000, 5000],
     ["10 s have passed", 5000, 10_200],
