@@ -8,6 +8,8 @@ import type { StopPacer } from "./stop-pacer.ts";
 
 /** Tearing a sandbox down is heavy, and must leave the processors to the pods that are still stopping. */
 const TEARDOWN_CONCURRENCY = 2;
+/** A teardown waits for the kernel much longer than a stop does, so it takes more of them to keep a core busy. */
+const TEARDOWNS_PER_STOP = 3;
 /** More would not be done in the last second. systemd then clears them all away faster than the runtime does. */
 const MOST_AT_THE_END = 16;
 /** How containerd begins the error of a network plugin. */
@@ -57,7 +59,7 @@ export class Teardowns {
 
   /** They are then what the shutdown waits for, and get all of the runtime. */
   finish(): Promise<unknown> {
-    this.#slots.concurrency = this.#basis.ports.runtime.parallelStops;
+    this.#slots.concurrency = TEARDOWNS_PER_STOP * this.#basis.ports.runtime.parallelStops;
     return Promise.all(this.#begun);
   }
 
