@@ -46,9 +46,8 @@ export function statusNotifier(clock: Clock, log: Log): Notify {
  */
 export async function keepHeartbeat(clock: Clock, log: Log, stopping: AbortSignal): Promise<never> {
   const patienceMs = Number(process.env["WATCHDOG_USEC"]) / 1000 || DEFAULT_PATIENCE_MS;
-  const socketPath = process.env["NOTIFY_SOCKET"];
   const descriptor = Number(process.env["HEARTBEAT_FD"]) || undefined;
-  const socket = socketPath && !ownPod() ? new NotifySocket(socketPath, descriptor) : undefined;
+  const socket = process.env["NOTIFY_SOCKET"] && !ownPod() ? new NotifySocket(descriptor) : undefined;
   const beat = async (): Promise<void> => {
     // Never truncated here: the supervisor takes an empty file for a missed beat.
     if (ownPod()) return writeFileSync(POD_HEARTBEAT_FILE, ".", { flag: "a" });

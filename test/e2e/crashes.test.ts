@@ -150,8 +150,9 @@ test("the watchdog is fed with no helper process", async () => {
     const beats = new Set();
     await expect.poll(async () => beats.add(await lastBeat()).size, { timeout: 20_000 }).toBe(3);
   };
+  await s.node.sh("chmod -x /usr/bin/systemd-notify");
+  s.afterwards(() => s.node.sh("chmod +x /usr/bin/systemd-notify"));
   await expectTwoBeats();
-  expect((await s.node.trySh(`pgrep --parent ${pid} --exact perl`)).stdout).toBe("");
   await s.node.sh("systemctl daemon-reexec");
   await expectTwoBeats();
   expect(await agentPid(s)).toBe(pid);

@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { NotifyRelay } from "../../../src/host/notify-relay.ts";
 import { NotifySocket } from "../../../src/host/notify-socket.ts";
 import { scratchFolder } from "../support/temporary.ts";
 
@@ -24,25 +23,6 @@ async function receiveAt(path) {
   await expect.poll(() => output, { timeout: 10_000 }).toBe("bound");
   return () => output.slice("bound".length);
 }
-
-test.each([
-  ["a file", () => join(scratchFolder(), "notify")],
-  ["abstract", () => `@ksa-test-${process.pid}`],
-])("each message is one datagram of lines, to a socket that is %s", async (_, makePath) => {
-  const path = makePath();
-  const received = await receiveAt(path);
-  const relay = new NotifyRelay(path);
-  expect([relay.send(["WATCHDOG=1"]), relay.send(["WATCHDOG=1", "EXTEND_TIMEOUT_USEC=5"])]).toEqual([true, true]);
-  await expect.poll(received, { timeout: 10_000 }).toBe("<WATCHDOG=1><WATCHDOG=1\nEXTEND_TIMEOUT_USEC=5>");
-});
-
-test.each([
-  ["the socket is not there", "perl"],
-  ["Perl is not there", "no-such-program"],
-])("it says so when %s, so that the caller takes the other way", async (_, program) => {
-  const relay = new NotifyRelay(join(scratchFolder(), "notify"), program);
-  await expect.poll(() => relay.send(["WATCHDOG=1"]), { timeout: 10_000 }).toBe(false);
-});
 
 /** Runs the package's launcher, with a script in Node's place. Returns what that printed. */
 async function launch(script, env) {
@@ -78,13 +58,11 @@ test.each([
   expect(await launch(`printf %s "$HEARTBEAT_FD"; ${TELL_START}`, env)).toBe("same process: run, a b\n");
 });
 
-test("messages go to the launcher's descriptor, and through the relay if that fails", async () => {
-  const [path, file] = [join(scratchFolder(), "notify"), join(scratchFolder(), "written")];
-  const received = await receiveAt(path);
+test("a message goes to the launcher's descriptor, and the caller learns if there is none or it fails", () => {
+  const file = join(scratchFolder(), "written");
   const [working, failing] = [openSync(file, "w"), openSync(file, "r")];
   onTestFinished(() => [working, failing].forEach((descriptor) => closeSync(descriptor)));
-  new NotifySocket(path, working).send(["A=1", "B=2"]);
-  new NotifySocket(path, failing).send(["C=3"]);
-  await expect.poll(received, { timeout: 10_000 }).toBe("<C=3>");
+  const send = (descriptor) => new NotifySocket(descriptor).send(["A=1", "B=2"]);
+  expect([working, failing, undefined].map(send)).toEqual([true, false, false]);
   expect(readFileSync(file, "utf8")).toBe("A=1\nB=2");
 });
