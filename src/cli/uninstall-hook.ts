@@ -56,6 +56,9 @@ try {
   await pLimit(8).map(stragglers, (nodeName) => unmarkNode(api, nodeName));
   await exitWith(0);
 } catch (error) {
-  printLines([`The nodes were not cleaned up: ${describeError(error)}`], process.stderr);
+  const remedy =
+    `Bring every node up, run kubectl --namespace ${namespace} delete daemonset ${name} --cascade=foreground, ` +
+    "and then helm uninstall with --no-hooks.";
+  printLines([`The nodes were not cleaned up: ${describeError(error)}`, remedy], process.stderr);
   await exitWith(1);
 }
