@@ -50,6 +50,7 @@ export const USUAL_SECONDS = {
   "test/e2e/logind-limit.test.ts": 30,
   "test/e2e/kube-proxy.test.ts": 30,
   "test/e2e/full-node.test.ts": 30,
+  "test/e2e/pacing.test.ts": 30,
   "test/e2e/daemonset-rights.test.ts": 30,
   "test/e2e/getting-started.test.ts": 30,
   "test/e2e/doctor-host.test.ts": 25,
