@@ -9,7 +9,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 automountServiceAccountToken: false
 ---
 # Source: kubelet-shutdown-agent/templates/rbac.yaml
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # The cordon, the taints and the status annotation; then the conditions and volumesInUse.
   - { apiGroups: [""], resources: [nodes], verbs: [get, patch] }
@@ -51,7 +51,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubelet-shutdown-agent.kube-system }
 subjects:
   - kind: ServiceAccount
@@ -68,7 +68,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, patch] }
 ---
@@ -82,7 +82,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - { apiGroups: [apps], resources: [daemonsets], resourceNames: [kubelet-shutdown-agent], verbs: [get] }
 ---
@@ -95,7 +95,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-shutdown-agent.kube-system }
 subjects:
   - kind: ServiceAccount
@@ -111,7 +111,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubelet-shutdown-agent-own }
 subjects:
   - kind: ServiceAccount
@@ -127,7 +127,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     matchLabels:
@@ -144,7 +144,7 @@ spec:
       labels:
         app.kubernetes.io/instance: kubelet-shutdown-agent
         app.kubernetes.io/name: kubelet-shutdown-agent
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         # The configuration is part of the pod, and no ConfigMap. So a wrong one halts the rollout at its first node,
         # and never reaches an agent that runs.
@@ -165,7 +165,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: "localhost/kubelet-shutdown-agent:0.2.0"
+          image: "localhost/kubelet-shutdown-agent:0.3.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: KSA_NODE_NAME
@@ -265,7 +265,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -331,7 +331,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubelet-shutdown-agent
     app.kubernetes.io/instance: "kubelet-shutdown-agent"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: kubelet-shutdown-agent.kube-system
   validationActions: [Deny]
