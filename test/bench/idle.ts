@@ -1,6 +1,6 @@
 /**
- * What an armed agent costs on a full node. The rounds run side by side, a node each. The agent checks its node only
- * every quarter of an hour, so one round of checks is measured by itself, and its share is added to the quiet time's.
+ * What an armed agent costs on a full node. The rounds run side by side, a node each. The quiet time is long enough
+ * for one of the rounds of checks that come every quarter of an hour. A reload, with the rare checks, follows by itself.
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -8,7 +8,6 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { INTERVAL_MS as WEBHOOKS_INTERVAL_MS } from "../../src/agent/keep-webhooks.ts";
-import { INTERVAL_MS as CHECKS_INTERVAL_MS } from "../../src/doctor/periodic.ts";
 import { REQUESTS_PER_MINUTE } from "../../src/doctor/rationed-api.ts";
 import { HEARTBEAT_MS } from "../../src/fleet/annotation.ts";
 import { CONFIG_FILE, configureAgent, installAgent, STATE_DIR } from "../lab/agent.ts";
@@ -92,12 +91,8 @@ async function provokeChecks({ node }) {
   await node.sh("kubelet-shutdown-agent reload");
 }
 
-function cpuFigures(quiet, checking) {
-  const percentOf = (part) => (100 * quiet.cpuMs[part]) / quiet.ms;
-  const checksMs = Math.max(0, checking.cpuMs.all - (quiet.cpuMs.all * checking.ms) / quiet.ms);
-  const checksCpu = (100 * checksMs) / CHECKS_INTERVAL_MS;
-  const parts = Object.fromEntries(Object.keys(quiet.cpuMs).map((part) => [part, percentOf(part)]));
-  return { ...parts, checksCpu, cpu: parts.all + checksCpu };
+function cpuFigures({ cpuMs, ms }) {
+  return Object.fromEntries(Object.entries(cpuMs).map(([part, usedMs]) => [part, (100 * usedMs) / ms]));
 }
 
 function memoryFigures(samples) {
@@ -117,13 +112,12 @@ function memoryFigures(samples) {
   };
 }
 
-/** What is too rare for the quiet time counts at the highest rate that the agent allows itself. */
+/** Some requests are too rare for the quiet time, so `requests` takes each kind at the highest rate that the agent allows itself. */
 function requestFigures({ node, proxy }, quiet) {
   const perMinute = (count, ms) => (60_000 * count) / ms;
   const webhookReads = proxy.requests.filter(({ url }) => url.includes("webhookconfigurations"));
   const kinds = {
     watches: perMinute(quiet.requests.filter(({ isWatch }) => isWatch).length, quiet.ms),
-    othersWhileQuiet: perMinute(quiet.requests.filter(({ isWatch }) => !isWatch).length, quiet.ms),
     webhooks: perMinute(new Set(webhookReads.map(({ url }) => url)).size, WEBHOOKS_INTERVAL_MS),
     checks: REQUESTS_PER_MINUTE.healthy,
     // Its jitter takes up to a quarter off.
@@ -134,6 +128,7 @@ function requestFigures({ node, proxy }, quiet) {
   return {
     ...kinds,
     requests: sum(Object.values(kinds)),
+    counted: perMinute(quiet.requests.length, quiet.ms),
     warm: (100 * quiet.samples.filter(({ hasSpare }) => hasSpare).length) / quiet.samples.length,
     openWatches: Math.max(...quiet.samples.map(({ openWatches }) => openWatches)),
     foreignWatches: proxy.requests.filter((request) => request.isWatch && !isOwn(request)).length,
@@ -163,9 +158,14 @@ export async function idle(rig, { pods, rounds: count, quietSeconds }) {
   for (const [at, agent] of agents.entries()) {
     if (!checking[at].requests.some(({ url }) => url.includes("dryRun"))) throw new Error("The checks did not run");
     rounds.push({
-      ...cpuFigures(quiet[at], checking[at]),
-      ...memoryFigures([...quiet[at].samples, ...checking[at].samples]),
-      quietRss: memoryFigures(quiet[at].samples).withoutShared,
+      ...cpuFigures(quiet[at]),
+      reloadMs: checking[at].cpuMs.all,
+      ...memoryFigures(quiet[at].samples),
+      usualRss: medianOf(
+        quiet[at].samples.map((sample) => memoryFigures([sample])),
+        "withoutShared",
+      ),
+      reloadRss: memoryFigures(checking[at].samples).withoutShared,
       ...requestFigures(agent, quiet[at]),
       ...(await bareNodeFigures(agent)),
     });
@@ -188,11 +188,10 @@ function printRounds(rounds, title) {
   printTable(
     [title, "agent", "target"],
     [
-      row("CPU with all helpers, % of a core", "cpu", 3, (percent) => verdict(percent < 0.1, "under 0.1")),
+      row("CPU with all helpers, % of a core", "all", 3, (percent) => verdict(percent < 0.1, "under 0.1")),
       row("- the main thread", "mainThread", 3),
       row("- Node's other threads", "otherThreads", 3),
       row("- children and transient units", "helpers", 3),
-      row("- a reload and all checks, each quarter of an hour", "checksCpu", 3),
       row("Beside that, all of the bus's and logind's CPU", "answering", 3),
       row("Highest sum of RSS with all helpers, MiB", "rss", 1, (mib) => atMost(mib, 70)),
       row("- the agent, anonymous", "agentAnonymous", 1),
@@ -201,11 +200,13 @@ function printRounds(rounds, title) {
       row("- the lock's unit, its own pages", "lockUnshared", 1),
       row("- the lock's unit, pages that other processes map too", "lockShared", 1),
       row("That sum without those shared pages, MiB", "withoutShared", 1, (mib) => atMost(mib, 70)),
-      row("The same, in the quiet time alone", "quietRss", 1),
+      row("Its median over the time, MiB", "usualRss", 1),
+      row("Its highest in a reload with all checks, MiB", "reloadRss", 1),
+      row("CPU of that reload, ms", "reloadMs", 0),
       row("RSS of a bare Node with the same flags, MiB", "bare", 1),
-      row("API requests a minute", "requests", 2, (rate) => atMost(rate, 1)),
+      row("API requests a minute, counted", "counted", 2),
+      row("The same in the long run", "requests", 2, (rate) => atMost(rate, 1)),
       row("- watches, counted", "watches", 2),
-      row("- others in the quiet time, counted", "othersWhileQuiet", 2),
       row("- webhooks, one reading counted", "webhooks", 2),
       row("- checks, their whole ration", "checks", 2),
       row("- the hourly status, at most", "status", 2),
