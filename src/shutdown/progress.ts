@@ -3,7 +3,7 @@ import type { Journal, Source } from "../model/ports.ts";
 import type { PreStopResult } from "../model/report.ts";
 import type { Pod } from "../plan/pod.ts";
 
-type TurnEntry = JournalEntry & { kind: "turn" };
+export type TurnEntry = JournalEntry & { kind: "turn" };
 type PreStopEntry = JournalEntry & { kind: "hook" };
 type SignalEntry = JournalEntry & { kind: "signal" };
 type SourcesEntry = JournalEntry & { kind: "sources" };
