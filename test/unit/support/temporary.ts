@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -29,6 +30,7 @@ export async function serve(answer) {
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "ksa-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  // A process of the test may still be writing there as it ends.
+  onTestFinished(() => rm(folder, { recursive: true, maxRetries: 5 }));
   return folder;
 }
