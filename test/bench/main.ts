@@ -47,7 +47,12 @@ const command = new Command("npm run bench --")
   )
   .option("--rounds <count>", "power-offs for each contender or size, or nodes in idle", wholeNumber(1, 100), 5)
   .option("--pods <count>", "replicas in power-off, requests and idle", wholeNumber(1, 250), 110)
-  .option("--quiet-seconds <count>", "in idle; a multiple of a watch's 85, and from 1020 with the checks", wholeNumber(85, 86_400), 1020)
+  .option(
+    "--quiet-seconds <count>",
+    "in idle; a multiple of a watch's 85, and from 1020 with the checks",
+    wholeNumber(85, 86_400),
+    1020,
+  )
   .option("--drills <count>", "in soak", wholeNumber(5, 1000), 100)
   .option("--contenders <names>", `in the parts that compare them: some of ${CONTENDERS.join(",")}`, contenderList)
   .showHelpAfterError()

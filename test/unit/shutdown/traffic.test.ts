@@ -174,7 +174,7 @@ describe("on a full node", () => {
   });
 
   test("every pod is withdrawn before its signal also when the whole cluster goes down", async () => {
-    const pods = replicas(110);
+    const pods = replicas(110, { graceMs: 10_000 });
     const node = await shutDown(pods, (node) => {
       node.declarations.push({ declared: { cluster: true }, ageMs: 0, faults: [] });
       withWritesTaking(300)(node);
