@@ -80,7 +80,7 @@ describe.each(BOTH_FORMS)("with %s", (_, form) => {
     await s.node.sh(`systemd-run --unit=holder sh -c "exec sleep infinity <${loop}"`);
     const [letUnpublish, letUnstage] = ["unpublish", "unstage"].map((call) => disks.breakCall(call, "vm", "hang"));
     const hangs = () => s.all(disks.step("HANGING", "vm")).length;
-    const kill = () => waitFor("an agent to kill", () => s.signalAgent("KILL").then(() => true));
+    const kill = () => s.killAgentOrDeputy();
     const killAtNextHang = async (before = hangs()) => (
       await waitFor("a call to hang", () => hangs() > before),
       kill()

@@ -44,7 +44,7 @@ describe.each(BOTH_FORMS)("SIGKILL of the agent of %s at one step after another"
       // On a busy machine the step may be past already, and a process that is still starting has done nothing.
       await waitFor("the last one's successor to take over", async () => (await takeovers()) >= deadlines.length);
       deadlines.push((await waitFor("the record", record)).deadlineMs);
-      await waitFor("an agent to kill", () => s.signalAgent("KILL").then(() => true));
+      await s.killAgentOrDeputy();
     };
     await s.powerOff(async () => {
       await killAt(s.waitForEntry({ what: "SHUTDOWN" }));

@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { beforeEach, expect } from "vitest";
+import { DEPUTY_DIR } from "../../src/base/paths.ts";
 import {
   AGENT_UNIT,
   agentLog,
@@ -329,6 +330,14 @@ class Scenario {
   signalAgent(signal, node = this.node) {
     if (node.agentIsPod) return node.sh(`pkill -${signal} --full '^/usr/lib/kubelet-shutdown-agent/node .* run'`);
     return node.sh(`systemctl kill --kill-who=main --signal=${signal} ${AGENT_UNIT}`);
+  }
+
+  /** For one kill after another: the pod's agent may then be away for so long that the deputy has the node. */
+  killAgentOrDeputy() {
+    const kill = this.node.agentIsPod
+      ? () => this.node.sh(`pkill -KILL --full '^(/usr/lib/kubelet-shutdown-agent|${DEPUTY_DIR})/node .* run'`)
+      : () => this.signalAgent("KILL");
+    return waitFor("an agent to kill", () => kill().then(() => true));
   }
 
   /** With the supervisor, its PID 1, so that nothing in it starts another agent. */
