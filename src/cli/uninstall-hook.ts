@@ -57,8 +57,8 @@ try {
   await exitWith(0);
 } catch (error) {
   const remedy =
-    `Bring every node up, run kubectl --namespace ${namespace} delete daemonset ${name} --cascade=foreground, ` +
-    "and then helm uninstall with --no-hooks.";
+    `Bring every node up, run kubectl --namespace ${namespace} delete daemonset ${name} --cascade=foreground ` +
+    "--ignore-not-found, and then helm uninstall with --no-hooks.";
   printLines([`The nodes were not cleaned up: ${describeError(error)}`, remedy], process.stderr);
   await exitWith(1);
 }
