@@ -29,7 +29,7 @@ export const systemClock: Clock = {
     }),
 };
 
-/** Ends one sleep. A full node has thousands of waits, and an AbortController for each took a tenth of the agent's CPU. */
+/** Ends one sleep. A full node has thousands of waits, and an AbortController for each is too costly. */
 class Alarm implements Interruption {
   aborted = false;
   #wake: (() => void) | undefined;
