@@ -42,7 +42,8 @@ test("the host's copy of the program ends a drill, while kubectl exec cannot", a
   expect(await s.node.sh(`${STATE_DIR}/deputy/agent restore`)).toContain("back in service");
   await s.waitUntilInService();
   await expectInService(s.node);
-  expect(await s.node.sh(`${STATE_DIR}/deputy/agent report`)).toContain("web");
+  // The drill sees the node Ready a moment later, and only then closes its report.
+  expect(await waitFor("the report", () => s.node.sh(`${STATE_DIR}/deputy/agent report`))).toContain("web");
 });
 
 test("where the copy cannot run, the pod arms without it, and doctor says why", async () => {
