@@ -13,6 +13,8 @@ export interface Opening {
   /** As it is now in the journal. */
   readonly entry: TurnEntry;
   readonly found: readonly Container[];
+  /** Those of `found` that have not exited. */
+  readonly unended: Container[];
   readonly foundAtMs: number;
   /** Set if the pod has ended by itself. */
   readonly phase: NaturalPhase | undefined;
@@ -42,21 +44,18 @@ export async function openTurn(context: PlannedContext, planned: PlannedPod, tur
   const phase = signalled ? undefined : await insist(() => phaseReached(ports, pod, found));
   const isOwnDelete = pod.mark === "deleted" || begun?.pod.mark === "deleted";
   const byDelete = !plan.inPlaceOf(pod) && ((planned.withdrawal === "delete" && !pod.deleting) || isOwnDelete);
+  const unended = found.filter(({ state }) => state !== "exited");
   const entry: TurnEntry = {
     kind: "turn",
     // A delete leaves no mark on the pod, so only the journal tells a successor whose it was.
     pod: byDelete ? { ...pod, mark: "deleted" } : pod,
     graceEndMs: begun?.graceEndMs ?? NO_GRACE_YET,
-    containerIds: [...new Set([...(begun?.containerIds ?? []), ...unendedOf(found).map(({ id }) => id)])],
+    containerIds: [...new Set([...(begun?.containerIds ?? []), ...unended.map(({ id }) => id)])],
     signalled,
   };
   progress.note(entry);
   const hasBegun = entry.graceEndMs !== NO_GRACE_YET || begun?.signalled === true;
-  return { entry, found, foundAtMs, phase, byDelete, hasBegun };
-}
-
-export function unendedOf(containers: readonly Container[]): Container[] {
-  return containers.filter(({ state }) => state !== "exited");
+  return { entry, found, unended, foundAtMs, phase, byDelete, hasBegun };
 }
 
 /** A runtime that is not the kubelet's would say of any pod that nothing of it runs. */

@@ -7,7 +7,7 @@ import type { ShutdownContext } from "./context.ts";
 import { endTurn, isSettled, takesStatus } from "./end-turn.ts";
 import { confirmExits, phaseReached } from "./exits.ts";
 import { leaveTraffic } from "./leave-traffic.ts";
-import { type Opening, openTurn, unendedOf } from "./open-turn.ts";
+import { type Opening, openTurn } from "./open-turn.ts";
 import type { PlannedContext } from "./planned-context.ts";
 import { NO_GRACE_YET } from "./progress.ts";
 import { type ContainerStop, stopContainers } from "./stop-containers.ts";
@@ -45,8 +45,7 @@ async function takeTurn(context: PlannedContext, planned: PlannedPod, turn: Turn
   const { pod } = planned;
   if (isSettled(context, pod)) return context.teardowns.add(pod, Promise.resolve());
   const opening = await openTurn(context, planned, turn);
-  const { entry, found, foundAtMs, byDelete, hasBegun } = opening;
-  const unended = unendedOf(found);
+  const { entry, unended, foundAtMs, byDelete, hasBegun } = opening;
 
   const needsWithdrawal = takesStatus(context.plan, pod) && !pod.terminal && !opening.phase;
   const withdrawal = needsWithdrawal ? withdraw(context, pod, byDelete, turn) : undefined;
