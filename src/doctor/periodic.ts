@@ -24,7 +24,7 @@ import { RationedApi } from "./rationed-api.ts";
 
 const SETTLE_MS = 5000;
 const IDLE_POLL_MS = 1000;
-export const INTERVAL_MS = 15 * 60_000;
+const INTERVAL_MS = 15 * 60_000;
 const FAILING_INTERVAL_MS = 100_000;
 
 export interface Schedule {
